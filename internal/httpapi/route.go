@@ -70,7 +70,7 @@ func register(feature ...route) struct{} { //nolint:unparam
 		if routes[path][method] != nil {
 			panic("httpapi: route declared twice: " + r.pattern)
 		}
-		routes[path][method] = &r
+		routes[path][method], routeLabels[&r] = &r, labelsOf(method, path)
 	}
 	return struct{}{}
 }

@@ -25,12 +25,18 @@ var _ = register(
 
 // measure times a request by its route, never its URL, which keeps the series few.
 func (r *request) measure(began time.Time) {
-	if r.route == nil {
-		return
+	if r.route != nil {
+		metrics.MeasureSinceWithLabels(requestTimer, began, routeLabels[r.route])
 	}
-	method, path, _ := strings.Cut(r.route.pattern, " /")
-	metrics.MeasureSinceWithLabels([]string{"api", "http"}, began,
-		[]metrics.Label{{Name: "method", Value: method}, {Name: "path", Value: strings.ReplaceAll(path, "/", "_")}})
+}
+
+var (
+	requestTimer = []string{"api", "http"}
+	routeLabels  = map[*route][]metrics.Label{}
+)
+
+func labelsOf(method, path string) []metrics.Label {
+	return []metrics.Label{{Name: "method", Value: method}, {Name: "path", Value: strings.ReplaceAll(path[1:], "/", "_")}}
 }
 
 func getMetrics(r *request) (any, error) {
@@ -38,7 +44,7 @@ func getMetrics(r *request) (any, error) {
 	accept := r.Header.Get("Accept")
 	if r.query.Get("format") != "prometheus" &&
 		!strings.Contains(accept, "application/openmetrics-text") && !strings.Contains(accept, "version=0.0.4") {
-		return r.api.Metrics.Summary()
+		return r.api.Metrics.Summary(), nil
 	}
 	scrape := r.api.Metrics.Prometheus()
 	if scrape == nil {

@@ -25,7 +25,7 @@ import (
 const (
 	// interval is the span that a summary covers.
 	interval = 10 * time.Second
-	// samplePeriod puts every gauge into every interval.
+	// samplePeriod is how often gauges are set. It divides the interval.
 	samplePeriod = interval / 2
 )
 
@@ -46,7 +46,7 @@ type Options struct {
 // Telemetry is a process's metrics.
 type Telemetry struct {
 	metrics    *metrics.Metrics
-	memory     *metrics.InmemSink
+	memory     *memory
 	prometheus http.Handler // nil if it is off
 
 	mu       sync.Mutex
@@ -55,7 +55,7 @@ type Telemetry struct {
 
 // New starts collecting. Sinks cannot be changed afterwards; filters can.
 func New(opts Options) (*Telemetry, error) {
-	t := &Telemetry{memory: metrics.NewInmemSink(interval, 6*interval)}
+	t := &Telemetry{memory: newMemory()}
 	conf := metrics.DefaultConfig(opts.Prefix)
 	conf.EnableHostname = !opts.DisableHostname
 	conf.EnableRuntimeMetrics = false // its goroutine cannot be stopped, so Run does its job
@@ -123,16 +123,18 @@ func (t *Telemetry) Sample(setGauges func()) {
 	setGauges()
 }
 
-// Run samples the gauges until ctx ends.
+// Run samples the gauges and ends each interval, until ctx ends.
 func (t *Telemetry) Run(ctx context.Context) {
 	ticker := time.NewTicker(samplePeriod)
 	defer ticker.Stop()
-	for {
+	for elapsed := samplePeriod; ; elapsed += samplePeriod {
 		select {
 		case <-ticker.C:
-			t.sample()
 		case <-ctx.Done():
 			return
+		}
+		if t.sample(); elapsed%interval == 0 {
+			t.memory.turn()
 		}
 	}
 }
@@ -149,11 +151,20 @@ func (t *Telemetry) sample() {
 func (t *Telemetry) SetFilter(allowed, blocked []string) { t.metrics.UpdateFilter(allowed, blocked) }
 
 // Summary returns the last whole interval, in the shape of /v1/agent/metrics.
-func (t *Telemetry) Summary() (any, error) { return t.memory.DisplayMetrics(nil, nil) }
+func (t *Telemetry) Summary() metrics.MetricsSummary { return t.memory.summary() }
 
 // Stream writes a summary in JSON as each interval ends, until ctx does or a write fails.
 func (t *Telemetry) Stream(ctx context.Context, w io.Writer) {
-	t.memory.Stream(ctx, json.NewEncoder(w))
+	for out := json.NewEncoder(w); ; {
+		select {
+		case <-t.memory.ended():
+		case <-ctx.Done():
+			return
+		}
+		if out.Encode(t.Summary()) != nil {
+			return
+		}
+	}
 }
 
 // Prometheus returns the handler for scrapes, or nil if that format is off.

@@ -38,12 +38,8 @@ func TestSummaryHasRuntimeGaugesUnderTheHostName(t *testing.T) {
 	if telemetry.Prometheus() != nil {
 		t.Error("Prometheus is on without a retention time")
 	}
-	summary, err := telemetry.Summary()
-	if err != nil {
-		t.Fatal(err)
-	}
 	host, _ := os.Hostname()
-	gauges := summary.(metrics.MetricsSummary).Gauges
+	gauges := telemetry.Summary().Gauges
 	if !slices.ContainsFunc(gauges, func(g metrics.GaugeValue) bool { return strings.HasPrefix(g.Name, "consul."+host+".runtime.") }) {
 		t.Errorf("gauges: %v", gauges)
 	}
