@@ -18,17 +18,10 @@ var _ = register(
 )
 
 func getKV(r *request) (any, error) {
-	// In Consul a read of app//x finds app/x. So it does here, unless such a key was written
-	// or the caller escaped the slashes.
-	spelt := r.URL.EscapedPath()
-	if tidied := tidy(r.URL.Path); tidy(spelt) != spelt && strings.HasPrefix(tidied, "/v1/kv/") {
-		names, err := call(r, op.ListKeyNames, op.KeyNamesRequest{Prefix: r.rest, Separator: "/"})
-		if err != nil && !errors.Is(err, model.ErrDenied) {
-			return nil, err
-		}
-		if len(names) == 0 {
-			return r.redirect(tidied)
-		}
+	if meant, err := r.tidierKey(); err != nil {
+		return nil, err
+	} else if meant != "" {
+		return r.redirect(meant)
 	}
 	switch {
 	case r.flag("keys"):
@@ -54,6 +47,23 @@ func getKV(r *request) (any, error) {
 		}
 		return []*model.KVEntry{entry}, nil
 	})
+}
+
+// tidierKey returns the path to read instead, if any. In Consul a read of app//x finds
+// app/x. So it does here, unless such a key was written or the caller escaped the slashes.
+func (r *request) tidierKey() (string, error) {
+	tidied := tidy(r.URL.Path)
+	if tidied == r.URL.Path || !strings.HasPrefix(tidied, "/v1/kv/") {
+		return "", nil
+	}
+	if spelt := r.URL.EscapedPath(); tidy(spelt) == spelt {
+		return "", nil
+	}
+	names, err := call(r, op.ListKeyNames, op.KeyNamesRequest{Prefix: r.rest, Separator: "/"})
+	if len(names) > 0 || err != nil && !errors.Is(err, model.ErrDenied) {
+		return "", err
+	}
+	return tidied, nil
 }
 
 var errNoKey = model.ErrInvalid.Errorf("Missing key name")
