@@ -7,6 +7,7 @@
 package codec
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/fxamacker/cbor/v2"
@@ -16,7 +17,7 @@ import (
 type Raw = cbor.RawMessage
 
 var (
-	encoding = must(cbor.EncOptions{Sort: cbor.SortBytewiseLexical, Time: cbor.TimeRFC3339Nano}.EncMode())
+	encoding = must(cbor.EncOptions{Sort: cbor.SortBytewiseLexical, Time: cbor.TimeRFC3339Nano}.UserBufferEncMode())
 	lenient  = decoding(cbor.ExtraDecErrorNone)
 	strict   = decoding(cbor.ExtraDecErrorUnknownField)
 )
@@ -42,6 +43,9 @@ func must[T any](mode T, err error) T {
 
 // Marshal encodes v.
 func Marshal(v any) ([]byte, error) { return encoding.Marshal(v) }
+
+// MarshalTo appends the encoding of v to out.
+func MarshalTo(out *bytes.Buffer, v any) error { return encoding.MarshalToBuffer(v, out) }
 
 // Unmarshal decodes data into v and skips fields that v lacks, as agents of
 // different versions must when they talk.

@@ -47,10 +47,11 @@ func commandAt[A, R any](level int, name string, apply func(*Txn, A) (R, error))
 
 // A Proposal is a command with its argument, ready for the log.
 type Proposal struct {
-	Command string    `cbor:"1,keyasint"`
-	Arg     codec.Raw `cbor:"2,keyasint"`
-	ID      RequestID `cbor:"3,keyasint,omitzero"`
-	Level   int       `cbor:"-"` // what every server must advertise first
+	_       struct{} `cbor:",toarray"`
+	Command string
+	Arg     codec.Raw
+	ID      RequestID
+	Level   int `cbor:"-"` // what every server must advertise first
 }
 
 // Result is what applying a proposal gave.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -26,13 +27,18 @@ type entry struct {
 // EncodeEntry makes one log entry of a batch of proposals. They all see now as
 // the time.
 func EncodeEntry(now time.Time, proposals ...Proposal) ([]byte, error) {
-	body, err := codec.Marshal(entry{Time: now.UTC(), Proposals: proposals})
-	if err != nil {
+	size := 64
+	for _, p := range proposals {
+		size += len(p.Arg) + 64 // about right, which spares the buffer from growing
+	}
+	out := bytes.NewBuffer(make([]byte, entryHeaderSize, size))
+	if err := codec.MarshalTo(out, entry{Time: now.UTC(), Proposals: proposals}); err != nil {
 		return nil, err
 	}
-	data := append(make([]byte, 0, entryHeaderSize+len(body)), entryFormat)
-	data = binary.BigEndian.AppendUint32(data, crc32.Checksum(body, castagnoli))
-	return append(data, body...), nil
+	data := out.Bytes()
+	data[0] = entryFormat
+	binary.BigEndian.PutUint32(data[1:], crc32.Checksum(data[entryHeaderSize:], castagnoli))
+	return data, nil
 }
 
 func decodeEntry(data []byte) (entry, error) {

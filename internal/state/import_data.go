@@ -14,7 +14,7 @@ var keyImporter = importer{
 		status.Pinned = !status.Missing && s.Key(key).Session != ""
 	},
 	put: func(tx *Txn, r model.ImportRecord) error {
-		tx.putKey(model.KVEntry{Key: r.Key.Key, Flags: r.Key.Flags, Value: r.Key.Value, LockIndex: r.Key.LockIndex})
+		tx.putKey(tx.Key(r.Key.Key), model.KVEntry{Key: r.Key.Key, Flags: r.Key.Flags, Value: r.Key.Value, LockIndex: r.Key.LockIndex})
 		return nil
 	},
 	remove: (*Txn).deleteKey,

@@ -81,7 +81,8 @@ var SetKey = command("kv.set", (*Txn).setKey)
 
 func (tx *Txn) setKey(set KVSet) (bool, error) {
 	entry := model.KVEntry{Key: set.Key}
-	if old := tx.Key(set.Key); old != nil {
+	old := tx.Key(set.Key)
+	if old != nil {
 		entry = *old
 	}
 	if set.CAS != nil && *set.CAS != entry.ModifyIndex {
@@ -91,16 +92,15 @@ func (tx *Txn) setKey(set KVSet) (bool, error) {
 		return false, err
 	}
 	entry.Value, entry.Flags = set.Value, set.Flags
-	tx.putKey(entry)
+	tx.putKey(old, entry)
 	return true, nil
 }
 
-// putKey stores entry unless that would change nothing.
-func (tx *Txn) putKey(entry model.KVEntry) {
+// putKey stores entry in place of old, which may be nil, unless that would change nothing.
+func (tx *Txn) putKey(old *model.KVEntry, entry model.KVEntry) {
 	if len(entry.Value) == 0 {
 		entry.Value = nil // shown as null, as Consul does
 	}
-	old := tx.Key(entry.Key)
 	switch {
 	case old == nil:
 		entry.Indexes = tx.stamp(model.Indexes{})

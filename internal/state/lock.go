@@ -66,9 +66,10 @@ func (tx *Txn) forfeitLocks(session *model.Session) {
 			tx.deleteKey(key)
 			continue
 		}
-		entry := *tx.Key(key)
+		old := tx.Key(key)
+		entry := *old
 		entry.Session = ""
-		tx.putKey(entry)
+		tx.putKey(old, entry)
 	}
 }
 

@@ -14,6 +14,7 @@ type Txn struct {
 	owned   []bool    // by table slot: whether the tree is this entry's own copy
 	undo    []func()  // reverts the running command
 	touched []Topic
+	visits  map[string]*visit // by caller
 }
 
 // index is the index that the running command gets if it changes something.

@@ -25,35 +25,72 @@ const callerLifetime = 10 * time.Minute
 
 type caller struct {
 	Oldest   uint64
+	Highest  uint64 // of its writes that were applied
 	LastSeen time.Time
 }
 
 type outcome struct {
+	Seq     uint64
 	Command string
 	Value   []byte
 	Err     *model.Error
 }
 
 var (
-	callers  = newTable[caller]("callers")
-	outcomes = newTable[outcome]("callers.outcomes")
+	callers = newTable[caller]("callers")
+	// outcomes holds all that one log entry did for one caller, under the highest Seq among them.
+	outcomes = newTable[[]outcome]("callers.outcomes")
 )
 
-func outcomeKey(caller string, seq uint64) string {
+func outcomesKey(caller string, seq uint64) string {
 	return string(binary.BigEndian.AppendUint64([]byte(join(caller, "")), seq))
 }
 
 // Outcome returns the result of a request that has been applied already.
 func (s *Snapshot) Outcome(id RequestID) (Result, bool) {
-	earlier := outcomes.get(s, outcomeKey(id.Caller, id.Seq))
+	earlier := s.outcome(id)
 	if command := commands[earlier.Command]; command != nil {
 		return command.recall(earlier), true
 	}
 	return Result{}, false
 }
 
-// runOnce applies a proposal unless it has been applied before. Its bookkeeping
-// lies outside the command, so it moves no index.
+func (s *Snapshot) outcome(id RequestID) outcome {
+	for _, group := range outcomes.scanFrom(s, join(id.Caller, ""), outcomesKey(id.Caller, id.Seq)) {
+		if found := outcomeAmong(group, id.Seq); found.Command != "" {
+			return found
+		}
+	}
+	return outcome{}
+}
+
+func outcomeAmong(group []outcome, seq uint64) outcome {
+	for _, o := range group {
+		if o.Seq == seq {
+			return o
+		}
+	}
+	return outcome{}
+}
+
+// A visit is one caller's part in the entry that is being applied. Writing it to
+// the tables once, at the end, costs far less than doing so for each command.
+type visit struct {
+	caller
+	highest  uint64 // in outcomes
+	outcomes []outcome
+}
+
+func (tx *Txn) visitOf(id string) *visit {
+	v := tx.visits[id]
+	if v == nil {
+		v = &visit{caller: callers.get(tx.Snapshot, id)}
+		tx.visits[id] = v
+	}
+	return v
+}
+
+// runOnce applies a proposal unless it has been applied before.
 func (tx *Txn) runOnce(p Proposal) (Result, error) {
 	command := commands[p.Command]
 	if command == nil {
@@ -63,12 +100,15 @@ func (tx *Txn) runOnce(p Proposal) (Result, error) {
 		return command.run(tx, p.Arg)
 	}
 
-	known := callers.get(tx.Snapshot, p.ID.Caller)
-	if p.ID.Seq < known.Oldest {
+	v := tx.visitOf(p.ID.Caller)
+	if p.ID.Seq < v.Oldest {
 		return Result{Err: model.ErrFailed.Errorf("the caller had already given up on this write")}, nil
 	}
-	key := outcomeKey(p.ID.Caller, p.ID.Seq)
-	if earlier := outcomes.get(tx.Snapshot, key); earlier.Command == p.Command {
+	earlier := outcomeAmong(v.outcomes, p.ID.Seq)
+	if earlier.Command == "" && p.ID.Seq <= v.Highest {
+		earlier = tx.outcome(p.ID)
+	}
+	if earlier.Command == p.Command {
 		return command.recall(earlier), nil
 	} else if earlier.Command != "" {
 		return Result{Err: model.ErrFailed.Errorf("this request was already applied, as %s", earlier.Command)}, nil
@@ -78,20 +118,25 @@ func (tx *Txn) runOnce(p Proposal) (Result, error) {
 		return result, err
 	}
 	value, err := codec.Marshal(result.Value)
-	if err != nil {
-		return result, err
+	v.outcomes = append(v.outcomes, outcome{p.ID.Seq, p.Command, value, model.Flatten(result.Err)})
+	v.Oldest, v.highest = max(v.Oldest, p.ID.Oldest), max(v.highest, p.ID.Seq)
+	return result, err
+}
+
+// endVisits lies outside every command, so it moves no index.
+func (tx *Txn) endVisits() {
+	for id, v := range tx.visits {
+		if len(v.outcomes) > 0 {
+			outcomes.put(tx, outcomesKey(id, v.highest), v.outcomes)
+			tx.forgetOutcomes(id, v.Oldest)
+			callers.put(tx, id, caller{Oldest: v.Oldest, Highest: max(v.Highest, v.highest), LastSeen: tx.now})
+		}
 	}
-	outcomes.put(tx, key, outcome{Command: p.Command, Value: value, Err: model.Flatten(result.Err)})
-	if p.ID.Oldest > known.Oldest {
-		tx.forgetOutcomes(p.ID.Caller, p.ID.Oldest)
-	}
-	callers.put(tx, p.ID.Caller, caller{Oldest: max(known.Oldest, p.ID.Oldest), LastSeen: tx.now})
-	return result, nil
 }
 
 func (tx *Txn) forgetOutcomes(caller string, before uint64) {
 	var settled []string
-	limit := outcomeKey(caller, before)
+	limit := outcomesKey(caller, before)
 	for key := range outcomes.scan(tx.Snapshot, join(caller, "")) {
 		if key >= limit {
 			break

@@ -3,6 +3,8 @@ package state
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -84,6 +86,34 @@ func TestAnEntryThatCannotBeReadAppliesNothing(t *testing.T) {
 		}
 		if store.Snapshot().Key("a") != nil {
 			t.Errorf("%s: part of the entry was applied", want)
+		}
+	}
+}
+
+func TestWritesInAnyOrderAndBatchesAreAppliedOnce(t *testing.T) {
+	const writes = 40
+	for seed := range uint64(50) {
+		random, store, sent := rand.New(rand.NewPCG(seed, 0)), NewStore(), map[RequestID]bool{}
+		for range 30 {
+			var batch []Proposal
+			for range 1 + random.IntN(8) {
+				id := RequestID{Caller: fmt.Sprint("agent", random.IntN(2)), Seq: 1 + random.Uint64N(writes), Oldest: 1}
+				// Applied again, it would find its key and answer false.
+				p, _ := SetKey.Proposal(KVSet{Key: fmt.Sprint(id), CAS: new(uint64(0))})
+				p.ID, sent[id] = id, true
+				batch = append(batch, p)
+			}
+			entry, _ := EncodeEntry(time.Time{}, batch...)
+			results, err := store.Apply(entry)
+			if err != nil || slices.ContainsFunc(results, func(r Result) bool { return r.Value != true }) {
+				t.Fatalf("seed %d: got %v, %v", seed, results, err)
+			}
+		}
+		for seq := range uint64(writes) {
+			id := RequestID{Caller: "agent0", Seq: seq + 1, Oldest: 1}
+			if _, known := store.Snapshot().Outcome(id); known != sent[id] {
+				t.Fatalf("seed %d: write %d is known: %v", seed, id.Seq, known)
+			}
 		}
 	}
 }

@@ -81,6 +81,8 @@ func (s *Store) Apply(data []byte) ([]Result, error) {
 		Snapshot: &Snapshot{head: before.head, trees: slices.Clone(before.trees)},
 		now:      entry.Time,
 		owned:    make([]bool, len(tables)),
+		touched:  make([]Topic, 0, len(entry.Proposals)),
+		visits:   map[string]*visit{},
 	}
 	results := make([]Result, len(entry.Proposals))
 	for i, proposal := range entry.Proposals {
@@ -88,6 +90,7 @@ func (s *Store) Apply(data []byte) ([]Result, error) {
 			return nil, err
 		}
 	}
+	tx.endVisits()
 	s.current.Store(tx.Snapshot)
 	if tx.History() != before.History() {
 		s.watches.wakeAll()
