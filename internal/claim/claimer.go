@@ -14,6 +14,7 @@ import (
 	metrics "github.com/hashicorp/go-metrics/compat"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 	"muster/internal/version"
 )
 
@@ -129,7 +130,7 @@ func (c *Claimer) attempt(ctx context.Context, claim model.Claim) {
 		metrics.IncrCounter([]string{"acl", "blocked", "node", "registration"}, 1)
 		c.followDenied(ctx, claim.Boot())
 	case err != nil:
-		pause(ctx)
+		pace.Sleep(ctx, errorPause)
 	case verdict.Outcome == model.ClaimGranted:
 		c.setHeld(true)
 		c.followGranted(ctx, claim.Boot())
@@ -143,7 +144,7 @@ func (c *Claimer) followGranted(ctx context.Context, boot model.Boot) {
 	for last := (Holding{}); ctx.Err() == nil; {
 		next, err := c.servers.Await(ctx, boot, last)
 		if err != nil {
-			pause(ctx)
+			pace.Sleep(ctx, errorPause)
 			continue
 		}
 		if !next.Held || next.restoredSince(last) {
@@ -162,7 +163,7 @@ func (c *Claimer) followDenied(ctx context.Context, boot model.Boot) {
 	for last := (Holding{}); ctx.Err() == nil; {
 		next, err := c.servers.Await(ctx, boot, last)
 		if err != nil {
-			pause(ctx)
+			pace.Sleep(ctx, errorPause)
 			continue
 		}
 		if next.restoredSince(last) {
@@ -203,11 +204,4 @@ func (c *Claimer) record(claim model.Claim, verdict model.Verdict, err error) {
 // still has its node under another name may be a voter, and must stay in.
 func hidden(verdict model.Verdict) bool {
 	return verdict.Outcome == model.ClaimCloned || verdict.Outcome == model.ClaimNameHeld && verdict.Keeps == ""
-}
-
-func pause(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(errorPause):
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 // Every agent probes a contested boot, so each does it sparingly.
@@ -26,13 +27,10 @@ func (p *Pool) settleContests() {
 		p.mu.Unlock()
 		if len(contested) > 0 {
 			p.probeContested(contested)
-			sleep(p.ctx, 10*batchWindow) // a storm of joins must not become a storm of views
+			pace.Sleep(p.ctx, 10*batchWindow) // a storm of joins must not become a storm of views
 		}
-		select {
-		case <-p.ctx.Done():
+		if !pace.Doze(p.ctx, reprobeInterval, p.contest) {
 			return
-		case <-p.contest:
-		case <-time.After(reprobeInterval):
 		}
 	}
 }
@@ -56,15 +54,17 @@ func (p *Pool) probeContested(contested map[netip.AddrPort][]model.Boot) {
 }
 
 // contested returns, by address, the boots that are due a probe. Serf calls them
-// alive and they may not be: they share a node ID or an address with a live boot,
-// or are under suspicion.
+// alive and they may not be: they share a node ID with a boot that is not superseded
+// or an address with a live one, or are under suspicion.
 func (r *roster) contested(now time.Time) map[netip.AddrPort][]model.Boot {
 	nodes := map[string]int{r.self.NodeID: 1}
 	addrs := map[netip.AddrPort]int{r.self.Addr: 1}
 	for _, b := range r.boots {
 		if b.live() {
-			nodes[b.NodeID]++
 			addrs[b.Addr]++
+		}
+		if !b.superseded && !b.doubted {
+			nodes[b.NodeID]++
 		}
 	}
 	contested := map[netip.AddrPort][]model.Boot{}
@@ -84,6 +84,11 @@ func (r *roster) probed(id, answered model.Boot, now time.Time) {
 	case answered == id:
 		*b = boot{Member: b.Member, started: b.started}
 		r.reaped.Remove(id)
+		for _, other := range r.boots {
+			if other.NodeID == b.NodeID && !other.live() && !other.doubted {
+				other.superseded = true
+			}
+		}
 	case answered != model.Boot{}:
 		b.silent, b.probeAt = true, now.Add(displacedInterval)
 	default:

@@ -3,6 +3,8 @@ package gossip
 import (
 	"time"
 
+	"muster/internal/pace"
+
 	"github.com/hashicorp/serf/serf"
 )
 
@@ -39,7 +41,7 @@ func (p *Pool) follow(events <-chan serf.Event) {
 				}
 			})
 			changes, flush = nil, nil
-			nudge(p.contest)
+			pace.Nudge(p.contest)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 const (
@@ -156,7 +157,7 @@ func (p *Pool) reintroduce(addr netip.AddrPort) {
 	}
 	p.tasks.Go(func() {
 		defer p.reintroducing.Store(false)
-		if sleep(p.ctx, reintroducePause) {
+		if pace.Sleep(p.ctx, reintroducePause) {
 			p.joinAddr(p.ctx, &Outcome{Addr: addr})
 		}
 	})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 const (
@@ -106,7 +107,7 @@ func (j *Joiner) Run(ctx context.Context) error {
 // pause waits for the next round, and reports false if there is to be none.
 func (j *Joiner) pause(ctx context.Context, interval time.Duration) bool {
 	for left := interval; left > 0; left -= orphanInterval {
-		if !sleep(ctx, min(left, orphanInterval)) {
+		if !pace.Sleep(ctx, min(left, orphanInterval)) {
 			return false
 		}
 		if self := j.pool.Self(); self.Server == nil && self.ClusterID != "" && !j.pool.view.Load().served() {

@@ -123,7 +123,8 @@ func (r *roster) reap(id model.Boot) {
 }
 
 // current returns the boot that stands for each node but this one, and marks
-// the dead among the others as superseded.
+// the dead among the others as superseded. One that started later waits for a
+// probe of the live one, which may have crashed before it and not been missed yet.
 func (r *roster) current() map[string]*boot {
 	current := make(map[string]*boot, len(r.boots))
 	for _, b := range r.boots {
@@ -135,7 +136,7 @@ func (r *roster) current() map[string]*boot {
 		}
 	}
 	for _, b := range r.boots {
-		if !b.live() && !b.doubted && current[b.NodeID] != b {
+		if best := current[b.NodeID]; !b.live() && !b.doubted && best != b && (best == nil || best.started >= b.started) {
 			b.superseded = true
 		}
 	}

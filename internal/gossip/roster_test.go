@@ -80,3 +80,26 @@ func TestARestartCostsEachPeerOneProbe(t *testing.T) {
 		t.Errorf("probing %v gave %q, and left %v to probe", contested, got, again)
 	}
 }
+
+func TestABootThatLeftOutranksAnEarlierOneOnlyIfThatIsGone(t *testing.T) {
+	for want, earlierAnswers := range map[string]bool{"new:left self": false, "old self": true} {
+		r, old, next := newRoster(bootAt("self", 1), time.Hour, time.Time{}), bootAt("old", 2), bootAt("new", 2)
+		next.BootID, next.started, next.Status = "second", 1, model.MemberLeft
+		r.observe(old, time.Time{})
+		r.observe(next, time.Time{})
+		r.members()
+		var answered model.Boot
+		if earlierAnswers {
+			answered = old.Boot
+		}
+		for _, id := range r.contested(time.Time{})[old.Addr] {
+			r.probed(id, answered, time.Time{})
+		}
+		if got := shownBy(r); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		if again := r.contested(later); earlierAnswers && (len(again) != 0 || r.reapAfter(next.Boot) != 0) {
+			t.Errorf("a clone that left is kept, with %v to probe", again)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 // view is what readers see of the roster at one moment. It never changes.
@@ -37,7 +38,7 @@ func (p *Pool) edit(change func(*roster)) {
 	p.view.Store(next)
 	close(old.changed)
 	if next.self.Status == model.MemberAlive && !sameMember(next.self, old.self) {
-		nudge(p.announce)
+		pace.Nudge(p.announce)
 	}
 	p.logChanges(old, next)
 }

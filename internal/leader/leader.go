@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 // A Duty runs for one leadership, and returns soon after ctx ends.
@@ -29,12 +30,7 @@ const retryPause = 100 * time.Millisecond
 // pauseAfter keeps a duty whose write failed from spinning. A conflict or a lost
 // lead is ordinary, and not logged.
 func pauseAfter(ctx context.Context, log *slog.Logger, message string, err error) {
-	select {
-	case <-ctx.Done():
-		return
-	case <-time.After(retryPause):
-	}
-	if !errors.Is(err, model.ErrConflict) && !errors.Is(err, model.ErrNoLeader) {
+	if pace.Sleep(ctx, retryPause) && !errors.Is(err, model.ErrConflict) && !errors.Is(err, model.ErrNoLeader) {
 		log.Warn(message, "error", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"muster/internal/check"
 	"muster/internal/model"
+	"muster/internal/pace"
 	"muster/internal/rpc"
 )
 
@@ -69,7 +70,7 @@ func (r *Registry) gather(serviceID string, found map[string]*monitor) (missing 
 func (r *Registry) followAlias(ctx context.Context, def model.CheckDefinition, token func() string, report func(check.Result)) {
 	var have rpc.Version
 	var failingSince time.Time
-	for ok := true; ok; ok = sleep(ctx, watchPause) {
+	for ok := true; ok; ok = pace.Sleep(ctx, watchPause) {
 		detail, next, err := r.opts.Catalog.Watch(ctx, token, def.AliasNode, have)
 		have = next
 		switch {

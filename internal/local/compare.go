@@ -7,6 +7,7 @@ import (
 
 	"muster/internal/check"
 	"muster/internal/model"
+	"muster/internal/pace"
 	"muster/internal/rpc"
 )
 
@@ -22,12 +23,12 @@ const driftGrace = 2 * time.Second
 // What it sees may predate the agent's own writes, so it only prompts a fresh read.
 func (r *Registry) watchForDrift() {
 	var have rpc.Version
-	for sleep(r.ctx, watchPause) {
+	for pace.Sleep(r.ctx, watchPause) {
 		detail, next, err := r.opts.Catalog.Watch(r.ctx, r.opts.AgentToken, "", have)
 		have = next
 		if err != nil {
-			sleep(r.ctx, lastRetry)
-		} else if detail.Node != nil && r.hasDrifted(detail) && sleep(r.ctx, driftGrace) {
+			pace.Sleep(r.ctx, lastRetry)
+		} else if detail.Node != nil && r.hasDrifted(detail) && pace.Sleep(r.ctx, driftGrace) {
 			r.Resync()
 		}
 	}

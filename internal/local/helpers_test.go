@@ -12,6 +12,7 @@ import (
 
 	"muster/internal/acl"
 	"muster/internal/model"
+	"muster/internal/pace"
 	"muster/internal/rpc"
 	"muster/internal/state"
 	"muster/internal/testutil"
@@ -44,7 +45,7 @@ func (c *testCatalog) reach(ctx context.Context) error {
 	if c.change(func() { down = c.down }); !down {
 		return nil
 	}
-	sleep(ctx, 7*time.Second)
+	pace.Sleep(ctx, 7*time.Second)
 	return model.ErrNoLeader
 }
 
@@ -64,7 +65,7 @@ func (c *testCatalog) Watch(ctx context.Context, _ func() string, name string, h
 		} else if version != have {
 			return s.NamedNodeDetail(name), version, nil
 		}
-		if !sleep(ctx, time.Second) {
+		if !pace.Sleep(ctx, time.Second) {
 			return model.NodeDetail{}, rpc.Version{}, ctx.Err()
 		}
 	}

@@ -115,13 +115,3 @@ func (r *Registry) Close() error {
 	r.tasks.Wait()
 	return r.store.close()
 }
-
-// sleep returns false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -5,6 +5,7 @@ import (
 
 	"muster/internal/acl"
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 // minReapAfter is Consul's floor under DeregisterCriticalServiceAfter. Files that
@@ -39,6 +40,6 @@ func (r *Registry) reap(m *monitor) {
 			return
 		}
 		r.opts.Logger.Error("cannot deregister a critical service", "error", err)
-		sleep(r.ctx, minReapAfter)
+		pace.Sleep(r.ctx, minReapAfter)
 	}
 }

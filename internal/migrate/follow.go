@@ -7,6 +7,7 @@ import (
 
 	"muster/internal/consul"
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 const (
@@ -68,7 +69,7 @@ func (m *Migration) mirror(ctx context.Context, section consul.Section, changed 
 			rest = retryPause
 			signal(changed)
 		}
-		sleep(ctx, rest)
+		pace.Sleep(ctx, rest)
 	}
 }
 
@@ -100,10 +101,10 @@ func (m *Migration) watch(ctx context.Context, watch consul.Watch, changed chan<
 		signal(changed)
 		if err != nil {
 			index = 0
-			sleep(ctx, retryPause)
+			pace.Sleep(ctx, retryPause)
 		} else {
 			index = max(meta.LastIndex, 1)
-			sleep(ctx, leastRest)
+			pace.Sleep(ctx, leastRest)
 		}
 	}
 }
@@ -112,12 +113,5 @@ func signal(changed chan<- struct{}) {
 	select {
 	case changed <- struct{}{}:
 	default:
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

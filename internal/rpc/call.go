@@ -11,6 +11,7 @@ import (
 
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/pace"
 	"muster/internal/state"
 	"muster/internal/telemetry"
 )
@@ -83,7 +84,7 @@ func (r *Router) persist(ctx context.Context, info op.Info, request Request) (Re
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(r.holdTimeout)
 		}
-		if time.Now().After(giveUp) || r.pool.ctx.Err() != nil || !sleep(ctx, pause) {
+		if time.Now().After(giveUp) || r.pool.ctx.Err() != nil || !pace.Sleep(ctx, pause) {
 			if request.Repeated {
 				err = model.ErrUncertain.Errorf("%w; the write may or may not have been applied", err)
 			}

@@ -25,7 +25,13 @@ type directory struct {
 	mu      sync.Mutex
 	changed <-chan struct{}
 	servers map[string][]candidate // by datacenter; each slice is replaced, never changed
-	failed  map[string]time.Time   // by address: when a server last let us down
+	failed  map[string]failure     // by address
+}
+
+// A failure is when a server last let us down.
+type failure struct {
+	at     time.Time
+	silent bool // it gave no answer, not even a refusal
 }
 
 type candidate struct {
@@ -54,19 +60,19 @@ func (d *directory) ranked(datacenter string) []candidate {
 }
 
 // demote moves a server behind those that failed longer ago or never did.
-func (d *directory) demote(to destination) {
+func (d *directory) demote(to destination, silent bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.failed == nil {
 		return
 	}
-	d.failed[to.addr] = time.Now()
+	d.failed[to.addr] = failure{time.Now(), silent}
 	d.servers[to.datacenter] = slices.SortedFunc(slices.Values(d.servers[to.datacenter]), d.compare)
 }
 
 func (d *directory) refresh() {
 	d.changed = d.pool.Changed()
-	servers, failed := map[string][]candidate{}, map[string]time.Time{}
+	servers, failed := map[string][]candidate{}, map[string]failure{}
 	for _, m := range d.pool.Members() {
 		if m.Server == nil || m.Status == model.MemberLeft {
 			continue
@@ -100,16 +106,17 @@ func (d *directory) compare(a, b candidate) int {
 const grudge = time.Minute
 
 func (d *directory) recentFailure(c candidate) time.Time {
-	if at := d.failed[c.addr]; time.Since(at) < grudge {
+	if at := d.failed[c.addr].at; time.Since(at) < grudge {
 		return at
 	}
 	return time.Time{}
 }
 
-// inDisgrace reports whether a server failed us a moment ago. A leader that only
+// outOfReach reports whether a server did not answer a moment ago. A leader that only
 // other servers can reach is then asked through them.
-func (d *directory) inDisgrace(addr string) bool {
+func (d *directory) outOfReach(addr string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return time.Since(d.failed[addr]) < 2*dialTimeout
+	last := d.failed[addr]
+	return last.silent && time.Since(last.at) < 2*dialTimeout
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"muster/internal/pace"
 )
 
 const (
@@ -64,10 +66,7 @@ func (l *link) send(f frame) {
 	l.mu.Lock()
 	l.out = f.appendTo(l.out)
 	l.mu.Unlock()
-	select {
-	case l.queued <- struct{}{}:
-	default:
-	}
+	pace.Nudge(l.queued)
 }
 
 func (l *link) flush() {

@@ -8,6 +8,7 @@ import (
 
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/pace"
 )
 
 // redialPause is how long a failed dial stands for the next ones.
@@ -103,7 +104,7 @@ func (p *pool) hold(to destination, d *dial) {
 	close(d.done)
 
 	if err != nil {
-		sleep(p.ctx, redialPause)
+		pace.Sleep(p.ctx, redialPause)
 	} else {
 		select {
 		case <-d.conn.link.ctx.Done():
@@ -114,14 +115,4 @@ func (p *pool) hold(to destination, d *dial) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.dials, to)
-}
-
-// sleep reports whether it slept to the end.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -79,7 +79,7 @@ func (r *Router) callAny(ctx context.Context, servers []candidate, request Reque
 			reply, err = r.pool.call(ctx, to, request)
 		}
 		if transient(err) && ctx.Err() == nil {
-			r.wan.demote(to)
+			r.wan.demote(to, reply.Err == nil)
 		}
 		if !errors.Is(err, model.ErrUnreachable) {
 			break

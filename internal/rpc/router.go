@@ -96,11 +96,11 @@ func (r *Router) attempt(ctx context.Context, info op.Info, request Request) (Re
 	case ctx.Err() != nil:
 	case !atHome && reply.Err != nil: // another datacenter's trouble is not this server's
 	case transient(err) || err == nil && atHome && !reply.KnownLeader:
-		r.lan.demote(to)
+		r.lan.demote(to, err != nil && reply.Err == nil)
 		if hint != nil && *hint == to.addr {
 			r.leader.CompareAndSwap(hint, nil)
 		}
-	case atHome && reply.Leader != "" && !r.lan.inDisgrace(reply.Leader):
+	case atHome && reply.Leader != "" && !r.lan.outOfReach(reply.Leader):
 		r.leader.Store(&reply.Leader)
 	}
 	return reply, err

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -165,6 +166,31 @@ func TestAServerThatIsAliveButStuckIsGivenUpOn(t *testing.T) {
 	if _, err := router.Do(t.Context(), aRead, Request{}); err == nil || !strings.Contains(err.Error(), "rpc_client_timeout") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestANewLeaderIsAskedDirectlyThoughItRefusedDuringItsElection(t *testing.T) {
+	var elected atomic.Bool
+	answer := func(name, leader string) handlerFunc {
+		return func(context.Context, Request) (Reply, error) {
+			if !elected.Load() {
+				return Reply{}, model.ErrNoLeader
+			}
+			return Reply{Body: name, Leader: leader, Meta: Meta{KnownLeader: true}}, nil
+		}
+	}
+	leader := startTestServer(t, answer("leader", ""))
+	follower := startTestServer(t, answer("follower", leader.addr.String()))
+	router := routerTo(t, 0, leader, follower)
+	router.lan.ranked("dc1")
+	router.lan.demote(destination{"dc1", leader.addr.String()}, false) // so that the follower is first
+	for range 2 {
+		if _, err := router.attempt(t.Context(), aRead, Request{}); !errors.Is(err, model.ErrNoLeader) {
+			t.Fatalf("got %v", err)
+		}
+	}
+	elected.Store(true)
+	expectEcho(t, router, "follower")
+	expectEcho(t, router, "leader")
 }
 
 func TestLedgerKnowsTheOldestOpenWrite(t *testing.T) {
