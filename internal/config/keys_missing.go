@@ -23,7 +23,7 @@ const (
 	noMesh    = "there is no service mesh"
 	noTenancy = "there are no partitions, namespaces or segments"
 	noLicense = "there is nothing to license or report"
-	ownRaft   = "the Raft log is always kept in BoltDB"
+	ownRaft   = "Muster has one kind of Raft log, its own"
 	ownCA     = "the built-in authority makes its own ECDSA P-256 root"
 	ownUI     = "the web UI is built in and has no such feature"
 	removed   = "Consul has dropped it too"
@@ -64,7 +64,7 @@ var missingKeys = []missing{
 	{names: "raft_protocol", reason: "Raft protocol 3 is the only one", moot: []string{"0", "3"}},
 	{names: "protocol", reason: "agents speak Muster's own protocol", moot: []string{"-1", "0", "2", "3"}},
 	{names: "raft_prevote_disabled", reason: "pre-vote is always on"},
-	{names: "raft_logstore.backend", reason: ownRaft, moot: []string{"", "boltdb"}},
+	{names: "raft_logstore.backend", reason: ownRaft, moot: []string{"", "wal"}},
 	{names: `raft_boltdb.nofreelistsync raft_logstore.boltdb.no_freelist_sync raft_logstore.disable_log_cache
 		raft_logstore.verification.enabled raft_logstore.verification.interval raft_logstore.wal.segment_size_mb`, reason: ownRaft},
 	{names: "autopilot.disable_upgrade_migration", reason: "there is no upgrade migration", moot: []string{"true"}},

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 const (
@@ -43,7 +44,7 @@ func (n *Node) bootstrap(asked <-chan struct{}) {
 		} else if err := n.found(began); err != nil && n.ClusterID() == "" && *n.waiting.Swap(new(err.Error())) != err.Error() {
 			n.log.Warn("this server has no cluster yet", "because", err)
 		}
-		if !pause(n.ctx, bootstrapRetry, changed) {
+		if !pace.Doze(n.ctx, bootstrapRetry, changed) {
 			return
 		}
 	}

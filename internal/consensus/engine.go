@@ -38,7 +38,7 @@ func (t Tuning) timeout() time.Duration { return baseTimeout * time.Duration(max
 type engine struct {
 	*raft.Raft
 	self      raft.Server
-	logs      *checkedLog
+	logs      *watchedLog
 	transport *transport
 	links     *links
 	queue     chan *proposal
@@ -87,7 +87,7 @@ func (n *Node) startEngine() error {
 		queue: make(chan *proposal, queueLength), exclusive: make(chan struct{}, 1),
 		restored: make(chan struct{}, 1), running: make(chan struct{}),
 	}
-	cache, err := raft.NewLogCache(cachedEntries, &patientLog{checkedLog: e.logs, engine: e})
+	cache, err := raft.NewLogCache(cachedEntries, &patientLog{watchedLog: e.logs, engine: e})
 	if err != nil {
 		return err
 	}
@@ -179,22 +179,4 @@ func outcome(err error) error {
 		return model.ErrNoLeader
 	}
 	return model.ErrUncertain.Errorf("%w", err)
-}
-
-// nudge wakes the goroutine that waits on ch, without waiting for it.
-func nudge(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
-}
-
-// pause waits for d or a signal on wake, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

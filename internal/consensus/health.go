@@ -8,6 +8,7 @@ import (
 	autopilot "github.com/hashicorp/raft-autopilot"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 // Health returns autopilot's latest view. Call it on the leader.
@@ -18,7 +19,7 @@ func (n *Node) Health(ctx context.Context) (model.ClusterHealth, error) {
 	}
 	view := s.pilot.GetState()
 	for ; len(view.Servers) == 0; view = s.pilot.GetState() { // a new leader is still asking
-		if !pause(s.ctx, 10*time.Millisecond, nil) || ctx.Err() != nil {
+		if !pace.Sleep(s.ctx, 10*time.Millisecond) || ctx.Err() != nil {
 			return model.ClusterHealth{}, model.ErrNoLeader
 		}
 	}

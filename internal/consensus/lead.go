@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"muster/internal/pace"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -43,7 +45,7 @@ func (n *Node) followLead(e *engine) {
 func (n *Node) rule(e *engine) {
 	term := e.CurrentTerm()
 	if e.await(e.Barrier(0)) != nil || n.settleInherited(e) != nil || n.seedAutopilot(e) != nil {
-		pause(e.ctx, 10*time.Millisecond, nil)
+		pace.Sleep(e.ctx, 10*time.Millisecond)
 		return
 	}
 	var tending sync.WaitGroup

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 const leaveRetry = 50 * time.Millisecond
@@ -23,7 +24,7 @@ func (n *Node) Leave(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		if !pause(ctx, leaveRetry, nil) {
+		if !pace.Sleep(ctx, leaveRetry) {
 			return fmt.Errorf("leave the Raft configuration: %w", err)
 		}
 	}
@@ -93,7 +94,7 @@ func (n *Node) awaitReign() {
 		return e != nil && e.State() == raft.Leader && n.leadingEngine() == nil
 	}
 	for elected() {
-		if !pause(ctx, 2*time.Millisecond, nil) {
+		if !pace.Sleep(ctx, 2*time.Millisecond) {
 			return
 		}
 	}
@@ -119,7 +120,7 @@ func (n *Node) TransferLeader(ctx context.Context, node string) error {
 	// The heir may need this server's vote, and callers expect a leader afterwards.
 	ctx, cancel := context.WithTimeout(ctx, 4*n.opts.Tuning.timeout())
 	defer cancel()
-	for known := false; !known && pause(ctx, 2*time.Millisecond, nil); {
+	for known := false; !known && pace.Sleep(ctx, 2*time.Millisecond); {
 		_, known = n.Leader()
 	}
 	return nil

@@ -3,17 +3,16 @@ package consensus
 import (
 	"sync/atomic"
 
+	"muster/internal/pace"
+
 	"github.com/hashicorp/raft"
 )
-
-// compactionStep is how many old entries go in one write. Appends pass between steps.
-const compactionStep = 2048
 
 // insist repeats a write until it succeeds or the engine stops.
 func (e *engine) insist(write func() error) error {
 	for {
 		err := write()
-		if err == nil || !pause(e.ctx, redialInterval, nil) {
+		if err == nil || !pace.Sleep(e.ctx, redialInterval) {
 			return err
 		}
 	}
@@ -42,7 +41,7 @@ func (s patientStore) SetUint64(key []byte, value uint64) error {
 // If that write fails, Raft goes on believing in the removed ones, and accepts
 // nothing more until it is restarted.
 type patientLog struct {
-	*checkedLog
+	*watchedLog
 	engine    *engine
 	truncated atomic.Bool
 }
@@ -50,7 +49,7 @@ type patientLog struct {
 func (l *patientLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
 func (l *patientLog) StoreLogs(entries []*raft.Log) error {
-	store := func() error { return l.checkedLog.StoreLogs(entries) }
+	store := func() error { return l.watchedLog.StoreLogs(entries) }
 	if l.truncated.Swap(false) {
 		return l.engine.insist(store)
 	}
@@ -64,10 +63,10 @@ func (l *patientLog) DeleteRange(from, to uint64) error {
 	}
 	if to >= last {
 		l.truncated.Store(true)
-		return l.checkedLog.DeleteRange(from, to)
+		return l.watchedLog.DeleteRange(from, to)
 	}
-	for to = l.engine.compactable(to); from <= to && err == nil; from += compactionStep {
-		err = l.checkedLog.DeleteRange(from, min(to, from+compactionStep-1))
+	if to = l.engine.compactable(to); from > to {
+		return nil
 	}
-	return err
+	return l.watchedLog.DeleteRange(from, to)
 }

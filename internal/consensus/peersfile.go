@@ -13,6 +13,7 @@ import (
 	"muster/internal/disk"
 	"muster/internal/loose"
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 // peersFile is how Consul's operators ask for a recovery: they list the servers
@@ -56,7 +57,7 @@ func (n *Node) followPeersFile(listed []listedPeer) {
 			n.log.Warn("not recovering from "+peersFile+" yet", "because", err)
 		}
 		// Every listed server runs this, so they should not keep in step.
-		if !pause(n.ctx, bootstrapRetry+rand.N(bootstrapRetry), nil) {
+		if !pace.Sleep(n.ctx, bootstrapRetry+rand.N(bootstrapRetry)) {
 			return
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A record says whose log this is. It lives in the same file as the log, so
+// A record says whose log this is. It is kept in the log's own files, so
 // neither outlasts the other.
 type record struct {
 	DiskID string

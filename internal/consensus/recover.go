@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 const (
@@ -30,7 +31,7 @@ func (n *Node) Recover(ctx context.Context, req model.RecoveryRequest) (model.Re
 	servers := n.knownServers()
 	plan, err := n.plan(ctx, n.canvass(ctx, servers), req)
 	// A leader takes a moment to notice that its quorum has just gone.
-	if errors.Is(err, errLed) && pause(ctx, 3*n.opts.Tuning.timeout(), nil) {
+	if errors.Is(err, errLed) && pace.Sleep(ctx, 3*n.opts.Tuning.timeout()) {
 		plan, err = n.plan(ctx, n.canvass(ctx, servers), req)
 	}
 	if err != nil || req.DryRun {
@@ -129,7 +130,7 @@ func (n *Node) carryOut(ctx context.Context, plan model.RecoveryPlan, req model.
 
 	ctx, cancel = context.WithTimeout(ctx, resumeTimeout)
 	defer cancel()
-	for pause(ctx, 10*time.Millisecond, nil) {
+	for pace.Sleep(ctx, 10*time.Millisecond) {
 		if answer, err := n.ask(ctx, keeper, request{Verb: verbStatus}); err == nil && answer.Leading {
 			return nil
 		}

@@ -87,7 +87,7 @@ func TestTwoOfFourRecoverAndTheDroppedAreFenced(t *testing.T) {
 	}
 	awaitPeers(t, "a b c d", servers...)
 	awaitNotes(t, []string{"one", "two"}, servers...)
-	aside, _ := filepath.Glob(servers[3].opts.Dir + ".before-recovery-*/" + logFile)
+	aside, _ := filepath.Glob(servers[3].opts.Dir + ".before-recovery-*/" + logDir)
 	require.Len(t, aside, 1)
 }
 

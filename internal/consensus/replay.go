@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"muster/internal/pace"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -31,7 +33,7 @@ func (n *Node) replay() error {
 		n.fsm.applied.Store(snapshot.Index)
 	}
 	progress, err := n.storage.stable.GetUint64(appliedKey)
-	if err != nil && !notFound(err) {
+	if err != nil {
 		return err
 	}
 	for index := n.fsm.applied.Load() + 1; index <= progress; index++ {
@@ -53,7 +55,7 @@ func (n *Node) replay() error {
 // saveProgress runs with an engine. A failure only makes the next replay stop short.
 func (n *Node) saveProgress(e *engine, stable raft.StableStore) {
 	for saved, running := n.fsm.applied.Load(), true; running; {
-		running = pause(e.ctx, progressInterval, nil)
+		running = pace.Sleep(e.ctx, progressInterval)
 		if applied := n.fsm.applied.Load(); applied > saved && stable.SetUint64(appliedKey, applied) == nil {
 			saved = applied
 		}

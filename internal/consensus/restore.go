@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"muster/internal/pace"
 	"muster/internal/state"
 )
 
@@ -33,7 +34,7 @@ func (n *Node) Restore(ctx context.Context, snapshot *state.Snapshot) error {
 		if err := e.appendMark(markRestore, []byte(uuid.NewString())); err != nil {
 			return err
 		}
-		defer nudge(e.restored)
+		defer pace.Nudge(e.restored)
 		return n.seedAutopilot(e)
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"muster/internal/logging"
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 const (
@@ -52,7 +53,7 @@ func (s *steward) run() {
 		changed := s.node.gossip.Changed()
 		s.round()
 		// The short pause keeps a storm of client gossip from becoming one of questions.
-		if !pause(s.ctx, stewardInterval/10, nil) || !pause(s.ctx, stewardInterval, changed) {
+		if !pace.Sleep(s.ctx, stewardInterval/10) || !pace.Doze(s.ctx, stewardInterval, changed) {
 			return
 		}
 	}

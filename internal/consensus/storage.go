@@ -6,19 +6,17 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"muster/internal/codec"
 	"muster/internal/disk"
 	"muster/internal/logging"
+	"muster/internal/raftlog"
 )
 
 const (
-	logFile       = "raft.db"
+	logDir        = "log"
 	keptSnapshots = 2
 )
 
@@ -30,7 +28,7 @@ var (
 
 // storage is everything that Raft keeps.
 type storage struct {
-	logs      *checkedLog
+	logs      *watchedLog
 	stable    raft.StableStore
 	snapshots raft.SnapshotStore
 	close     func() error
@@ -57,56 +55,46 @@ func openStorage(dir string, log *slog.Logger) (*storage, record, error) {
 func openStores(dir string, log *slog.Logger) (*storage, error) {
 	if dir == "" {
 		memory := raft.NewInmemStore()
-		return &storage{&checkedLog{LogStore: memory, log: log}, memory, raft.NewInmemSnapshotStore(), func() error { return nil }}, nil
+		return &storage{&watchedLog{LogStore: memory, log: log}, memory, raft.NewInmemSnapshotStore(), func() error { return nil }}, nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(dir, "raft.db")); err == nil {
+		return nil, errors.New("raft.db is not a log that Muster reads: move it away, and bring its data over in a snapshot")
 	}
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, logging.HCLog(log))
 	if err != nil {
 		return nil, err
 	}
-	if err := disk.PrepareBolt(filepath.Join(dir, logFile)); errors.Is(err, disk.ErrDamaged) {
-		return nil, fmt.Errorf("%w: %s", err, damageCure)
-	} else if err != nil {
-		return nil, err
-	}
-	db, err := raftboltdb.New(raftboltdb.Options{
-		Path: filepath.Join(dir, logFile),
-		// Compaction frees many pages, and writing their list would slow every append.
-		BoltOptions:             &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
-		MsgpackUseNewTimeFormat: true,
-	})
+	db, err := raftlog.Open(filepath.Join(dir, logDir))
 	if err != nil {
-		return nil, err
+		return nil, withCure(err)
 	}
-	if err := errors.Join(disk.SyncDir(dir), disk.SyncDir(filepath.Dir(dir))); err != nil {
+	if err := disk.SyncDir(filepath.Dir(dir)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &storage{&checkedLog{LogStore: db, log: log}, db, snapshots, db.Close}, nil
+	return &storage{&watchedLog{LogStore: db, log: log}, db, snapshots, db.Close}, nil
 }
 
 // loadRecord returns the record, after making one if the log is new.
 func (s *storage) loadRecord() (rec record, err error) {
 	data, err := s.stable.Get(recordKey)
-	if err == nil {
-		err = codec.UnmarshalStrict(data, &rec)
+	if err != nil && err.Error() != "not found" { // all that Raft's store in memory says of it
 		return rec, err
 	}
-	if !notFound(err) {
+	if data != nil {
+		err = codec.UnmarshalStrict(data, &rec)
 		return rec, err
 	}
 	if used, err := raft.HasExistingState(s.logs, s.stable, s.snapshots); err != nil {
 		return rec, err
 	} else if used {
-		return rec, fmt.Errorf("%s is missing or is not Muster's, though other Raft data is there: %s", logFile, damageCure)
+		return rec, fmt.Errorf("the log is missing, though other Raft data is there: %s", damageCure)
 	}
 	rec.DiskID = shortID()
 	return rec, s.saveRecord(rec)
 }
-
-// notFound recognises a missing key. The stores share only this text.
-func notFound(err error) bool { return err.Error() == "not found" }
 
 func (s *storage) saveRecord(rec record) error {
 	data, err := codec.Marshal(rec)
@@ -116,12 +104,14 @@ func (s *storage) saveRecord(rec record) error {
 	return s.stable.Set(recordKey, data)
 }
 
+// verify checks that the log goes on from the snapshot, since Raft would panic later.
 func (s *storage) verify() error {
-	snapshot, err := s.newestSnapshot()
-	if err != nil {
+	snapshot, errSnapshot := s.newestSnapshot()
+	first, errLog := s.logs.FirstIndex()
+	if err := errors.Join(errSnapshot, errLog); err != nil || first <= snapshot.Index+1 {
 		return err
 	}
-	return s.logs.verify(snapshot.Index)
+	return fmt.Errorf("the snapshot with entry %d is missing: %s", first-1, damageCure)
 }
 
 // newestSnapshot returns the zero value if there is none.

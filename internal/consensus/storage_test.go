@@ -39,24 +39,11 @@ func TestDamageIsReported(t *testing.T) {
 	}
 	t.Run("in the log", func(t *testing.T) {
 		s := stopped(t)
-		spoil(t, filepath.Join(s.opts.Dir, logFile))
+		spoil(t, filepath.Join(s.opts.Dir, logDir, "*1.segment"))
 		_, err := Open(s.opts)
-		require.ErrorContains(t, err, "is damaged (its checksum does not match)")
+		require.ErrorContains(t, err, "1.segment is damaged (the checksum at byte")
+		require.ErrorContains(t, err, damageCure)
 	})
-	for name, ruin := range map[string]func([]byte) []byte{
-		"a file cut short": func(data []byte) []byte { return data[:3*os.Getpagesize()] },
-		"blank pages":      func(data []byte) []byte { clear(data[2*os.Getpagesize():]); return data },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := stopped(t)
-			path := filepath.Join(s.opts.Dir, logFile)
-			data, err := os.ReadFile(path)
-			require.NoError(t, err)
-			require.NoError(t, os.WriteFile(path, ruin(data), 0o600))
-			_, err = Open(s.opts)
-			require.ErrorContains(t, err, damageCure)
-		})
-	}
 	t.Run("in the snapshot", func(t *testing.T) {
 		s := stopped(t)
 		spoil(t, filepath.Join(s.opts.Dir, "snapshots/*/state.bin"))
@@ -65,17 +52,24 @@ func TestDamageIsReported(t *testing.T) {
 		require.ErrorContains(t, n.Start(pool{s.cluster, s.name}, nil), "is damaged")
 		require.NoError(t, n.Close())
 	})
-	t.Run("a log that was cut", func(t *testing.T) {
-		s := stopped(t)
-		require.NoError(t, os.Truncate(filepath.Join(s.opts.Dir, logFile), int64(2*os.Getpagesize())))
-		_, err := Open(s.opts)
-		require.ErrorContains(t, err, "raft.db is damaged")
-	})
 	t.Run("a lost log beside its snapshot", func(t *testing.T) {
 		s := stopped(t)
-		require.NoError(t, os.Remove(filepath.Join(s.opts.Dir, logFile)))
+		require.NoError(t, os.RemoveAll(filepath.Join(s.opts.Dir, logDir)))
 		_, err := Open(s.opts)
-		require.ErrorContains(t, err, "raft.db is missing")
+		require.ErrorContains(t, err, "the log is missing")
+	})
+	t.Run("a lost snapshot beside its log", func(t *testing.T) {
+		s := newCluster(t).form(1)[0]
+		require.NoError(t, s.storage.logs.DeleteRange(1, 1))
+		s.kill()
+		_, err := Open(s.opts)
+		require.ErrorContains(t, err, "the snapshot with entry 1 is missing")
+	})
+	t.Run("another program's log", func(t *testing.T) {
+		s := stopped(t)
+		require.NoError(t, os.WriteFile(filepath.Join(s.opts.Dir, "raft.db"), nil, 0o600))
+		_, err := Open(s.opts)
+		require.ErrorContains(t, err, "raft.db is not a log that Muster reads")
 	})
 }
 
@@ -88,41 +82,29 @@ func TestAnUnknownEntryStopsTheServer(t *testing.T) {
 	require.Empty(t, s.notes())
 }
 
-// unsynced stores entries and then fails, as a write does whose sync fails.
-type unsynced struct {
+// flakyLog fails a number of writes.
+type flakyLog struct {
 	raft.LogStore
 	failures int
 }
 
-func (u *unsynced) StoreLogs(entries []*raft.Log) error {
-	err := u.LogStore.StoreLogs(entries)
-	if u.failures--; u.failures >= 0 {
+func (f *flakyLog) StoreLogs(entries []*raft.Log) error {
+	if f.failures--; f.failures >= 0 {
 		return syscall.EIO
 	}
-	return err
+	return f.LogStore.StoreLogs(entries)
 }
 
-func TestAFailedWriteLeavesNoEntriesBehindTheNext(t *testing.T) {
-	log := &checkedLog{LogStore: &unsynced{raft.NewInmemStore(), 1}, log: testutil.Logger(t)}
-	require.ErrorIs(t, log.StoreLogs([]*raft.Log{{Index: 1, Term: 1}, {Index: 2, Term: 1}}), syscall.EIO)
-	require.NoError(t, log.StoreLog(&raft.Log{Index: 1, Term: 2}))
-	require.ErrorIs(t, log.GetLog(2, new(raft.Log)), raft.ErrLogNotFound)
-}
+func TestOnlyTheWriteAfterATruncationIsInsistedOn(t *testing.T) {
+	disk := &flakyLog{LogStore: raft.NewInmemStore()}
+	log := &patientLog{watchedLog: &watchedLog{LogStore: disk, log: testutil.Logger(t)}, engine: &engine{ctx: t.Context()}}
+	require.NoError(t, log.StoreLogs([]*raft.Log{{Index: 1}, {Index: 2}, {Index: 3}}))
+	require.NoError(t, log.DeleteRange(1, 1))
+	disk.failures = 2
+	require.ErrorIs(t, log.StoreLog(&raft.Log{Index: 4}), syscall.EIO)
 
-func TestCompactionStopsShortAndATruncationIsFollowedThrough(t *testing.T) {
-	const last = 2*compactionStep + 10
-	disk := &unsynced{LogStore: raft.NewInmemStore()}
-	log := &patientLog{checkedLog: &checkedLog{LogStore: disk, log: testutil.Logger(t)}, engine: &engine{ctx: t.Context()}}
-	for index := range uint64(last) {
-		require.NoError(t, log.StoreLog(&raft.Log{Index: index + 1}))
-	}
-	require.NoError(t, log.DeleteRange(1, last-2))
-	require.ErrorIs(t, log.GetLog(last-2, new(raft.Log)), raft.ErrLogNotFound)
-	require.NoError(t, log.GetLog(last-1, new(raft.Log)))
-
-	disk.failures = 1
-	require.NoError(t, log.DeleteRange(last, last))
-	require.NoError(t, log.StoreLog(&raft.Log{Index: last, Term: 2}))
+	require.NoError(t, log.DeleteRange(3, 3))
+	require.NoError(t, log.StoreLog(&raft.Log{Index: 3, Term: 2}))
 }
 
 func TestALogOfBarriersAloneIsCompactedAfterARestart(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"time"
 
+	"muster/internal/pace"
+
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 )
@@ -61,7 +63,7 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		if _, was := t.away.Swap(id, true); !was {
 			t.log.Warn("a follower does not answer", "address", hostOf(target), "error", err)
 		}
-		if target = current.Address; !pause(e.ctx, redialInterval, nil) {
+		if target = current.Address; !pace.Sleep(e.ctx, redialInterval) {
 			return err
 		}
 	}

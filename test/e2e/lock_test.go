@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"muster/internal/testutil"
 	"muster/test/harness"
@@ -52,6 +53,10 @@ func (h *lockHolder) finish() int {
 
 // end waits for the command, and returns the rest of its output and its exit code.
 func (h *lockHolder) end() (string, int) {
+	defer time.AfterFunc(2*time.Minute, func() { // its stacks then show in the test's output
+		_ = h.Process.Signal(syscall.SIGABRT)
+		h.input.Close()
+	}).Stop()
 	rest, _ := io.ReadAll(h.output)
 	_ = h.Wait()
 	return string(rest), h.ProcessState.ExitCode()

@@ -13,8 +13,12 @@ import (
 	"strings"
 	"time"
 
+	"muster/internal/pace"
+
 	"github.com/hashicorp/consul/api"
 )
+
+const logSegments = "raft/log/*.segment"
 
 // cutFiles does what a disk that lies about syncing may: after a power loss, files
 // are empty or short. The agent must start, or name the file that stops it.
@@ -57,16 +61,13 @@ func (t *trial) damageLog() func() {
 		_, err := n.client.Raw().Query("/v1/kv/"+key, new(any), &api.QueryOptions{AllowStale: true})
 		return err
 	})
-	pause(t.ctx, 200*time.Millisecond) // for more entries to follow
+	pace.Sleep(t.ctx, 200*time.Millisecond) // for more entries to follow
 	t.kill(n)
-	path := n.path("raft", "raft.db")
-	data, err := os.ReadFile(path)
-	t.must(err)
-	if !bytes.Contains(data, marker) {
+	changed, err := replaceIn(n.path(logSegments), marker, append([]byte("D"), marker[1:]...))
+	if t.must(err); !changed {
 		t.say("  the entry reached %s in a snapshot", n)
 		return nil
 	}
-	t.must(os.WriteFile(path, bytes.ReplaceAll(data, marker, append([]byte("D"), marker[1:]...)), 0o600))
 	explained := t.logged(n, "is damaged")
 	if t.starts(n) {
 		t.fail(fmt.Errorf("%s started on a damaged log", n))
@@ -78,6 +79,18 @@ func (t *trial) damageLog() func() {
 	t.must(n.Sync())
 	t.start(n)
 	return nil
+}
+
+// replaceIn edits the files that match a pattern, and reports whether any held old.
+func replaceIn(pattern string, old, replacement []byte) (changed bool, _ error) {
+	paths, err := filepath.Glob(pattern)
+	for _, path := range paths {
+		data, errRead := os.ReadFile(path)
+		if err = errors.Join(err, errRead); bytes.Contains(data, old) {
+			changed, err = true, errors.Join(err, os.WriteFile(path, bytes.ReplaceAll(data, old, replacement), 0o600))
+		}
+	}
+	return changed, err
 }
 
 // starts starts an agent, and reports whether it came to answer or stopped.

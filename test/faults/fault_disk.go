@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 func (t *trial) fillDisks() func() {
@@ -23,7 +24,7 @@ func (t *trial) fillDisks() func() {
 		t.must(err)
 		frees = append(frees, free)
 	}
-	t.writeBulk(2 * time.Second) // the log reuses its own space at first
+	t.writeBulk(2 * time.Second) // the log has room of its own at first
 	return func() {
 		for _, free := range frees {
 			t.must(free())
@@ -101,11 +102,11 @@ func (t *trial) tearTails() func() {
 	victims := t.victims(t.serverNodes(), t.servers)
 	t.say("  tear the last write of %v", victims)
 	mend := t.breakSyncs(victims, "signal=KILL:when="+pick(t.random, []string{"1", "2"}))
-	pause(t.ctx, time.Second)
+	pace.Sleep(t.ctx, time.Second)
 	t.kill(victims...)
 	mend()
 	for _, n := range victims {
-		sectors, err := n.Tear(n.path("raft", "raft.db"), rand.New(rand.NewPCG(t.random.Uint64(), 0)))
+		sectors, err := n.Tear(n.path(logSegments), rand.New(rand.NewPCG(t.random.Uint64(), 0)))
 		t.must(err)
 		t.tally["torn sectors"] += sectors
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"muster/internal/pace"
 )
 
 // rename gives a node a new name, or has two swap theirs.
@@ -33,7 +35,7 @@ func (t *trial) move() func() {
 	free = slices.DeleteFunc(free, func(i int) bool {
 		return slices.ContainsFunc(without(t.nodes, victims...), func(n *node) bool { return int(n.Addr().As4()[3]) == i+1 })
 	})
-	pause(t.ctx, 50*time.Millisecond) // lets the resets of its connections out
+	pace.Sleep(t.ctx, 50*time.Millisecond) // lets the resets of its connections out
 	for i, n := range victims {
 		t.must(n.Move(free[i] + 1))
 		t.say("  move %s to %s", n, n.Addr())

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"syscall"
 	"time"
+
+	"muster/internal/pace"
 )
 
 func (t *trial) killSome() func() {
@@ -56,7 +58,7 @@ func (t *trial) forceSnapshotInstall() func() {
 	t.say("  keep %s down while the state grows", n)
 	t.kill(n)
 	t.writeBulk(time.Second)
-	pause(t.ctx, 4*time.Second)
+	pace.Sleep(t.ctx, 4*time.Second)
 	installing := t.logged(n, "creating new snapshot")
 	t.start(n)
 	if t.toss() {
@@ -71,7 +73,7 @@ func (t *trial) forceSnapshotInstall() func() {
 
 // writeBulk overwrites about a megabyte of the state, again and again.
 func (t *trial) writeBulk(d time.Duration) {
-	for i, end := 0, time.Now().Add(d); time.Now().Before(end) && pause(t.ctx, 20*time.Millisecond); i++ {
+	for i, end := 0, time.Now().Add(d); time.Now().Before(end) && pace.Sleep(t.ctx, 20*time.Millisecond); i++ {
 		_ = t.put(t.anyNode(), fmt.Sprint("bulk/", i%8), bytes.Repeat([]byte{byte(i)}, 128<<10)) // only load
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"muster/internal/pace"
 	"muster/test/faults/history"
 )
 
@@ -37,7 +38,7 @@ func (t *trial) contend(ctx context.Context) {
 	})
 	if held {
 		tenure := history.Tenure{Session: lock.Session, From: t.now()}
-		for i := 0; i < 3 && pause(ctx, 100*time.Millisecond); i++ {
+		for i := 0; i < 3 && pace.Sleep(ctx, 100*time.Millisecond); i++ {
 			asked := t.now()
 			_ = attempt(func(ctx context.Context, client *api.Client) error {
 				session, _, err := client.Session().Info(lock.Session, (&api.QueryOptions{RequireConsistent: true}).WithContext(ctx))
@@ -58,6 +59,6 @@ func (t *trial) contend(ctx context.Context) {
 	for attempt(func(ctx context.Context, client *api.Client) error {
 		_, err := client.Session().Destroy(lock.Session, writing(ctx))
 		return err
-	}) != nil && pause(ctx, 200*time.Millisecond) {
+	}) != nil && pace.Sleep(ctx, 200*time.Millisecond) {
 	}
 }

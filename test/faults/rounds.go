@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"muster/internal/pace"
 )
 
 // A fault does its harm and returns what ends it, or nil. Agents that it leaves
@@ -82,7 +84,7 @@ func (t *trial) runRounds() {
 		t.random = rand.New(rand.NewPCG(t.seed, round))
 		t.play(hand)
 		t.heal()
-		pause(t.ctx, time.Second)
+		pace.Sleep(t.ctx, time.Second)
 	}
 }
 
@@ -120,7 +122,7 @@ func (t *trial) play(hand []fault) {
 		}
 		t.linger(time.Second)
 	}
-	pause(t.ctx, hold)
+	pace.Sleep(t.ctx, hold)
 	for _, end := range shuffled(t.random, ends) {
 		t.linger(time.Second)
 		if t.ctx.Err() == nil {
@@ -129,7 +131,9 @@ func (t *trial) play(hand []fault) {
 	}
 }
 
-func (t *trial) linger(most time.Duration) { pause(t.ctx, time.Duration(t.random.Int64N(int64(most)))) }
+func (t *trial) linger(most time.Duration) {
+	pace.Sleep(t.ctx, time.Duration(t.random.Int64N(int64(most))))
+}
 
 func (t *trial) toss() bool { return t.random.IntN(2) == 0 }
 

@@ -18,6 +18,8 @@ import (
 	"sync"
 	"time"
 
+	"muster/internal/pace"
+
 	"github.com/hashicorp/consul/api"
 )
 
@@ -43,7 +45,7 @@ var gauges = []gauge{
 		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", n.PID()))
 		return len(open), err
 	}},
-	{"disk KiB", 256, diskKiB},
+	{"disk KiB", 2048, diskKiB}, // the log takes and frees a segment at a time,
 }
 
 // runSoak keeps every agent up but one, which comes and goes as a new node, and
@@ -56,13 +58,13 @@ func (t *trial) runSoak() {
 	var churn sync.WaitGroup
 	defer churn.Wait()
 	churn.Go(func() {
-		for i := 0; pause(ctx, 50*time.Millisecond); i++ {
+		for i := 0; pace.Sleep(ctx, 50*time.Millisecond); i++ {
 			churnOnce(ctx, steady[i%len(steady)].client, i)
 		}
 	})
 
 	samples := map[string][]int{}
-	for round := 0; pause(ctx, 4*time.Second); round++ {
+	for round := 0; pace.Sleep(ctx, 4*time.Second); round++ {
 		for _, n := range steady {
 			for _, g := range gauges {
 				value, err := g.read(n)

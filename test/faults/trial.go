@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"muster/internal/pace"
 	"muster/test/faults/history"
 	"muster/test/faults/lab"
 )
@@ -132,17 +133,8 @@ func (t *trial) await(what string, condition func() error) {
 // poll returns nil once the condition does, and otherwise its last error.
 func (t *trial) poll(patience time.Duration, condition func() error) error {
 	for end := time.Now().Add(patience); ; {
-		if err := condition(); err == nil || time.Now().After(end) || !pause(t.ctx, 200*time.Millisecond) {
+		if err := condition(); err == nil || time.Now().After(end) || !pace.Sleep(t.ctx, 200*time.Millisecond) {
 			return err
 		}
 	}
-}
-
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

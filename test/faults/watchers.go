@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"muster/internal/pace"
 	"muster/test/faults/history"
 )
 
@@ -48,7 +49,7 @@ func (t *trial) newWatchers(n *node) []*watcher {
 func (w *watcher) next(ctx context.Context) {
 	pairs, meta, err := w.node.client.KV().List(w.prefix, w.query.WithContext(ctx))
 	if err != nil {
-		pause(ctx, 200*time.Millisecond)
+		pace.Sleep(ctx, 200*time.Millisecond)
 		return
 	}
 	w.query.WaitIndex = meta.LastIndex

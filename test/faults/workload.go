@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 	"muster/test/faults/history"
 )
 
@@ -25,7 +26,7 @@ func (t *trial) startWorkload() (stop func()) {
 	var tasks sync.WaitGroup
 	repeat := func(interval time.Duration, work func(context.Context)) {
 		tasks.Go(func() {
-			for pause(ctx, rand.N(2*interval)) {
+			for pace.Sleep(ctx, rand.N(2*interval)) {
 				work(ctx)
 			}
 		})

@@ -46,17 +46,29 @@ func (m *Machine) PowerCycle() error {
 	return m.mount()
 }
 
-// Tear is PowerCycle in the middle of a write: of the sectors of the file at path
-// that were not synced, a random half reach the disk. It returns how many there were.
-func (m *Machine) Tear(path string, random *rand.Rand) (unsynced int, _ error) {
+// Tear is PowerCycle in the middle of a write: of the sectors that were not synced in
+// the files that match a pattern, a random half reach the disk. It returns how many there were.
+func (m *Machine) Tear(pattern string, random *rand.Rand) (unsynced int, _ error) {
 	m.Kill()
-	cached, err := os.ReadFile(path)
-	if err != nil {
+	paths, err := filepath.Glob(pattern)
+	cached := make([][]byte, len(paths))
+	for i := 0; i < len(paths) && err == nil; i++ {
+		cached[i], err = os.ReadFile(paths[i])
+	}
+	if err := errors.Join(err, m.PowerCycle()); err != nil {
 		return 0, err
 	}
-	if err := m.PowerCycle(); err != nil {
-		return 0, err
+	for i, path := range paths {
+		sectors, err := tearFile(path, cached[i], random)
+		if err != nil && !errors.Is(err, os.ErrNotExist) { // its name was not synced either
+			return 0, err
+		}
+		unsynced += sectors
 	}
+	return unsynced, nil
+}
+
+func tearFile(path string, cached []byte, random *rand.Rand) (unsynced int, _ error) {
 	durable, err := os.ReadFile(path)
 	if err != nil {
 		return 0, err
