@@ -17,13 +17,17 @@ var (
 	comparison    = regexp.MustCompile(filterIn + "|" + filterTest + "|" + filterWord)
 	checkField    = regexp.MustCompile(`^Checks\.[A-Z]`)
 	taggedAddress = regexp.MustCompile(`^([\w.]*TaggedAddresses)\.([\w/]+)\.(?:Address|Port)$`)
+	notNative     = regexp.MustCompile(`^([\w.]*Connect\.Native)\s*([=!])=\s*\W?false\W?$`)
 )
 
-// adaptSelectors rewrites the two kinds of selector that Consul documents and the
-// library cannot follow: a field of any item of a list, and a field of a map's
-// entry that may be missing.
+// adaptSelectors rewrites the selectors that Consul documents and the library cannot
+// follow: a field of any item of a list, a field of a map's entry that may be
+// missing, and a flag that is left out when it is false.
 func adaptSelectors(expression string) string {
 	return comparison.ReplaceAllStringFunc(expression, func(text string) string {
+		if flag := notNative.FindStringSubmatch(text); flag != nil {
+			return flag[1] + map[string]string{"=": " != true", "!": " == true"}[flag[2]]
+		}
 		parts := comparison.FindStringSubmatch(text)
 		selector, operator := parts[2]+parts[3], parts[1]+parts[4]
 		switch entry := taggedAddress.FindStringSubmatch(selector); {

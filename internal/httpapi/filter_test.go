@@ -37,6 +37,7 @@ func TestFilterFollowsListsAndMissingEntries(t *testing.T) {
 		Service: agentService{
 			ID:              "Checks.Name == a",
 			TaggedAddresses: map[string]model.ServiceAddress{"lan": {Address: "192.0.2.1", Port: 80}},
+			Connect:         map[string]any{},
 		},
 		Checks: []healthCheck{{Name: "a", Status: "passing"}, {Name: "b", Status: "warning", ServiceTags: []string{"v1"}}},
 	}
@@ -49,6 +50,9 @@ func TestFilterFollowsListsAndMissingEntries(t *testing.T) {
 		`"v1" in Checks.ServiceTags`:                       true,
 		`(Checks.Name matches "^c" or Checks.Name == "}")`: false,
 		`Checks.ServiceTags is not empty`:                  true,
+		`Service.Connect.Native == false`:                  true,
+		`Service.Connect.Native != "false"`:                false,
+		`Service.Connect.Native == true`:                   false,
 		`Checks.0.Name == b`:                               false,
 		`Service.ID == "Checks.Name == a"`:                 true,
 		`Service.TaggedAddresses.lan.Port == 80`:           true,
