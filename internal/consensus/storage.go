@@ -67,6 +67,9 @@ func openStores(dir string, log *slog.Logger) (*storage, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := removeUnfinishedSnapshots(dir); err != nil {
+		return nil, err
+	}
 	db, err := raftlog.Open(filepath.Join(dir, logDir))
 	if err != nil {
 		return nil, withCure(err)
@@ -75,6 +78,19 @@ func openStores(dir string, log *slog.Logger) (*storage, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return &storage{&watchedLog{LogStore: db, log: log}, db, snapshots, db.Close}, nil
+}
+
+// removeUnfinishedSnapshots frees what a server that was killed while saving one
+// left behind, which Raft skips and never removes.
+func removeUnfinishedSnapshots(dir string) error {
+	dir = filepath.Join(dir, "snapshots")
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".tmp" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
 }
 
 // loadRecord returns the record, after making one if the log is new.

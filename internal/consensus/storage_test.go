@@ -73,6 +73,20 @@ func TestDamageIsReported(t *testing.T) {
 	})
 }
 
+func TestASnapshotThatAKillCutShortIsRemoved(t *testing.T) {
+	s := newCluster(t).form(1)[0]
+	require.NoError(t, s.engine.Load().Snapshot().Error())
+	unfinished, err := s.storage.snapshots.Create(1, 99, 9, raft.Configuration{}, 1, s.engine.Load().transport)
+	require.NoError(t, err)
+	defer unfinished.Cancel() //nolint:errcheck // it only closes the file
+	s.kill()
+	s.start()
+	left, err := os.ReadDir(filepath.Join(s.opts.Dir, "snapshots"))
+	require.NoError(t, err)
+	require.Len(t, left, 1)
+	require.NotContains(t, left[0].Name(), unfinished.ID())
+}
+
 func TestAnUnknownEntryStopsTheServer(t *testing.T) {
 	s := newCluster(t).form(1)[0]
 	require.Error(t, s.engine.Load().appendMark("future", nil))

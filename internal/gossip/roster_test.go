@@ -103,3 +103,17 @@ func TestABootThatLeftOutranksAnEarlierOneOnlyIfThatIsGone(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDeadOfAReplacedClusterDoNotReturnWhenTheNewOneGoes(t *testing.T) {
+	r, old, rebuilt := newRoster(bootAt("self", 1), time.Hour, time.Time{}), bootAt("old", 2), bootAt("new", 3)
+	old.Server, old.ClusterID, old.Status = &model.ServerInfo{}, "first", model.MemberFailed
+	rebuilt.Server, rebuilt.ClusterID = &model.ServerInfo{}, "second"
+	r.observe(old, time.Time{})
+	r.observe(rebuilt, time.Time{})
+	r.members()
+	rebuilt.Status = model.MemberFailed
+	r.observe(rebuilt, time.Now())
+	if got := shownBy(r); got != "new:failed self" {
+		t.Errorf("got %q", got)
+	}
+}

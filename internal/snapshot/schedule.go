@@ -24,6 +24,9 @@ const (
 	// A server that cannot save tries again sooner than a long interval.
 	unreadyPause = time.Second
 	failurePause = time.Minute
+
+	// abandonedAfter is longer than any save by another server that shares the directory.
+	abandonedAfter = time.Hour
 )
 
 // A Schedule saves archives to a directory, and keeps the newest. It touches only
@@ -77,7 +80,7 @@ func (s Schedule) attempt() time.Duration {
 	}
 	s.Logger.Info("saved the scheduled snapshot", "path", path, "index", archive.Index)
 	metrics.IncrCounter([]string{"snapshot", "schedule", "saved"}, 1)
-	if err := s.prune(path); err != nil {
+	if err := errors.Join(s.prune(path), s.removeAbandoned()); err != nil {
 		s.Logger.Warn("cannot remove old snapshots", "error", err)
 	}
 	return s.Interval
@@ -94,12 +97,29 @@ func (s Schedule) saved() ([]time.Time, error) {
 	entries, err := os.ReadDir(s.Dir)
 	var times []time.Time
 	for _, entry := range entries {
-		if created, err := time.Parse(stampLayout+extension, strings.TrimPrefix(entry.Name(), s.prefix())); err == nil &&
-			filepath.Base(s.path(created)) == entry.Name() {
+		if created, ours := s.timeOf(entry.Name()); ours {
 			times = append(times, created)
 		}
 	}
 	return times, err
+}
+
+func (s Schedule) timeOf(name string) (created time.Time, ours bool) {
+	created, err := time.Parse(stampLayout+extension, strings.TrimPrefix(name, s.prefix()))
+	return created, err == nil && filepath.Base(s.path(created)) == name
+}
+
+// removeAbandoned frees what killed servers left half written. Such a file has
+// digits after an archive's name.
+func (s Schedule) removeAbandoned() error {
+	entries, err := os.ReadDir(s.Dir)
+	for _, entry := range entries {
+		meant := strings.TrimRight(entry.Name(), "0123456789")
+		if created, ours := s.timeOf(meant); ours && meant != entry.Name() && time.Since(created) > abandonedAfter {
+			err = errors.Join(err, disk.Remove(filepath.Join(s.Dir, entry.Name())))
+		}
+	}
+	return err
 }
 
 // prune spares the latest archive by name, since the clock may have gone back.

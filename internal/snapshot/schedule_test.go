@@ -59,6 +59,15 @@ func TestScheduleKeepsTheNewestAndOthersFiles(t *testing.T) {
 	})
 }
 
+func TestScheduleRemovesWhatWasLeftHalfWrittenLongAgo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := hourly(t)
+		plant(t, s, "muster-dc1-19991231T220000.000Z.snap4711", "muster-dc1-19991231T235900.000Z.snap4711")
+		runFor(t, s, time.Minute)
+		wantFiles(t, s, "muster-dc1-19991231T235900.000Z.snap4711", "muster-dc1-20000101T000000.000Z.snap")
+	})
+}
+
 func TestScheduleKeepsItsPaceThroughRestarts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := hourly(t)

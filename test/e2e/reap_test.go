@@ -124,6 +124,18 @@ func TestForceLeaveOfAServer(t *testing.T) {
 	took()
 }
 
+// Its crashed boot still seems alive when the next one leaves.
+func TestALeaveJustAfterACrashCounts(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 1, 1).Start()
+	server, client := c.Servers[0], c.Clients[0]
+	client.Kill()
+	client.Start()
+	waitListed(t, "client1 server1", client)
+	client.Stop()
+	waitCatalog(t, server, "server1")
+}
+
 // A signal makes an agent leave or not as configured, and only rejoin_after_leave
 // undoes a leave.
 func TestLeavingOnSignals(t *testing.T) {
