@@ -74,13 +74,6 @@ func (n *Node) startEngine() error {
 	if err := n.ctx.Err(); err != nil {
 		return err
 	}
-	end, err := n.storage.end()
-	if err == nil {
-		err = errors.Join(n.seedFounders(end), n.seedRecovery(end), n.replay())
-	}
-	if err != nil {
-		return fmt.Errorf("prepare the Raft log: %w", err)
-	}
 	config := n.raftConfig()
 	e := &engine{
 		self: voter(n.id(), n.gossip.Self().RPCAddr().String()), logs: n.storage.logs,
@@ -92,7 +85,7 @@ func (n *Node) startEngine() error {
 		return err
 	}
 	logs := splicedLog{cache, n.storage, e}
-	if err := logs.splice(); err != nil { // a crash may have cut an installation short
+	if err := n.prepareLog(logs); err != nil {
 		return fmt.Errorf("prepare the Raft log: %w", err)
 	}
 	e.ctx, e.cancel = context.WithCancel(n.ctx)
@@ -115,6 +108,19 @@ func (n *Node) startEngine() error {
 		e.tasks.Go(e.transport.campaign)
 	}
 	return nil
+}
+
+// prepareLog finishes what a stop cut short. An installed snapshot comes first, as
+// the entries of a recovery follow it.
+func (n *Node) prepareLog(logs splicedLog) error {
+	if err := logs.splice(); err != nil {
+		return err
+	}
+	end, err := n.storage.end()
+	if err != nil {
+		return err
+	}
+	return errors.Join(n.seedFounders(end), n.seedRecovery(end), n.replay())
 }
 
 // stopEngine stops Raft, if it runs. The caller holds mu.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
 
 	"muster/internal/model"
@@ -69,6 +70,20 @@ func TestTheLogWithTheHighestTermIsKept(t *testing.T) {
 	plan, err := planRecovery([]witness{at("long", 2, 90), at("best", 3, 11), at("short", 3, 10)}, 0)
 	require.NoError(t, err)
 	require.Equal(t, "best", plan.Stay[0].Name)
+}
+
+func TestARecoveryGoesOnFromASnapshotThatWasStoredAndNotYetInstalled(t *testing.T) {
+	s := loseQuorum(t, 2, 1)[0]
+	e := s.engine.Load()
+	sink, err := s.storage.snapshots.Create(1, e.LastIndex()+100, e.CurrentTerm(), raft.Configuration{Servers: e.servers()}, 1, e.transport)
+	require.NoError(t, err)
+	require.NoError(t, savedState{s.opts.Store.Snapshot()}.Persist(sink))
+
+	recoverFrom(t, s, model.RecoveryRequest{})
+	write(t, "two", s)
+	s.kill()
+	s.start()
+	require.Subset(t, s.notes(), []string{"one", "two"})
 }
 
 func TestTwoOfFourRecoverAndTheDroppedAreFenced(t *testing.T) {

@@ -74,6 +74,9 @@ func openStores(dir string, log *slog.Logger) (*storage, error) {
 	if err != nil {
 		return nil, withCure(err)
 	}
+	if db.Torn() {
+		log.Warn("dropped the last write to the Raft log, which was not whole; a crash or a failing disk can cause that")
+	}
 	if err := disk.SyncDir(filepath.Dir(dir)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}

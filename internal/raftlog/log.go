@@ -19,6 +19,7 @@ import (
 type Log struct {
 	dir         directory
 	segmentSize int64
+	torn        bool
 
 	writing sync.Mutex
 	tail    segment // where the last write went, or was meant to; zero in a new log

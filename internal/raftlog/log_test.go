@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const smallSegment = 8 * sectorSize
+const smallSegment = 8 * blockSize
 
 func mustOpen(t testing.TB, dir string) *Log {
 	t.Helper()
@@ -89,7 +89,7 @@ func (h held) step(random *rand.Rand) (func(*Log) error, held) {
 	}
 	var added []*raft.Log
 	for n := range 1 + random.Uint64N(3) {
-		data := bytes.Repeat([]byte{byte(random.Uint32())}, random.IntN(1<<random.IntN(14)))
+		data := bytes.Repeat([]byte{byte(random.Uint32())}, random.IntN(1<<random.IntN(17)))
 		added = append(added, &raft.Log{Index: index + n, Term: random.Uint64(), Data: data})
 		after.entries = append(after.entries, *added[n])
 	}
@@ -104,13 +104,13 @@ type failingDisk struct {
 
 func (d failingDisk) WriteAt(data []byte, at int64) (int, error) {
 	all := d.random.IntN(3) == 0
-	for sector := range slices.Chunk(data, sectorSize) {
+	for sector := range slices.Chunk(data, 512) {
 		if all || d.random.IntN(2) == 0 {
 			if _, err := d.syncer.WriteAt(sector, at); err != nil {
 				return 0, err
 			}
 		}
-		at += sectorSize
+		at += 512
 	}
 	return len(data), nil
 }
@@ -164,7 +164,7 @@ func TestEveryFieldOfAnEntryIsKept(t *testing.T) {
 	}
 }
 
-// fill stores entries from 1 to last, one to a sector and seven to a segment.
+// fill stores entries from 1 to last, one to a block and seven to a segment.
 func fill(t *testing.T, l *Log, last uint64) {
 	for index := range last {
 		require.NoError(t, l.StoreLog(&raft.Log{Index: index + 1, Data: fmt.Appendf(nil, "entry-%03d", index+1)}))

@@ -40,6 +40,9 @@ func open(dir string, segmentSize int64) (_ *Log, err error) {
 	return l, nil
 }
 
+// Torn reports whether Open dropped a write that had begun and was not whole.
+func (l *Log) Torn() bool { return l.torn }
+
 func (l *Log) missing(number uint64) error {
 	return damaged(string(l.dir), "%s is missing", l.dir.path(number))
 }
@@ -75,7 +78,8 @@ func (r *reader) readSegment(number uint64) error {
 			return nil
 		}
 		r.broken = damaged(path, "the checksum at byte %d does not match", s.end)
-		s.end += sectorSize
+		r.torn = s.begins(data, s.end)
+		s.end += blockSize
 	}
 	// No write begins before the last is synced, so only the very last can be torn.
 	if s.beginsFrom(data, s.end) {

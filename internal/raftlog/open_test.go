@@ -31,15 +31,15 @@ func TestNoChangedByteLosesAnEntryUnreported(t *testing.T) {
 	dir := stopped(t)
 	whole := read(t, mustOpen(t, string(dir)))
 	for number := uint64(1); number <= 4; number++ {
-		for sector := range 8 {
-			for at := sector * sectorSize; at < sector*sectorSize+64; at += 3 {
+		for block := range 8 {
+			for at := block * blockSize; at < block*blockSize+64; at += 3 {
 				flip := func(data []byte) []byte { data[at] ^= 0x10; return data }
 				edit(t, dir.path(number), flip)
 				if l, err := open(string(dir), smallSegment); err != nil {
 					require.ErrorIs(t, err, disk.ErrDamaged)
 					require.ErrorContains(t, err, dir.path(number))
 				} else {
-					got, lastWrite := read(t, l), number == 3 && sector == 3
+					got, lastWrite := read(t, l), number == 3 && block == 3
 					require.True(t, got.equal(whole) || lastWrite && len(got.entries) == 16, "segment %d, byte %d", number, at)
 					require.NoError(t, l.Close())
 				}
@@ -47,6 +47,18 @@ func TestNoChangedByteLosesAnEntryUnreported(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAWriteSpoilsOnlyItself(t *testing.T) {
+	dir := stopped(t)
+	require.False(t, mustOpen(t, string(dir)).Torn())
+	edit(t, dir.path(3), func(data []byte) []byte {
+		clear(data[bytes.Index(data, []byte("entry-017"))/4096*4096+headerSize:])
+		return data
+	})
+	l := mustOpen(t, string(dir))
+	require.True(t, l.Torn())
+	require.Len(t, read(t, l).entries, 16)
 }
 
 func TestALostOrCutSegmentIsReported(t *testing.T) {
@@ -119,6 +131,6 @@ func TestTheStoredForm(t *testing.T) {
 
 	data, err := os.ReadFile(stopped(t).path(2))
 	require.NoError(t, err)
-	require.Equal(t, hex.EncodeToString([]byte("muster-log"))+"01"+"0000000000000002"+"0000000000001000", hex.EncodeToString(data[:27]))
-	require.Equal(t, binary.BigEndian.Uint64(data[27:])^sectorSize, binary.BigEndian.Uint64(data[sectorSize:]))
+	require.Equal(t, hex.EncodeToString([]byte("muster-log"))+"01"+"0000000000000002"+"0000000000008000", hex.EncodeToString(data[:27]))
+	require.Equal(t, binary.BigEndian.Uint64(data[27:])^blockSize, binary.BigEndian.Uint64(data[blockSize:]))
 }

@@ -15,13 +15,14 @@ import (
 const (
 	magic  = "muster-log"
 	format = 1
-	// sectorSize is what a disk writes whole or not at all. Each record starts a sector.
-	sectorSize = 512
+	// blockSize is what most disks write at once, and may spoil if the power fails
+	// meanwhile. Each record starts a block, so that no write touches an earlier one.
+	blockSize = 4096
 	// A record's header is its marker, the length of its payload, and the checksum of that.
 	headerSize = 8 + 8 + 4
 )
 
-// A head is the start of a segment's first sector. Its checksum follows it.
+// A head is the start of a segment's first block. Its checksum follows it.
 type head struct {
 	Magic  [len(magic)]byte
 	Format uint8
@@ -36,7 +37,7 @@ type segment struct {
 	number uint64
 	size   int64
 	salt   uint64
-	end    int64 // of its whole records, rounded up to a sector
+	end    int64 // of its whole records, rounded up to a block
 	file   syncer
 }
 
@@ -60,15 +61,15 @@ func damaged(path, how string, args ...any) error {
 func createSegment(path string, number uint64, size int64) error {
 	h := head{Magic: [len(magic)]byte([]byte(magic)), Format: format, Number: number, Size: size}
 	_, _ = rand.Read(h.Salt[:]) // never fails
-	sector := make([]byte, sectorSize)
-	n, err := binary.Encode(sector, binary.BigEndian, h)
+	block := make([]byte, blockSize)
+	n, err := binary.Encode(block, binary.BigEndian, h)
 	if err != nil {
 		return err
 	}
-	binary.BigEndian.PutUint32(sector[n:], checksum(sector[:n]))
+	binary.BigEndian.PutUint32(block[n:], checksum(block[:n]))
 	return disk.Stream(path, func(w io.Writer) error {
-		_, err := w.Write(sector)
-		for left := size - sectorSize; left > 0 && err == nil; left -= int64(len(zeros)) {
+		_, err := w.Write(block)
+		for left := size - blockSize; left > 0 && err == nil; left -= int64(len(zeros)) {
 			_, err = w.Write(zeros[:min(left, int64(len(zeros)))])
 		}
 		return err
@@ -92,28 +93,28 @@ func openSegment(path string, number uint64) (segment, error) {
 }
 
 func readHead(from io.ReaderAt, path string, number uint64) (segment, error) {
-	sector := make([]byte, sectorSize)
-	if _, err := from.ReadAt(sector, 0); errors.Is(err, io.EOF) {
+	block := make([]byte, blockSize)
+	if _, err := from.ReadAt(block, 0); errors.Is(err, io.EOF) {
 		return segment{}, damaged(path, "it is cut short")
 	} else if err != nil {
 		return segment{}, err
 	}
 	var h head
-	n, err := binary.Decode(sector, binary.BigEndian, &h)
+	n, err := binary.Decode(block, binary.BigEndian, &h)
 	switch {
 	case err != nil:
 		return segment{}, err
-	case !bytes.HasPrefix(sector, []byte(magic)) || binary.BigEndian.Uint32(sector[n:]) != checksum(sector[:n]):
+	case !bytes.HasPrefix(block, []byte(magic)) || binary.BigEndian.Uint32(block[n:]) != checksum(block[:n]):
 		return segment{}, damaged(path, "its head is unreadable")
 	case h.Format != format:
 		return segment{}, fmt.Errorf("%s has format %d, and this version reads format %d: upgrade this server", path, h.Format, format)
 	case h.Number != number:
 		return segment{}, damaged(path, "it was made as segment %d", h.Number)
 	}
-	return segment{number: number, size: h.Size, salt: binary.BigEndian.Uint64(h.Salt[:]), end: sectorSize}, nil
+	return segment{number: number, size: h.Size, salt: binary.BigEndian.Uint64(h.Salt[:]), end: blockSize}, nil
 }
 
-func (s *segment) empty() bool { return s.end == sectorSize }
+func (s *segment) empty() bool { return s.end == blockSize }
 func (s *segment) full() bool  { return s.end >= s.size }
 
 func (s *segment) close() error {
@@ -149,7 +150,7 @@ func (s *segment) put(record []byte, at int64) error {
 
 // pass moves the end beyond the record that starts there.
 func (s *segment) pass(payload []byte) {
-	s.end += (headerSize + int64(len(payload)) + sectorSize - 1) / sectorSize * sectorSize
+	s.end += (headerSize + int64(len(payload)) + blockSize - 1) / blockSize * blockSize
 }
 
 // begins reports whether a record was begun at an offset of the segment's data.
@@ -159,7 +160,7 @@ func (s *segment) begins(data []byte, at int64) bool {
 
 // beginsFrom reports whether one was begun there or later.
 func (s *segment) beginsFrom(data []byte, at int64) bool {
-	for ; at < s.size; at += sectorSize {
+	for ; at < s.size; at += blockSize {
 		if s.begins(data, at) {
 			return true
 		}
