@@ -24,6 +24,9 @@ const pieceSize = 128 << 10
 // it with another state than its followers if it then loses the lead.
 func (n *Node) Restore(ctx context.Context, snapshot *state.Snapshot) error {
 	return n.exclusively(ctx, func(e *engine) error {
+		if err := n.requireLevel(e, snapshot.Level(), "restoring this snapshot"); err != nil {
+			return err
+		}
 		out := bufio.NewWriterSize(pieceWriter{ctx, e}, pieceSize)
 		if err := snapshot.Save(out); err != nil {
 			return err

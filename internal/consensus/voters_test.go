@@ -127,6 +127,14 @@ func TestACommandWaitsUntilEveryPeerHasItsLevel(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestARestoreWaitsUntilEveryPeerHasItsLevel(t *testing.T) {
+	leader := leaderOf(t, newCluster(t).form(2)...)
+	newer := state.NewStore().Snapshot()
+	newer.Generation = state.Level + 1
+	require.ErrorContains(t, leader.Restore(t.Context(), newer), "until every server is upgraded")
+	write(t, "one", leader)
+}
+
 func TestPlanSeats(t *testing.T) {
 	// A seat is its name and traits. It is healthy and ready unless it ails, is new or is down.
 	parse := func(text string) (s seat) {

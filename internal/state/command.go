@@ -102,6 +102,9 @@ func (c Command[A, R]) run(tx *Txn, raw codec.Raw) (Result, error) {
 		value, err = c.apply(tx, arg)
 		return err
 	})
+	if err == nil && c.level > tx.Level() {
+		tx.Generation = c.level
+	}
 	return Result{Value: value, Err: err}, nil
 }
 

@@ -42,9 +42,12 @@ func (s *Snapshot) Save(w io.Writer) error {
 	return err
 }
 
-// Hash returns a digest of the whole state, for comparing replicas.
+// Hash returns a digest of the state, for comparing replicas. It leaves out the
+// answers kept for retries, which two versions may word differently.
 func (s *Snapshot) Hash() (string, error) {
-	sum, err := s.save(io.Discard)
+	hashed := Snapshot{head: s.head, trees: slices.Clone(s.trees)}
+	hashed.trees[outcomes.slot] = outcomes.newTree()
+	sum, err := hashed.save(io.Discard)
 	return hex.EncodeToString(sum), err
 }
 
@@ -124,6 +127,9 @@ func load(r *frameReader) (*Snapshot, error) {
 	s := emptySnapshot()
 	if err := r.frame(&s.head); err != nil {
 		return nil, err
+	}
+	if s.Level() > Level {
+		return nil, errors.New("it holds data that only a newer version reads: upgrade first")
 	}
 	for {
 		var next section

@@ -90,6 +90,43 @@ func TestAnEntryThatCannotBeReadAppliesNothing(t *testing.T) {
 	}
 }
 
+// declare adds a command for the length of a test.
+func declare(t *testing.T, level int, apply func(*Txn, KVSet) (bool, error)) Command[KVSet, bool] {
+	delete(commands, t.Name())
+	t.Cleanup(func() { delete(commands, t.Name()) })
+	return commandAt(level, t.Name(), apply)
+}
+
+func TestAStateRemembersTheLevelThatItNeeds(t *testing.T) {
+	direct := &Direct{Store: NewStore()}
+	_, nextErr := declare(t, Level+1, (*Txn).setKey).Submit(t.Context(), direct, KVSet{Key: "a"})
+	_, setErr := SetKey.Submit(t.Context(), direct, KVSet{Key: "b"})
+	var saved bytes.Buffer
+	if err := errors.Join(nextErr, setErr, direct.Store.Snapshot().Save(&saved)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Load(&saved); err == nil || !strings.Contains(err.Error(), "upgrade first") {
+		t.Errorf("loading a state of level %d gave %v", direct.Store.Snapshot().Level(), err)
+	}
+}
+
+func TestRewordingAnErrorLeavesTheHashAlone(t *testing.T) {
+	hashAfter := func(text string) string {
+		p, _ := declare(t, 1, func(*Txn, KVSet) (bool, error) { return false, errors.New(text) }).Proposal(KVSet{})
+		p.ID = RequestID{Caller: "agent", Seq: 1, Oldest: 1}
+		direct := &Direct{Store: NewStore(), Now: time.Unix(1, 0)}
+		_, _ = direct.Propose(t.Context(), p)
+		hash, err := direct.Store.Snapshot().Hash()
+		if kept, _ := direct.Store.Snapshot().Outcome(p.ID); err != nil || fmt.Sprint(kept.Err) != text {
+			t.Fatal(kept, err)
+		}
+		return hash
+	}
+	if before, after := hashAfter("refused"), hashAfter("refused, and here is why"); before != after {
+		t.Errorf("hash %s became %s", before, after)
+	}
+}
+
 func TestWritesInAnyOrderAndBatchesAreAppliedOnce(t *testing.T) {
 	const writes = 40
 	for seed := range uint64(50) {

@@ -26,6 +26,8 @@ type head struct {
 	Base uint64
 	// Floor is at least the index of every collected tombstone.
 	Floor uint64
+	// Generation is the highest Level among the commands applied, if above the first.
+	Generation int `cbor:",omitzero"`
 }
 
 func emptySnapshot() *Snapshot {
@@ -43,6 +45,9 @@ func (s *Snapshot) History() string { return s.head.History }
 
 // LastIndex returns the index of the latest change.
 func (s *Snapshot) LastIndex() uint64 { return s.Last }
+
+// Level returns the level that a build needs to hold this state.
+func (s *Snapshot) Level() int { return max(1, s.Generation) }
 
 // Store holds the current state. Any number of goroutines may read and watch it,
 // while one at a time calls Apply or Replace.
