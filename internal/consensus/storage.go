@@ -47,7 +47,7 @@ func openStorage(dir string, log *slog.Logger) (*storage, record, error) {
 		err = s.verify()
 	}
 	if err != nil {
-		return nil, rec, errors.Join(fmt.Errorf("read the Raft log in %s: %w", dir, err), s.close())
+		return nil, rec, errors.Join(fmt.Errorf("open the Raft log in %s: %w", dir, err), s.close())
 	}
 	return s, rec, nil
 }

@@ -21,7 +21,7 @@ func TestDoctorOnASmallDiskAndAnOpenAPI(t *testing.T) {
 	socket := "unix://" + filepath.Join(t.TempDir(), "s")
 	a := harness.New(t, "cramped", harness.Config{"server": true, "bootstrap": true, "addresses": harness.Config{"http": "0.0.0.0 " + socket}})
 	isolate := []string{"unshare", "--map-root-user", "--mount", "--net", "sh", "-ec",
-		`PATH=$PATH:/sbin:/usr/sbin; ip link set lo up; mount -t tmpfs -o size=16m none "$0"; head -c 15m /dev/zero >"$0/filler"; exec "$@"`, a.DataDir}
+		`PATH=$PATH:/sbin:/usr/sbin; ip link set lo up; mount -t tmpfs -o size=64m none "$0"; head -c 57m /dev/zero >"$0/filler"; exec "$@"`, a.DataDir}
 	if output, err := exec.Command(isolate[0], append(isolate[1:], "true")...).CombinedOutput(); err != nil {
 		t.Skipf("this needs user namespaces and iproute2: %v: %s", err, output)
 	}

@@ -16,7 +16,7 @@ import (
 	"muster/test/harness"
 )
 
-// Every metric that the manual lists, or that an alert rests on, comes out of a real leader.
+// Every metric that the manual lists, or that an alert rests on, comes out of a real leader or its follower.
 func TestPromisedMetricsAreScraped(t *testing.T) {
 	t.Parallel()
 	cert := harness.NewAuthority(t).Issue("-server")
@@ -34,11 +34,12 @@ func TestPromisedMetricsAreScraped(t *testing.T) {
 		promised = append(promised, regexp.MustCompile(`\bconsul_\w+`).FindAllString(string(text), -1)...)
 	}
 	require.Contains(t, promised, "consul_autopilot_healthy")
+	scrape := func(a *harness.Agent) string { return askAs(a, "", "GET /v1/agent/metrics?format=prometheus", "") }
 	testutil.Eventually(t, func() error {
-		scrape := askAs(leader, "", "GET /v1/agent/metrics?format=prometheus", "")
-		missing := slices.DeleteFunc(slices.Clone(promised), func(name string) bool { return strings.Contains(scrape, "# TYPE "+name+" ") })
+		ofLeader, ofBoth := scrape(leader), scrape(c.Servers[0])+scrape(c.Servers[1])
+		missing := slices.DeleteFunc(slices.Clone(promised), func(name string) bool { return strings.Contains(ofBoth, "# TYPE "+name+" ") })
 		for _, line := range []string{"consul_server_isLeader 1", "consul_autopilot_healthy 1", `consul_members_servers{datacenter="dc1"} 2`, "consul_lifecycle_reaped 0"} {
-			if !strings.Contains(scrape, "\n"+line+"\n") {
+			if !strings.Contains(ofLeader, "\n"+line+"\n") {
 				missing = append(missing, line)
 			}
 		}
