@@ -162,6 +162,19 @@ func TestACloneIsRefusedUntilTheOriginalIsGone(t *testing.T) {
 	see(t, "a clone", a, clone.mustJoin(t, a))
 }
 
+func TestACloneThatSlipsInDisplacesNobody(t *testing.T) {
+	t.Parallel()
+	a, unaware := start(t, "a"), start(t, "unaware")
+	original := start(t, "original").mustJoin(t, a)
+	see(t, "a original", a)
+	clone := start(t, "clone", nodeID("id-original")).mustJoin(t, unaware)
+	see(t, "clone unaware", unaware)
+
+	unaware.mustJoin(t, a)
+	see(t, "a original unaware", a, original, unaware)
+	wantRefusal(t, clone.try(unaware.addr()), `"original" at `+original.addr()+" is using")
+}
+
 func TestStrangersAreRefusedWithAReason(t *testing.T) {
 	t.Parallel()
 	a := start(t, "a", server("cluster-1"))

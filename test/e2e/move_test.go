@@ -25,6 +25,7 @@ func TestClientMovesAndItsCloneIsRefused(t *testing.T) {
 	client.Configure(offering("web"))
 	c.Start()
 	waitCatalog(t, server, "client1+web client2 server1")
+	waitListed(t, "client1 client2 server1", c.Agents()...) // only those who know the original refuse its clone
 
 	clone := cloneOf(t, client, "clone", c.Join()).Start()
 	clone.WaitLog(`ERROR.*client1.* at ` + client.LANAddr() + ` is using.*empty its data directory`)
