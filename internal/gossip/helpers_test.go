@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -91,11 +92,15 @@ func (a agent) addr() string { return a.Self().Addr.String() }
 
 func (a agent) try(target string) Outcome { return a.Join(context.Background(), []string{target})[0] }
 
+// mustJoin returns once each lists the other: memberlist answers a join before it merges the joiner.
 func (a agent) mustJoin(t *testing.T, other agent) agent {
 	t.Helper()
 	if o := a.try(other.addr()); o.Result != Joined || o.Peer.Boot != other.Self().Boot {
 		t.Fatalf("join %s: %+v", other.Self().Name, o)
 	}
+	waitFor(t, other.Self().Name+" to list the joiner", func() bool {
+		return slices.ContainsFunc(other.Members(), func(m model.Member) bool { return m.Boot == a.Self().Boot })
+	})
 	return a
 }
 
