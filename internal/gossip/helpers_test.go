@@ -67,7 +67,8 @@ func start(t *testing.T, name string, options ...option) agent {
 			Boot: model.Boot{NodeID: "id-" + name, BootID: rand.Text()},
 			Name: name, Datacenter: "dc1", Addr: loopback,
 		},
-		Bind:             loopback,
+		// Peers keep calling a dead agent's port, so no other test may get it.
+		Bind:             netip.AddrPortFrom(loopback.Addr(), uint16(testutil.ReservePorts(t))),
 		Timing:           Timing{GossipInterval: 20 * time.Millisecond, ProbeInterval: 300 * time.Millisecond, ProbeTimeout: 150 * time.Millisecond},
 		ReconnectTimeout: time.Hour,
 		Logger:           slog.New(slog.NewTextHandler(logs, nil)),
