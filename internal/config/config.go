@@ -165,6 +165,15 @@ type HTTP struct {
 	AllowUnprintableKeys bool
 	EnableDebug          bool
 
+	AllowedOrigins []string // each "scheme://host[:port]" as a browser sends it, or "*"
+	AllowedHosts   []string // each in lower case, with no port or final dot, or "*"
+
+	// A zero timeout means none.
+	ReadTimeout       time.Duration
+	ReadHeaderTimeout time.Duration
+	WriteTimeout      time.Duration
+	IdleTimeout       time.Duration
+
 	UI            bool
 	UIContentPath string // begins and ends with a slash
 }

@@ -64,7 +64,14 @@ func newDraft(dev bool) *draft {
 			ServerStabilizationTime: 10 * time.Second,
 		},
 		Snapshots: SnapshotSchedule{Retain: 30},
-		HTTP:      HTTP{UseCache: true, UIContentPath: "/ui/"},
+		HTTP: HTTP{
+			UseCache:          true,
+			UIContentPath:     "/ui/",
+			ReadTimeout:       30 * time.Second,
+			ReadHeaderTimeout: 10 * time.Second,
+			WriteTimeout:      30 * time.Second,
+			IdleTimeout:       2 * time.Minute,
+		},
 		DNS: DNS{
 			Domain:          "consul.",
 			RecursorTimeout: 2 * time.Second,

@@ -44,6 +44,8 @@ var reloaded = map[string]bool{
 	"RPC.DefaultQueryTime": true, "RPC.MaxQueryTime": true,
 	"HTTP.ResponseHeaders": true, "HTTP.BlockEndpoints": true, "HTTP.AllowWriteFrom": true,
 	"HTTP.UseCache": true, "HTTP.DiscoveryMaxStale": true, "HTTP.AllowUnprintableKeys": true,
+	"HTTP.AllowedOrigins": true, "HTTP.AllowedHosts": true,
+	"Raft.SnapshotThreshold": true, "Raft.SnapshotInterval": true, "Raft.TrailingLogs": true,
 	"DNS": true, "ACL.Tokens": true,
 	"TLS.RPC": true, "TLS.HTTPS": true, "TLS.VerifyServerHostname": true, "TLS.ServerName": true,
 	"Limits.HTTPMaxConnsPerClient": true, "Limits.RPCMaxConnsPerClient": true, "Limits.RPCRate": true,

@@ -157,6 +157,12 @@ var (
 		return d, err == nil && d >= 0
 	})
 
+	// timeout reads a time limit. Consul takes zero or less for "none".
+	timeout = fromScalar(`a duration with a unit, such as "30s"`, func(s string) (time.Duration, bool) {
+		d, err := time.ParseDuration(s)
+		return max(d, 0), err == nil
+	})
+
 	// rate reads requests per second. Consul writes "no limit" as -1.
 	rate = fromScalar("a number", func(s string) (float64, bool) {
 		f, err := strconv.ParseFloat(s, 64)
