@@ -72,3 +72,11 @@ const (
 	RefusedForeign RefusalCause = "foreign" // they are of different clusters
 	RefusedClone   RefusalCause = "clone"   // they have the same node ID
 )
+
+// Memory is an agent's word that it knows a datacenter as a certain cluster.
+type Memory struct {
+	NodeID    string
+	Name      string
+	ClusterID string
+	Remote    bool // the agent is a server of another datacenter
+}
