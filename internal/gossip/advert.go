@@ -46,6 +46,8 @@ type serverAdvert struct {
 	ReadReplica bool   `cbor:"7,keyasint,omitzero"`
 	Zone        string `cbor:"8,keyasint,omitzero"`
 	TLS         bool   `cbor:"9,keyasint,omitzero"`
+	ACLMode     uint8  `cbor:"11,keyasint,omitzero"`
+	NamedCert   bool   `cbor:"12,keyasint,omitzero"`
 }
 
 func (b boot) advert() advert {

@@ -148,6 +148,14 @@ func (k *keyring) apply(verb model.KeyVerb, key []byte) error {
 	return commit(key)
 }
 
+// Keys returns this agent's keyring, primary key first. It is empty without encryption.
+func (p *Pool) Keys() [][]byte {
+	if p.keys.ring == nil {
+		return nil
+	}
+	return slices.Clone(p.keys.ring.GetKeys())
+}
+
 func (k *keyring) encrypts() bool { return k.ring != nil && k.VerifyOutgoing }
 
 // seal encrypts a hello, which memberlist never sees.

@@ -28,7 +28,7 @@ func TestEverythingAdvertisedArrivesEvenWithTheLongestName(t *testing.T) {
 		m.Version, m.ClusterID, m.ReapAfter, m.ACLs = "10.20.30-rc1", uuid.NewString(), time.Hour, true
 		m.Server = &model.ServerInfo{
 			RPCPort: 8300, WANPort: 8302, DiskID: uuid.NewString(), Level: 3, Bootstrap: true,
-			Expect: 5, ReadReplica: true, Zone: "ap-southeast-2a", TLS: true,
+			Expect: 5, ReadReplica: true, Zone: "ap-southeast-2a", TLS: true, ACLMode: 3, NamedCert: true,
 		}
 	}); err != nil {
 		t.Fatal(err)

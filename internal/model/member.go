@@ -54,6 +54,8 @@ type ServerInfo struct {
 	ReadReplica bool
 	Zone        string // its redundancy zone
 	TLS         bool   // whether it accepts TLS on the RPC port
+	ACLMode     uint8  // the strictest ACL setting that it holds its datacenter to; 0 if it does not say
+	NamedCert   bool   // its certificate is for server.DATACENTER.DOMAIN
 }
 
 // RPCAddr returns where a server takes RPC and Raft connections.
