@@ -53,7 +53,7 @@ func (r *Router) Do(ctx context.Context, info op.Info, request Request) (Reply, 
 		}
 	}
 	reply, err := r.persist(ctx, info, request)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && request.Contact == nil { // its sender asks again without one
 		metrics.IncrCounter([]string{"client", "rpc", "failed"}, 1)
 	}
 	return reply, err
@@ -72,7 +72,7 @@ func (r *Router) persist(ctx context.Context, info op.Info, request Request) (Re
 	var giveUp time.Time
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		reply, err := r.attempt(ctx, info, request)
-		if !transient(err) {
+		if !transient(err) || request.Contact != nil {
 			return reply, doubt(request, err)
 		}
 		if errors.Is(err, model.ErrUncertain) && !info.ReadOnly {

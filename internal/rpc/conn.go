@@ -27,6 +27,7 @@ type clientConn struct {
 	link   *link
 	addr   string
 	prompt atomic.Int64 // open calls that are not blocking queries
+	probe  atomic.Bool  // a Contact wants a ping
 
 	mu       sync.Mutex
 	lastCall uint64
@@ -69,7 +70,11 @@ func (c *clientConn) call(ctx context.Context, request Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	if request.Wait == 0 {
+	if request.Contact != nil {
+		request.Contact.conn.Store(c)
+	}
+	// The sender of a request that is passed on cannot watch this connection.
+	if request.Wait == 0 || request.From != "" {
 		c.prompt.Add(1)
 		defer c.prompt.Add(-1)
 	}
@@ -122,7 +127,8 @@ func (c *clientConn) keepAlive() {
 			c.link.close(errors.New("it stopped answering"))
 		case sincePing > 0:
 			sincePing++
-		case silent >= idlePatience || silent >= busyPatience && c.prompt.Load() > 0:
+		case silent >= idlePatience || silent >= busyPatience && (c.prompt.Load() > 0 || c.probe.Load()):
+			c.probe.Store(false)
 			c.link.send(frame{typ: framePing})
 			sincePing = 1
 		}

@@ -19,7 +19,7 @@ const dialTimeout = 3 * time.Second
 type hello struct {
 	Protocol   string // what the connection will carry
 	Datacenter string // the one the caller means to reach
-	ClusterID  string // the caller's, if it is in that datacenter and has one
+	ClusterID  string // the cluster that the caller takes that datacenter for, if any
 }
 
 // welcome answers a hello.
@@ -29,6 +29,8 @@ type welcome struct{ Refusal string }
 type Dialer struct {
 	Datacenter string
 	ClusterID  func() string
+	// RemoteClusterID returns the cluster that another datacenter is known as, or "". It may be nil.
+	RemoteClusterID func(datacenter string) string
 	// Source is the address that connections start from, unless it is unset or a wildcard.
 	Source netip.Addr
 	// TLS returns the settings for reaching a server, or nil for plain TCP. It may be nil.
@@ -57,6 +59,8 @@ func (d *Dialer) Dial(ctx context.Context, datacenter, addr, protocol string) (n
 	greeting := hello{Protocol: protocol, Datacenter: datacenter}
 	if datacenter == d.Datacenter {
 		greeting.ClusterID = d.ClusterID()
+	} else if d.RemoteClusterID != nil {
+		greeting.ClusterID = d.RemoteClusterID(datacenter)
 	}
 	stop := context.AfterFunc(ctx, func() { tcp.Close() })
 	err = greet(conn, greeting)

@@ -21,9 +21,10 @@ const (
 // A link sends and receives frames on one connection. Frames sent while a write
 // is under way share the next one, which is most of what makes RPC cheap.
 type link struct {
-	conn  net.Conn
-	in    *bufio.Reader
-	heard atomic.Bool // set whenever bytes arrive
+	conn    net.Conn
+	in      *bufio.Reader
+	heard   atomic.Bool  // set whenever bytes arrive
+	heardAt atomic.Int64 // when they last did, since started
 
 	ctx   context.Context // done, with the cause, once the link is closed
 	close context.CancelCauseFunc
@@ -35,6 +36,7 @@ type link struct {
 
 func newLink(conn net.Conn) *link {
 	l := &link{conn: conn, queued: make(chan struct{}, 1)}
+	l.heardAt.Store(int64(time.Since(started)))
 	l.in = bufio.NewReaderSize(l, bufferSize)
 	l.ctx, l.close = context.WithCancelCause(context.Background())
 	context.AfterFunc(l.ctx, func() { conn.Close() })
@@ -45,6 +47,9 @@ func newLink(conn net.Conn) *link {
 func (l *link) Read(p []byte) (int, error) {
 	n, err := l.conn.Read(p)
 	l.heard.Store(true)
+	if n > 0 {
+		l.heardAt.Store(int64(time.Since(started)))
+	}
 	return n, err
 }
 

@@ -56,7 +56,8 @@ type Request struct {
 
 	Body any `cbor:"-"` // see op.Decode
 	// From is the address of the agent that sent it; empty if it is this one.
-	From string `cbor:"-"`
+	From    string   `cbor:"-"`
+	Contact *Contact `cbor:"-"` // may be nil
 }
 
 // Meta describes a reply.

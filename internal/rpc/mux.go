@@ -40,7 +40,7 @@ type Mux struct {
 
 // An admission is what a connection asked to be let in for. It is nil until it has asked.
 type admission struct {
-	protocol string
+	greeting hello
 	peer     *tls.ConnectionState
 }
 
@@ -100,14 +100,14 @@ func (m *Mux) Close() {
 	m.serving.Wait()
 }
 
-// Readmit closes the connections that Admit would now refuse. It reaches those
+// Readmit closes the connections that would now be refused. It reaches those
 // whose handlers are still running.
 func (m *Mux) Readmit() {
 	m.mu.Lock()
 	open := maps.Clone(m.open)
 	m.mu.Unlock()
 	for c, was := range open {
-		if was != nil && m.opts.Admit(was.protocol, was.peer) != nil {
+		if was != nil && m.admit(was.greeting, was.peer) != nil {
 			c.Close()
 		}
 	}
@@ -156,7 +156,7 @@ func (m *Mux) handshake(tcp net.Conn) (conn net.Conn, protocol string, err error
 	if err := readHandshake(conn, &greeting); err != nil {
 		return nil, "", err
 	}
-	m.noteAdmission(tcp, &admission{greeting.Protocol, peer}) // first, so that no Readmit misses it
+	m.noteAdmission(tcp, &admission{greeting, peer}) // first, so that no Readmit misses it
 	if refusal := cmp.Or(limit.Excess(tcp), m.admit(greeting, peer)); refusal != nil {
 		return nil, "", errors.Join(refusal, writeHandshake(conn, welcome{Refusal: refusal.Error()}))
 	}

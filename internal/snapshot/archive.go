@@ -32,6 +32,7 @@ type Header struct {
 	Format     int
 	Program    string // that wrote it
 	Datacenter string
+	ClusterID  string `json:",omitempty"` // empty in archives of 0.1.0 and of Consul
 	Created    time.Time
 	Index      uint64
 	Term       uint64
