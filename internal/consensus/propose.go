@@ -30,7 +30,7 @@ func (n *Node) Propose(ctx context.Context, p state.Proposal) (any, error) {
 	if e == nil {
 		return nil, model.ErrNoLeader
 	}
-	if err := n.requireLevel(e, p.Level, p.Command); err != nil {
+	if err := n.opts.Store.Snapshot().Admit(p); err != nil {
 		return nil, err
 	}
 	queued := &proposal{p, make(chan state.Result, 1)}
@@ -60,21 +60,6 @@ func (n *Node) Barrier(ctx context.Context) error {
 		return model.ErrNoLeader
 	}
 	return err
-}
-
-// requireLevel refuses what some server could not apply.
-func (n *Node) requireLevel(e *engine, level int, what string) error {
-	if level <= 1 {
-		return nil
-	}
-	members := n.peers.servers()
-	for _, s := range e.servers() {
-		if m, known := members[s.ID]; !known || m.Server.Level < level {
-			return model.ErrUnsupported.Errorf("%s is not available until every server is upgraded, and the one at %s is not known to be",
-				what, hostOf(s.Address))
-		}
-	}
-	return nil
 }
 
 // appendProposals turns whatever is queued into one entry, again and again.

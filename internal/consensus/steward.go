@@ -77,6 +77,9 @@ func (s *steward) round() {
 			s.warn(server.ID, "cannot remove a server", n.remove(s.ctx, server.ID, "gossip says that it left"))
 		}
 	}
+	if n.levelIsDue(s.engine) {
+		s.warn("level", "cannot raise the format level", n.exclusively(s.ctx, n.raiseLevel))
+	}
 	// A handover that failed may have kept the last change from being settled.
 	s.warn("settle", "cannot close a change of voters or a restore", n.settleAbandoned(s.engine))
 	s.reportUnreached(members)
@@ -92,6 +95,9 @@ func (s *steward) round() {
 
 // admit adds a server as a non-voter, or records its new address.
 func (s *steward) admit(server raft.Server, status model.ServerStatus) error {
+	if err := s.node.checkAdmissible(server, status); err != nil {
+		return err
+	}
 	if status.ClusterID == "" {
 		ctx, cancel := context.WithTimeout(s.ctx, foundingTimeout)
 		defer cancel()
@@ -102,6 +108,9 @@ func (s *steward) admit(server raft.Server, status model.ServerStatus) error {
 	}
 	// A voter keeps its vote, so this needs no announcement.
 	return s.node.exclusively(s.ctx, func(e *engine) error {
+		if err := s.node.checkAdmissible(server, status); err != nil { // the level may have risen meanwhile
+			return err
+		}
 		return e.await(e.AddNonvoter(server.ID, server.Address, 0, 0))
 	})
 }

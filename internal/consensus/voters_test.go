@@ -112,29 +112,6 @@ func TestTheOnlyVoterPromotesANewcomerBeforeLeaving(t *testing.T) {
 	awaitPeers(t, "b", second)
 }
 
-func TestACommandWaitsUntilEveryPeerHasItsLevel(t *testing.T) {
-	c := newCluster(t)
-	servers := c.form(2)
-	p, err := state.RecordEvent.Proposal(note("new"))
-	require.NoError(t, err)
-	p.Level = state.Level + 1
-	for _, s := range servers {
-		_, err = leaderOf(t, servers...).Propose(t.Context(), p)
-		require.ErrorIs(t, err, model.ErrUnsupported)
-		c.edit(s.name, func(m *model.Member) { m.Server.Level = p.Level })
-	}
-	_, err = leaderOf(t, servers...).Propose(t.Context(), p)
-	require.NoError(t, err)
-}
-
-func TestARestoreWaitsUntilEveryPeerHasItsLevel(t *testing.T) {
-	leader := leaderOf(t, newCluster(t).form(2)...)
-	newer := state.NewStore().Snapshot()
-	newer.Generation = state.Level + 1
-	require.ErrorContains(t, leader.Restore(t.Context(), newer), "until every server is upgraded")
-	write(t, "one", leader)
-}
-
 func TestPlanSeats(t *testing.T) {
 	// A seat is its name and traits. It is healthy and ready unless it ails, is new or is down.
 	parse := func(text string) (s seat) {

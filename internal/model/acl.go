@@ -1,10 +1,6 @@
 package model
 
-import (
-	"crypto/sha256"
-	"encoding/json"
-	"time"
-)
+import "time"
 
 // The records that every cluster with ACLs has, under Consul's IDs.
 const (
@@ -108,29 +104,4 @@ type ReplicationStatus struct {
 	LastSuccess          time.Time
 	LastError            time.Time
 	LastErrorMessage     string
-}
-
-// ContentHash is equal for equal policies in any datacenter.
-func (p Policy) ContentHash() []byte {
-	p.Hash, p.Indexes = nil, Indexes{}
-	return hashRecord(p)
-}
-
-// ContentHash is equal for equal roles in any datacenter.
-func (r Role) ContentHash() []byte {
-	r.Hash, r.Indexes = nil, Indexes{}
-	return hashRecord(r)
-}
-
-// ContentHash is equal for equal tokens in any datacenter. It leaves out the
-// secret, since callers who may not see that are shown the hash.
-func (t Token) ContentHash() []byte {
-	t.SecretID, t.Hash, t.Indexes = "", nil, Indexes{}
-	return hashRecord(t)
-}
-
-func hashRecord(record any) []byte {
-	digest := sha256.New()
-	_ = json.NewEncoder(digest).Encode(record) // plain records always encode
-	return digest.Sum(nil)
 }

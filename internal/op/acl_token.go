@@ -116,8 +116,6 @@ func checkExpiry(w state.TokenWrite) error {
 		return model.ErrInvalid.Errorf("Invalid Token: ExpirationTTL and ExpirationTime cannot both be set")
 	case w.Create && model.Expired(expiry, time.Now()):
 		return model.ErrInvalid.Errorf("Invalid Token: ExpirationTime %s has passed", expiry.Format(time.RFC3339))
-	case expiry.UTC().Year() > 9999: // it could not be read back from the log
-		return model.ErrInvalid.Errorf("Invalid Token: ExpirationTime is too far away")
 	}
 	return nil
 }

@@ -214,3 +214,14 @@ func (tx *Txn) dropToken(accessor string) bool {
 	}
 	return old != nil
 }
+
+// clampTokenTimes mends imported tokens whose times no snapshot could hold.
+func (tx *Txn) clampTokenTimes() {
+	for _, old := range tx.Tokens() {
+		token := *old
+		token.CreateTime, token.ExpirationTime = storableTime(old.CreateTime), storableTime(old.ExpirationTime)
+		if !token.CreateTime.Equal(old.CreateTime) || !token.ExpirationTime.Equal(old.ExpirationTime) {
+			tx.putToken(token)
+		}
+	}
+}

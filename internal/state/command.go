@@ -3,21 +3,19 @@ package state
 import (
 	"context"
 	"fmt"
+	"reflect"
 
 	"muster/internal/codec"
 	"muster/internal/model"
 )
 
-// Level is the newest generation of commands that this build can apply. Servers
-// advertise it, and a command is proposed only when all of them have its level.
-const Level = 1
-
 // A Command is one kind of change, with an argument A and a result R. Its name
 // and the fields of A and R are part of the log format: never reuse a name.
 type Command[A, R any] struct {
-	name  string
-	level int
-	apply func(*Txn, A) (R, error)
+	name    string
+	level   int
+	apply   func(*Txn, A) (R, error)
+	inspect inspector // nil if an argument has nothing to look at
 }
 
 // anyCommand is what applying the log needs of a command, whatever its types.
@@ -36,11 +34,12 @@ func command[A, R any](name string, apply func(*Txn, A) (R, error)) Command[A, R
 	return commandAt(1, name, apply)
 }
 
+// commandAt declares a command that was added at a level.
 func commandAt[A, R any](level int, name string, apply func(*Txn, A) (R, error)) Command[A, R] {
 	if commands[name] != nil {
 		panic("state: command declared twice: " + name)
 	}
-	c := Command[A, R]{name: name, level: level, apply: apply}
+	c := Command[A, R]{name: name, level: level, apply: apply, inspect: inspectorOf(reflect.TypeFor[A]())}
 	commands[name] = c
 	return c
 }
@@ -51,7 +50,7 @@ type Proposal struct {
 	Command string
 	Arg     codec.Raw
 	ID      RequestID
-	Level   int `cbor:"-"` // what every server must advertise first
+	Level   int `cbor:"-"` // what the state must have reached first
 }
 
 // Result is what applying a proposal gave.
@@ -67,8 +66,13 @@ type Proposer interface {
 	Propose(context.Context, Proposal) (any, error)
 }
 
-// Proposal pairs the command with an argument.
+// Proposal pairs the command with an argument. It fails with model.ErrInvalid if
+// the argument could not be stored.
 func (c Command[A, R]) Proposal(arg A) (Proposal, error) {
+	level, err := c.levelOf(arg)
+	if err != nil {
+		return Proposal{}, err
+	}
 	raw, err := codec.Marshal(arg)
 	if err == nil {
 		// Some values encode and do not decode, and in the log one would stop every server.
@@ -77,7 +81,16 @@ func (c Command[A, R]) Proposal(arg A) (Proposal, error) {
 	if err != nil {
 		return Proposal{}, model.ErrInvalid.Errorf("encode %s: %w", c.name, err)
 	}
-	return Proposal{Command: c.name, Arg: raw, Level: c.level}, nil
+	return Proposal{Command: c.name, Arg: raw, Level: level}, nil
+}
+
+func (c Command[A, R]) levelOf(arg A) (int, error) {
+	if c.inspect == nil {
+		return c.level, nil
+	}
+	level := c.level
+	err := c.inspect(reflect.ValueOf(arg), &level)
+	return level, err
 }
 
 // Submit proposes the command and waits for its result.
@@ -102,9 +115,6 @@ func (c Command[A, R]) run(tx *Txn, raw codec.Raw) (Result, error) {
 		value, err = c.apply(tx, arg)
 		return err
 	})
-	if err == nil && c.level > tx.Level() {
-		tx.Generation = c.level
-	}
 	return Result{Value: value, Err: err}, nil
 }
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 
 	"muster/internal/model"
 )
@@ -66,6 +66,9 @@ func (l *layout) addFields(path string, t reflect.Type) {
 		if strings.Contains(options, "omit") {
 			name += "?"
 		}
+		if level := fieldLevel(field); level > 1 {
+			name += fmt.Sprint("@", level)
+		}
 		l.add(path+"."+name, field.Type)
 	}
 }
@@ -90,7 +93,7 @@ func topicKinds(t *testing.T) (kinds []string) {
 }
 
 // Running servers and their disks hold what testdata/format.golden lists, with "?"
-// after a field that is left out while it is zero.
+// after a field that is left out while it is zero, and "@" before a level.
 func TestStoredNamesAndFieldsAreThoseOfTheFormat(t *testing.T) {
 	var l layout
 	l.add("entry", reflect.TypeFor[entry]())
@@ -113,19 +116,41 @@ func TestStoredNamesAndFieldsAreThoseOfTheFormat(t *testing.T) {
 	slices.Sort(l.lines)
 
 	const path = "testdata/format.golden"
-	if *updateScenarios {
-		if err := os.WriteFile(path, []byte(strings.Join(l.lines, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	golden := strings.Split(strings.TrimSpace(string(text)), "\n")
+	for _, line := range golden {
+		if !slices.Contains(l.lines, line) {
+			t.Errorf("stored data has this, so it may not go or change: %s", line)
 		}
 	}
-	golden, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
+	for _, line := range l.lines {
+		switch {
+		case slices.Contains(golden, line):
+		case !mayBeAdded(line, golden):
+			t.Errorf("this needs `cbor:\",omitzero\" level:\"%d\"` or commandAt(%[1]d, ...): %s", Level, line)
+		case *updateScenarios:
+			text = append(text, line+"\n"...)
+			require.NoError(t, os.WriteFile(path, text, 0o644))
+		default:
+			t.Errorf("this is new to the format; run with -update to add it: %s", line)
+		}
 	}
-	if diff := cmp.Diff(strings.Split(strings.TrimSpace(string(golden)), "\n"), l.lines); diff != "" {
-		t.Errorf("the stored format changed. No released line may go. A new field needs omitzero, and what writes "+
-			"a new field or table needs a new Level; then run with -update.\n%s", diff)
+}
+
+// mayBeAdded reports whether older builds are kept from meeting what a line describes.
+// That a new table or topic stays empty at an older level is shown by the replayed log.
+func mayBeAdded(line string, golden []string) bool {
+	kind, name, _ := strings.Cut(line, " ")
+	name, _, _ = strings.Cut(name, " ")
+	isNew := !slices.ContainsFunc(golden, func(old string) bool { return strings.HasPrefix(old, kind+" "+name+" ") })
+	switch {
+	case kind == "topic", kind == "table" && isNew:
+		return true
+	case kind == "command" && strings.HasSuffix(name, fmt.Sprint("@", Level)):
+		return true
 	}
+	return strings.Contains(line, fmt.Sprint("?@", Level))
 }
 
 func TestAnArgumentThatNoServerCouldReadStaysOutOfTheLog(t *testing.T) {

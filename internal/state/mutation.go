@@ -17,6 +17,15 @@ type Txn struct {
 	visits  map[string]*visit // by caller
 }
 
+func newTxn(before *Snapshot, now time.Time) *Txn {
+	return &Txn{
+		Snapshot: &Snapshot{head: before.head, trees: slices.Clone(before.trees)},
+		now:      now,
+		owned:    make([]bool, len(tables)),
+		visits:   map[string]*visit{},
+	}
+}
+
 // index is the index that the running command gets if it changes something.
 func (tx *Txn) index() uint64 { return tx.Last + 1 }
 

@@ -97,19 +97,6 @@ func declare(t *testing.T, level int, apply func(*Txn, KVSet) (bool, error)) Com
 	return commandAt(level, t.Name(), apply)
 }
 
-func TestAStateRemembersTheLevelThatItNeeds(t *testing.T) {
-	direct := &Direct{Store: NewStore()}
-	_, nextErr := declare(t, Level+1, (*Txn).setKey).Submit(t.Context(), direct, KVSet{Key: "a"})
-	_, setErr := SetKey.Submit(t.Context(), direct, KVSet{Key: "b"})
-	var saved bytes.Buffer
-	if err := errors.Join(nextErr, setErr, direct.Store.Snapshot().Save(&saved)); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := Load(&saved); err == nil || !strings.Contains(err.Error(), "upgrade first") {
-		t.Errorf("loading a state of level %d gave %v", direct.Store.Snapshot().Level(), err)
-	}
-}
-
 func TestRewordingAnErrorLeavesTheHashAlone(t *testing.T) {
 	hashAfter := func(text string) string {
 		p, _ := declare(t, 1, func(*Txn, KVSet) (bool, error) { return false, errors.New(text) }).Proposal(KVSet{})

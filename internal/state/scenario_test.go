@@ -30,6 +30,7 @@ var updateScenarios = flag.Bool("update", false, "rewrite the output in testdata
 //	> read KIND [ARG]                              see readingOf
 //	> watch KIND [ARG]                             later steps say whether they woke it
 //	> destroy SESSION | unquery ID | delta SERVICE INDEX | sleep DURATION | collect | restore
+//	> jump DURATION | elect DURATION               the leader's clock is set; a new leader's is that far ahead
 func TestScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(files) == 0 {
@@ -102,6 +103,8 @@ type scenarioWatch struct {
 
 func playScenario(t *testing.T, script string) string {
 	s := &scenario{t: t, direct: &Direct{Store: NewStore(), Now: time.Unix(1e9, 0)}}
+	_, err := RaiseLevel.Submit(t.Context(), s.direct, Level)
+	s.must(err)
 	for line := range strings.Lines(script) {
 		if !strings.HasPrefix(line, "  ") {
 			s.out.WriteString(line)
@@ -147,6 +150,16 @@ func (s *scenario) step(line string) {
 		s.must(err)
 		s.direct.Now = s.direct.Now.Add(pause)
 		return
+	case "jump", "elect":
+		by, err := time.ParseDuration(args)
+		s.must(err)
+		s.direct.Now = s.direct.Now.Add(by)
+		if verb == "jump" {
+			_, err = StepClock.Submit(s.t.Context(), s.direct, by)
+		} else {
+			_, err = ResumeClock.Submit(s.t.Context(), s.direct, struct{}{})
+		}
+		s.must(err)
 	case "restore":
 		store.Replace(reloaded(s.t, before))
 	case "collect":

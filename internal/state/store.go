@@ -6,8 +6,9 @@
 package state
 
 import (
-	"slices"
+	"fmt"
 	"sync/atomic"
+	"time"
 )
 
 // Snapshot is the whole state at one moment. It never changes, and neither may
@@ -26,8 +27,10 @@ type head struct {
 	Base uint64
 	// Floor is at least the index of every collected tombstone.
 	Floor uint64
-	// Generation is the highest Level among the commands applied, if above the first.
+	// Generation is the state's level, if above the first.
 	Generation int `cbor:",omitzero"`
+	// Clock is the time of the latest entry.
+	Clock time.Time `cbor:",omitzero" level:"2"`
 }
 
 func emptySnapshot() *Snapshot {
@@ -45,9 +48,6 @@ func (s *Snapshot) History() string { return s.head.History }
 
 // LastIndex returns the index of the latest change.
 func (s *Snapshot) LastIndex() uint64 { return s.Last }
-
-// Level returns the level that a build needs to hold this state.
-func (s *Snapshot) Level() int { return max(1, s.Generation) }
 
 // Store holds the current state. Any number of goroutines may read and watch it,
 // while one at a time calls Apply or Replace.
@@ -82,18 +82,19 @@ func (s *Store) Apply(data []byte) ([]Result, error) {
 		return nil, err
 	}
 	before := s.Snapshot()
-	tx := &Txn{
-		Snapshot: &Snapshot{head: before.head, trees: slices.Clone(before.trees)},
-		now:      entry.Time,
-		owned:    make([]bool, len(tables)),
-		touched:  make([]Topic, 0, len(entry.Proposals)),
-		visits:   map[string]*visit{},
-	}
+	tx := newTxn(before, entry.Time)
+	tx.touched = make([]Topic, 0, len(entry.Proposals))
 	results := make([]Result, len(entry.Proposals))
 	for i, proposal := range entry.Proposals {
 		if results[i], err = tx.runOnce(proposal); err != nil {
 			return nil, err
 		}
+	}
+	if tx.Level() > Level {
+		return nil, fmt.Errorf("the cluster has moved to format level %d, and this version holds level %d: upgrade this server", tx.Level(), Level)
+	}
+	if tx.Level() >= 2 {
+		tx.Clock = tx.now
 	}
 	tx.endVisits()
 	s.current.Store(tx.Snapshot)

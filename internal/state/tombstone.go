@@ -67,26 +67,3 @@ func (s *Snapshot) Collectable(through uint64, now time.Time) bool {
 	}
 	return len(s.silentCallers(now)) > 0 || len(s.lapsedLockDelays(now)) > 0
 }
-
-// historyGap is how far the index jumps at a new history: more than a cluster
-// can have written unseen, and small enough to stay exact in a JSON number
-// through thousands of restores.
-const historyGap = 1 << 36
-
-// HistoryStart begins a new history.
-type HistoryStart struct {
-	ID    string // random
-	After uint64 // the highest index known to have been used, if above this state's
-}
-
-// StartHistory follows a restore or recovery. It moves every index far ahead, so
-// that none is used twice, and wakes every watcher.
-var StartHistory = command("history.start", func(tx *Txn, start HistoryStart) (struct{}, error) {
-	tx.startHistory(start)
-	return struct{}{}, nil
-})
-
-func (tx *Txn) startHistory(start HistoryStart) {
-	index := max(tx.Last, start.After) + historyGap
-	tx.head = head{History: start.ID, Last: index, Base: index, Floor: index}
-}
