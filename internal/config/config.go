@@ -289,6 +289,7 @@ type ACL struct {
 	KeyListPolicy    bool
 	TokenReplication bool
 	TokenPersistence bool
+	AllowDowngrade   bool // run with laxer settings than the datacenter has had
 	Tokens           Tokens
 }
 

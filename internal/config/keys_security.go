@@ -87,6 +87,7 @@ func (d *draft) aclKeys() []key {
 		{"acl.enable_key_list_policy", one(boolean, &acl.KeyListPolicy)},
 		{"acl.enable_token_replication", one(boolean, &acl.TokenReplication)},
 		{"acl.enable_token_persistence", one(boolean, &acl.TokenPersistence)},
+		{"acl.allow_downgrade", one(boolean, &acl.AllowDowngrade)},
 		{"acl.tokens.initial_management", one(word, &tokens.InitialManagement)},
 		{"acl.tokens.default", one(word, &tokens.Default)},
 		{"acl.tokens.agent", one(word, &tokens.Agent)},

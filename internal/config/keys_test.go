@@ -88,6 +88,8 @@ func TestBadValuesNameTheKeyAndTheCause(t *testing.T) {
 
 		`auto_config { enabled = true }`:    "would weaken security",
 		`connect { ca_provider = "vault" }`: "would weaken security",
+		`acl { default_policy = "deny" }`:   "acl.enabled is not set",
+		`acl_default_policy = "deny"`:       "acl.enabled is not set",
 		`partition = "team"`:                "would weaken security",
 	} {
 		refused(t, []string{"-hcl", content}, want)
@@ -116,7 +118,8 @@ func TestWhatHasNoEffectGetsOneWarning(t *testing.T) {
 		`service { name = "a", kind = "mesh-gateway" }`:          "is not registered",
 		`server = true, bootstrap_expect = 2`:                    "is even",
 		`read_replica = true`:                                    "no effect on a client",
-		`acl { default_policy = "deny" }`:                        "everything is allowed",
+		`acl { default_policy = "deny", enabled = false }`:       "everything is allowed",
+		`acl { tokens { initial_management = "t" } }`:            "everything is allowed",
 		`enable_script_checks = true, client_addr = "0.0.0.0"`:   "run commands",
 		`telemetry { prefix_filter = ["consul"] }`:               "neither + nor -",
 	} {

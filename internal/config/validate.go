@@ -114,6 +114,9 @@ func (d *draft) roleFaults() []rule {
 		{d.Server && !d.WAN.Bind.IsValid() && len(d.WAN.StartJoin)+len(d.WAN.RetryJoin) > 0,
 			"retry_join_wan and start_join_wan need the WAN pool, which ports.serf_wan turns off"},
 		{(d.Snapshots.Interval > 0) != (d.Snapshots.Path != ""), "snapshot_schedule needs both an interval and a path"},
+		{d.ACL.DefaultPolicy == "deny" && !d.ACL.Enabled && !d.isSet("acl.enabled"),
+			"acl.default_policy is deny, but acl.enabled is not set, so everything would be allowed: " +
+				"set acl.enabled = true, or set it to false to run without ACLs"},
 		{d.Audit.Enabled && len(d.Audit.Sinks) == 0, "audit.enabled needs an audit.sink to write to"},
 	}
 }
@@ -154,6 +157,8 @@ func (d *draft) doubts() []rule {
 		{d.Log.File.RotateMaxFiles < 0, "log_rotate_max_files = -1 still keeps the newest old file"},
 		{rpc.MinVersion == tls.VersionTLS13 && len(rpc.CipherSuites) > 0, "tls_cipher_suites has no effect with TLS 1.3"},
 		{d.ACL.DefaultPolicy == "deny" && !d.ACL.Enabled, "acl.default_policy is deny, but acl.enabled is false, so everything is allowed"},
+		{d.ACL.Tokens.InitialManagement != "" && !d.ACL.Enabled && !d.isSet("acl.enabled"),
+			"acl.tokens.initial_management has no effect, and everything is allowed, since acl.enabled is not set"},
 		{d.Checking.RemoteScripts && !d.ACL.Enabled && len(d.HTTP.AllowWriteFrom) == 0 && d.HTTP.Exposed(),
 			"enable_script_checks without ACLs lets anyone who reaches the HTTP API run commands: prefer enable_local_script_checks"},
 	}

@@ -77,7 +77,9 @@ type MeshRecord struct {
 // SetDefaults fills in what a registration may leave out.
 func (s *Service) SetDefaults() {
 	s.ID = cmp.Or(s.ID, s.Name)
-	s.Weights = cmp.Or(s.Weights, Weights{Passing: 1, Warning: 1})
+	if s.Weights == (Weights{}) { // which is also how Go clients send no weights
+		s.Weights.Preset()
+	}
 }
 
 // HasTag reports whether the service has the tag, in any case.
@@ -113,6 +115,10 @@ type Weights struct {
 	Passing int
 	Warning int
 }
+
+// Preset gives each weight its default before a weights block is decoded, so that
+// one left out is 1 and a warning weight written as 0 stays 0.
+func (w *Weights) Preset() { *w = Weights{Passing: 1, Warning: 1} }
 
 // Status is the health of a check.
 type Status string
