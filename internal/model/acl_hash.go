@@ -8,7 +8,7 @@ import (
 
 // A record's hash is computed in apply and stored, so its input is part of the format.
 // These types freeze it: a field added to a record changes no hash until it is added
-// here, last and with omitzero. TestContentHashesAreThoseOfTheRelease pins the bytes.
+// here, last and with omitzero. The replayed log in package state pins the bytes.
 
 type hashedLink struct{ ID, Name string }
 
