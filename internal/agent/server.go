@@ -70,7 +70,7 @@ func (a *Agent) startServer() error {
 	}
 	a.server = server.New(server.Options{
 		Store: a.store, Log: a.consensus, Router: a.router, Rights: a.serverRights, Logger: a.named("server"),
-		Admit: a.limits.requests.Admit, Audit: a.audit, WhyNoLeader: a.whyNoLeader,
+		Admit: a.limits.requests.Admit, Audit: a.audit, WhyNoLeader: a.whyNoLeader, LeadersRights: a.rights,
 	})
 	a.router.SetLocal(a.server)
 	a.mux = rpc.NewMux(rpc.MuxOptions{

@@ -74,7 +74,7 @@ func (d pilotDelegate) FetchServerStats(_ context.Context, servers map[raft.Serv
 		seen := d.roll.get(id)
 		stats[id] = &autopilot.ServerStats{LastContact: seen.status.LastContact, LastTerm: seen.status.Log.Term, LastIndex: seen.status.Log.Index}
 		switch {
-		case seen.heardAt.IsZero() || seen.status.DiskFault != "":
+		case seen.heardAt.IsZero() || seen.status.DiskFault != "" || seen.status.Refusal != "":
 			stats[id].LastContact = -1
 		case !seen.answers():
 			stats[id].LastContact = time.Since(seen.heardAt)
@@ -83,7 +83,9 @@ func (d pilotDelegate) FetchServerStats(_ context.Context, servers map[raft.Serv
 	return stats
 }
 
-func (d pilotDelegate) NotifyState(s *autopilot.State) { reportHealth(s) }
+func (d pilotDelegate) NotifyState(s *autopilot.State) {
+	d.node.verdict.Store(&model.AutopilotVerdict{Healthy: s.Healthy, FailureTolerance: s.FailureTolerance})
+}
 
 func (d pilotDelegate) RemoveFailedServer(server *autopilot.Server) {
 	member := d.node.peers.servers()[server.ID]

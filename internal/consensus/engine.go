@@ -20,8 +20,8 @@ import (
 const (
 	// baseTimeout is how long a follower waits for its leader, and a leader for a quorum.
 	baseTimeout = 300 * time.Millisecond
-	// cachedEntries spares replication the disk.
-	cachedEntries = 256
+	// cachedEntries spares replication the disk. Each may hold a megabyte.
+	cachedEntries = 64
 )
 
 // Tuning adjusts Raft. A zero field keeps its default.
@@ -38,13 +38,24 @@ func (t Tuning) timeout() time.Duration { return baseTimeout * time.Duration(max
 type engine struct {
 	*raft.Raft
 	self      raft.Server
+	timeout   time.Duration
 	logs      *watchedLog
+	stable    raft.StableStore
 	transport *transport
 	links     *links
 	queue     chan *proposal
 	running   chan struct{} // closed once Raft is set
 	restored  chan struct{}
 	exclusive chan struct{} // held for a change of voters or a restore
+
+	lease lease
+	lag   lag
+
+	refusal      func() error
+	resigned     atomic.Pointer[termTime] // the latest leadership that the disk ended
+	asideChanged chan struct{}
+	abandoned    atomic.Pointer[chan struct{}] // see resignation
+	foundLeader  atomic.Pointer[string]        // see findLeader; nil while Raft can be believed
 
 	transfers sync.Map                 // from a follower's ID to its latest transfer
 	seam      atomic.Pointer[raft.Log] // the last entry of a snapshot that the log goes on from
@@ -79,6 +90,8 @@ func (n *Node) startEngine() error {
 		self: voter(n.id(), n.gossip.Self().RPCAddr().String()), logs: n.storage.logs,
 		queue: make(chan *proposal, queueLength), exclusive: make(chan struct{}, 1),
 		restored: make(chan struct{}, 1), running: make(chan struct{}),
+		timeout: config.HeartbeatTimeout, stable: n.storage.stable, lease: lease{accepted: map[raft.ServerID]termTime{}},
+		refusal: n.Refusal, asideChanged: make(chan struct{}, 1),
 	}
 	cache, err := raft.NewLogCache(cachedEntries, &patientLog{watchedLog: e.logs, engine: e})
 	if err != nil {
@@ -91,8 +104,8 @@ func (n *Node) startEngine() error {
 	e.ctx, e.cancel = context.WithCancel(n.ctx)
 	e.links = newLinks(n, e)
 	e.transport = newTransport(e, config.Logger)
-	stable, snapshots := n.storage.stable, risingSnapshots{n.storage.snapshots, n.storage}
-	if e.Raft, err = raft.NewRaft(config, splicingFSM{n.fsm, logs}, logs, patientStore{stable, e}, snapshots, e.transport); err != nil {
+	snapshots := risingSnapshots{n.storage.snapshots, n.storage}
+	if e.Raft, err = raft.NewRaft(config, splicingFSM{n.fsm, logs}, logs, patientStore{e.stable, e}, snapshots, e.transport); err != nil {
 		e.cancel()
 		return errors.Join(fmt.Errorf("start Raft: %w", err), e.transport.Close())
 	}
@@ -100,7 +113,10 @@ func (n *Node) startEngine() error {
 	go e.appendProposals() // not waited for: Raft may leave its last future unanswered
 	e.tasks.Go(func() { n.followLead(e) })
 	e.tasks.Go(e.links.dropStale)
-	e.tasks.Go(func() { n.saveProgress(e, stable) })
+	e.tasks.Go(func() { e.transport.receive(n.fsm) })
+	e.tasks.Go(func() { n.measureLag(e) })
+	e.tasks.Go(func() { n.watchDisk(e) })
+	e.tasks.Go(func() { n.saveProgress(e) })
 	n.engine.Store(e)
 
 	// A sole voter has nobody to wait for.

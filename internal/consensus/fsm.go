@@ -39,6 +39,8 @@ type fsm struct {
 	applied atomic.Uint64
 	// latest pairs that entry with the state that it left. It is nil until one is applied.
 	latest atomic.Pointer[appliedState]
+	// steps rises as Apply or Restore begins and as it ends, so it is odd during one.
+	steps atomic.Uint64
 
 	// The rest belongs to Raft's applying goroutine while an engine runs.
 	offered  uint64 // how far this engine has got; it starts again from the snapshot
@@ -48,6 +50,8 @@ type fsm struct {
 
 // Apply returns a []state.Result or an error.
 func (f *fsm) Apply(entry *raft.Log) any {
+	f.steps.Add(1)
+	defer f.steps.Add(1)
 	if f.offered = entry.Index; entry.Index <= f.applied.Load() || f.unusable != nil {
 		return f.unusable
 	}
@@ -99,6 +103,8 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 }
 
 func (f *fsm) Restore(source io.ReadCloser) error {
+	f.steps.Add(1)
+	defer f.steps.Add(1)
 	snapshot, err := state.Load(source)
 	if err == nil {
 		f.reset(snapshot)

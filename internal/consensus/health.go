@@ -2,13 +2,15 @@ package consensus
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
-	autopilot "github.com/hashicorp/raft-autopilot"
+	"github.com/hashicorp/raft"
 
 	"muster/internal/model"
 	"muster/internal/pace"
+	"muster/internal/state"
 )
 
 // Health returns autopilot's latest view. Call it on the leader.
@@ -40,11 +42,55 @@ func (n *Node) Health(ctx context.Context) (model.ClusterHealth, error) {
 	return health, nil
 }
 
-func reportHealth(view *autopilot.State) {
-	var healthy float32
-	if view.Healthy {
-		healthy = 1
+const (
+	healthInterval = time.Second
+	// verdictLife carries the gauges through an election.
+	verdictLife = 5 * time.Second
+)
+
+// reportHealth keeps the autopilot gauges at the leader's verdict, on every server.
+// Without a leader, the cluster is not healthy.
+func (n *Node) reportHealth() {
+	var verdict model.AutopilotVerdict
+	var heard time.Time
+	for {
+		if latest := n.leadersVerdict(); latest != nil {
+			verdict, heard = *latest, time.Now()
+		} else if time.Since(heard) > verdictLife {
+			verdict = model.AutopilotVerdict{}
+		}
+		var healthy float32
+		if verdict.Healthy {
+			healthy = 1
+		}
+		metrics.SetGauge([]string{"autopilot", "healthy"}, healthy)
+		metrics.SetGauge([]string{"autopilot", "failure_tolerance"}, float32(verdict.FailureTolerance))
+		if !pace.Sleep(n.ctx, healthInterval) {
+			return
+		}
 	}
-	metrics.SetGauge([]string{"autopilot", "healthy"}, healthy)
-	metrics.SetGauge([]string{"autopilot", "failure_tolerance"}, float32(view.FailureTolerance))
+}
+
+// leadersVerdict is nil if no leader answers.
+func (n *Node) leadersVerdict() *model.AutopilotVerdict {
+	if n.Leading() {
+		return n.verdict.Load()
+	}
+	e := n.engine.Load()
+	address, known := n.Leader()
+	if e == nil || !known {
+		return nil
+	}
+	leader := slices.DeleteFunc(slices.Clone(e.servers()), func(s raft.Server) bool { return n.peers.locate(s.Address) != address })
+	for _, r := range n.poll(n.ctx, leader) {
+		switch {
+		case r.err != nil || !r.Leading:
+		case r.Status.Level < state.Level && r.Status.Autopilot == nil:
+			// An older leader does not tell, and this server can speak only for itself.
+			return &model.AutopilotVerdict{Healthy: !n.Behind()}
+		default:
+			return r.Status.Autopilot
+		}
+	}
+	return nil
 }

@@ -30,12 +30,13 @@ func (n *Node) crown(r reign) {
 // followLead starts a reign each time that this server wins an election.
 func (n *Node) followLead(e *engine) {
 	for e.ctx.Err() == nil {
-		if e.State() == raft.Leader {
+		if e.leads(e.CurrentTerm()) {
 			n.rule(e)
 			continue
 		}
 		select {
 		case <-e.LeaderCh():
+		case <-e.asideChanged:
 		case <-e.ctx.Done():
 		}
 	}
@@ -53,6 +54,9 @@ func (n *Node) rule(e *engine) {
 	ctx, cancel := context.WithCancel(e.ctx)
 	defer cancel()
 	r := reign{engine: e, term: term, steward: newSteward(ctx, n, e)}
+	abandoned := make(chan struct{})
+	e.abandoned.Store(&abandoned)
+	n.verdict.Store(nil)
 	n.crown(r)
 	defer n.crown(reign{})
 	n.log.Info("cluster leadership acquired", "term", term)
@@ -61,13 +65,21 @@ func (n *Node) rule(e *engine) {
 	for e.leads(term) && ctx.Err() == nil {
 		select {
 		case <-e.LeaderCh():
+		case <-e.asideChanged:
 		case <-ctx.Done():
 		case <-e.restored:
 			n.crown(r) // duties start again, on the new state
 		}
 	}
+	if e.standsAside(term) {
+		close(abandoned)
+	}
 	n.log.Info("cluster leadership lost", "term", term)
 }
+
+// resignation returns a channel that is closed if this server stands aside from its
+// latest leadership. Raft may then be waiting for the disk, and answer no proposal.
+func (e *engine) resignation() <-chan struct{} { return *e.abandoned.Load() }
 
 // settleInherited ends what an earlier leader left open. The barrier has decided
 // its fate. Taking the lock also waits out this server's own earlier work, which
@@ -78,7 +90,9 @@ func (n *Node) settleInherited(e *engine) error {
 	return n.settle(e)
 }
 
-func (e *engine) leads(term uint64) bool { return e.State() == raft.Leader && e.CurrentTerm() == term }
+func (e *engine) leads(term uint64) bool {
+	return e.State() == raft.Leader && e.CurrentTerm() == term && !e.standsAside(term)
+}
 
 func (n *Node) leadingEngine() *engine {
 	if r := n.reign.Load(); r.engine != nil && r.engine.leads(r.term) {
@@ -116,21 +130,18 @@ func (n *Node) Leader() (rpcAddr string, known bool) {
 	if e == nil {
 		return "", false
 	}
+	if found := e.foundLeader.Load(); found != nil {
+		return *found, *found != ""
+	}
 	// This address is the leader's own word, so it is right even before gossip is.
 	address, id := e.LeaderWithID()
+	if id == e.self.ID && e.standsAside(e.CurrentTerm()) {
+		return "", false
+	}
 	return hostOf(address), id != ""
 }
 
-// LastContact returns how long ago this server heard from a leader: zero if it
-// leads, and its uptime if it never has.
-func (n *Node) LastContact() time.Duration {
-	if e := n.engine.Load(); e != nil && e.lastContact() >= 0 {
-		return e.lastContact()
-	}
-	return time.Since(n.opened)
-}
-
-// lastContact is negative if there has been none.
+// lastContact returns how long ago a leader was heard from. It is negative if none has been.
 func (e *engine) lastContact() time.Duration {
 	if e.State() == raft.Leader {
 		return 0

@@ -70,7 +70,7 @@ func (n *Node) promoteSuccessor(ctx context.Context, e *engine) (found bool, _ e
 }
 
 func (r response) fitToLead() bool {
-	return r.err == nil && r.Status.DiskFault == "" && !r.Status.Leaving
+	return r.err == nil && r.Status.DiskFault == "" && r.Status.Refusal == "" && !r.Status.Leaving
 }
 
 // handOver passes the lead on, if this server has it and another can take it.
@@ -91,7 +91,7 @@ func (n *Node) awaitReign() {
 	defer cancel()
 	elected := func() bool {
 		e := n.engine.Load()
-		return e != nil && e.State() == raft.Leader && n.leadingEngine() == nil
+		return e != nil && e.leads(e.CurrentTerm()) && n.leadingEngine() == nil
 	}
 	for elected() {
 		if !pace.Sleep(ctx, 2*time.Millisecond) {
@@ -133,6 +133,9 @@ func (n *Node) chooseHeir(ctx context.Context, e *engine, node string) (raft.Ser
 		i := slices.IndexFunc(voters, func(s raft.Server) bool { return n.isCalled(s.ID, node) })
 		if i < 0 {
 			return raft.Server{}, model.ErrInvalid.Errorf("no voter has the ID or name %q", node)
+		}
+		if reason := n.poll(ctx, voters[i:i+1])[0].Status.Refusal; reason != "" {
+			return raft.Server{}, model.ErrConflict.Errorf("%s will not lead: %s", node, reason)
 		}
 		return voters[i], nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,7 +34,19 @@ type link struct {
 	boot   model.Boot    // of that server, as gossip had it
 	owner  *links
 	closed chan struct{}
+
+	// These belong to the call that is using the link.
+	timeout  time.Duration // zero if it has no deadline
+	extended time.Time
 }
+
+const (
+	// writeChunk is the progress for which a call's deadline is extended.
+	writeChunk = 32 << 10
+	// maxIncoming bounds the calls that pile up while Raft waits for the disk. Their
+	// callers give up and dial again, but each holds its link until Raft answers.
+	maxIncoming = 64
+)
 
 var errCut = errors.New("Raft is stopped or frozen for a recovery")
 
@@ -45,12 +58,44 @@ func (ls *links) add(conn net.Conn, to raft.ServerID) (*link, error) {
 	l := &link{Conn: conn, to: to, boot: ls.node.peers.servers()[to].Boot, owner: ls, closed: make(chan struct{})}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if ls.engine.ctx.Err() != nil || time.Now().Before(ls.thaw) {
+	if ls.engine.ctx.Err() != nil || time.Now().Before(ls.thaw) || to == "" && ls.countIncoming() >= maxIncoming {
 		conn.Close()
 		return nil, errCut
 	}
 	ls.open[l] = struct{}{}
 	return l, nil
+}
+
+// countIncoming needs mu.
+func (ls *links) countIncoming() (n int) {
+	for l := range ls.open {
+		if l.to == "" {
+			n++
+		}
+	}
+	return n
+}
+
+// SetDeadline is how Raft begins a call. Write moves the deadline as the call is sent.
+func (l *link) SetDeadline(deadline time.Time) error {
+	l.extended = time.Now()
+	l.timeout = max(0, deadline.Sub(l.extended))
+	return l.Conn.SetDeadline(deadline)
+}
+
+// Write lets a large call take as long as a slow network needs.
+func (l *link) Write(data []byte) (written int, _ error) {
+	for chunk := range slices.Chunk(data, writeChunk) {
+		n, err := l.Conn.Write(chunk)
+		written += n
+		if err == nil && l.timeout > 0 && time.Since(l.extended) > l.timeout/10 {
+			err = l.SetDeadline(time.Now().Add(l.timeout))
+		}
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 // Read reports a link that was cut as one that ended, which Raft does not log.

@@ -5,6 +5,7 @@ package consensus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"sync"
@@ -57,7 +58,10 @@ type Node struct {
 	engine  atomic.Pointer[engine] // nil until this server has a cluster
 	reign   atomic.Pointer[reign]
 	leaving atomic.Bool
+	refusal atomic.Pointer[error]  // see StandAside
 	waiting atomic.Pointer[string] // why it has no cluster yet
+
+	verdict atomic.Pointer[model.AutopilotVerdict] // the latest that this server reached as the leader
 
 	// mu orders changes of record and engine. Serving requests never takes it.
 	mu      sync.Mutex
@@ -115,14 +119,29 @@ func (n *Node) Start(gossip Gossip, asked <-chan struct{}) error {
 		n.tasks.Go(func() { n.followPeersFile(listed) })
 	}
 	n.tasks.Go(n.yieldToRecoveries)
+	n.tasks.Go(n.reportHealth)
 	n.tasks.Go(func() { n.bootstrap(asked) })
 	return nil
 }
 
 // Close stops Raft. A leader hands over first, so close the server port afterwards.
+// It does not wait for a disk that hangs.
 func (n *Node) Close() error {
-	n.handOver()
-	return n.stop()
+	e, done := n.engine.Load(), make(chan error, 1)
+	go func() {
+		n.handOver()
+		done <- n.stop()
+	}()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(diskPoll):
+		}
+		if e != nil && e.logs.speed().pending > ioTimeout {
+			return fmt.Errorf("the disk of %s hangs", n.opts.Dir)
+		}
+	}
 }
 
 func (n *Node) stop() error {

@@ -24,9 +24,17 @@ type patientStore struct {
 	engine *engine
 }
 
-func (s patientStore) SetUint64(key []byte, value uint64) error {
+// SetUint64 is given only terms. Several calls may wait for the disk at once, and the
+// highest must stay.
+func (s patientStore) SetUint64(key []byte, term uint64) error {
+	raise := func() error {
+		if saved, err := s.GetUint64(key); err == nil && saved >= term {
+			return nil
+		}
+		return s.StableStore.SetUint64(key, term)
+	}
 	stopped := s.engine.insist(func() error {
-		if err := s.StableStore.SetUint64(key, value); err != nil {
+		if err := s.engine.logs.timed(raise); err != nil {
 			return s.engine.logs.wrote(err)
 		}
 		return nil

@@ -53,10 +53,14 @@ func (n *Node) replay() error {
 }
 
 // saveProgress runs with an engine. A failure only makes the next replay stop short.
-func (n *Node) saveProgress(e *engine, stable raft.StableStore) {
+func (n *Node) saveProgress(e *engine) {
 	for saved, running := n.fsm.applied.Load(), true; running; {
 		running = pace.Sleep(e.ctx, progressInterval)
-		if applied := n.fsm.applied.Load(); applied > saved && stable.SetUint64(appliedKey, applied) == nil {
+		applied := n.fsm.applied.Load()
+		if applied <= saved {
+			continue
+		}
+		if err := e.logs.timed(func() error { return e.stable.SetUint64(appliedKey, applied) }); err == nil {
 			saved = applied
 		}
 	}

@@ -93,6 +93,8 @@ func (n *Node) obey(req request) error {
 		return n.callBack(req.From, req.At)
 	case verbLeave:
 		return n.remove(n.ctx, req.From, "it is leaving")
+	case verbTestDisk:
+		return n.testDisk()
 	case verbFreeze:
 		return n.freeze()
 	case verbRecover:

@@ -19,6 +19,9 @@ func (n *Node) Peers() []model.Peer {
 		return nil
 	}
 	_, leader := e.LeaderWithID()
+	if _, known := n.Leader(); !known || e.foundLeader.Load() != nil {
+		leader = "" // Raft's word is out of date
+	}
 	var peers []model.Peer
 	for _, s := range e.servers() {
 		peer := n.peerOf(s)
@@ -52,7 +55,10 @@ func (n *Node) Status() model.ServerStatus {
 		State: "Waiting", LastContact: -1, Expect: n.opts.Expect, Leaving: n.leaving.Load(),
 	}
 	if steward := n.reign.Load().steward; steward != nil {
-		status.Unreached = steward.unreached()
+		status.Unreached, status.Autopilot = steward.unreached(), n.verdict.Load()
+	}
+	if reason := n.Refusal(); reason != nil {
+		status.Refusal = reason.Error()
 	}
 	if status.ClusterID == "" {
 		status.WaitingFor = *n.waiting.Load()
@@ -60,9 +66,17 @@ func (n *Node) Status() model.ServerStatus {
 	if e := n.engine.Load(); e != nil {
 		status.State, status.Log, status.CommitIndex = e.State().String(), e.position(), e.CommitIndex()
 		status.LastContact, status.Peers = e.lastContact(), n.Peers()
-		if fault := e.logs.fault.Load(); fault != nil {
-			status.DiskFault = fault.err.Error()
+		if e.State() == raft.Leader && e.standsAside(e.CurrentTerm()) {
+			status.State = raft.Follower.String()
 		}
+		if status.LastContact >= 0 && n.Behind() {
+			status.LastContact = n.LastContact()
+		}
+		if err := e.logs.problem(); err != nil {
+			status.DiskFault = err.Error()
+		}
+		speed := e.logs.speed()
+		status.WriteTime, status.SlowDisk = speed.latest, speed.slow
 	}
 	return status
 }

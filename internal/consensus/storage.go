@@ -55,7 +55,7 @@ func openStorage(dir string, log *slog.Logger) (*storage, record, error) {
 func openStores(dir string, log *slog.Logger) (*storage, error) {
 	if dir == "" {
 		memory := raft.NewInmemStore()
-		return &storage{&watchedLog{LogStore: memory, log: log}, memory, raft.NewInmemSnapshotStore(), func() error { return nil }}, nil
+		return &storage{newWatchedLog(memory, log), memory, raft.NewInmemSnapshotStore(), func() error { return nil }}, nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func openStores(dir string, log *slog.Logger) (*storage, error) {
 	if err := disk.SyncDir(filepath.Dir(dir)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &storage{&watchedLog{LogStore: db, log: log}, db, snapshots, db.Close}, nil
+	return &storage{newWatchedLog(db, log), db, snapshots, db.Close}, nil
 }
 
 // removeUnfinishedSnapshots frees what a server that was killed while saving one

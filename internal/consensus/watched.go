@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
 	"muster/internal/disk"
+	"muster/internal/pace"
 )
 
 const damageCure = "if the other servers have a leader, move this server's raft directory away and start it again, " +
@@ -23,11 +25,33 @@ func withCure(err error) error {
 	return err
 }
 
-// watchedLog remembers why writes fail.
+const (
+	// slowWrite is longer than a sound disk takes for one write.
+	slowWrite = 500 * time.Millisecond
+	// stallLimit is how long one write, or several slow ones in a row, may take
+	// before the disk counts as failing.
+	stallLimit = 3 * time.Second
+	// writeMemory is how long a finished write says something about the disk.
+	writeMemory = 10 * time.Second
+	// growthStep is how many bytes are stored between two signals on watchedLog.grown.
+	growthStep = 1 << 20
+)
+
+// watchedLog remembers why writes fail, and how long they take.
 type watchedLog struct {
 	raft.LogStore
 	log   *slog.Logger
 	fault atomic.Pointer[diskFault] // nil while writes succeed
+	grown chan struct{}
+
+	writing sync.Mutex // so that no write's time includes waiting for another
+	stored  int        // bytes since the last signal; guarded by writing
+
+	mu       sync.Mutex
+	began    time.Time // of the write under way; zero if there is none
+	ended    time.Time // of the latest write that is over
+	took     time.Duration
+	slowTime time.Duration // the sum of the slow writes since the last fast one
 }
 
 type diskFault struct {
@@ -35,10 +59,78 @@ type diskFault struct {
 	at  time.Time
 }
 
+func newWatchedLog(store raft.LogStore, log *slog.Logger) *watchedLog {
+	return &watchedLog{LogStore: store, log: log, grown: make(chan struct{}, 1)}
+}
+
 func (l *watchedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
 func (l *watchedLog) StoreLogs(entries []*raft.Log) error {
-	return l.wrote(l.LogStore.StoreLogs(entries))
+	return l.wrote(l.timed(func() error {
+		err := l.LogStore.StoreLogs(entries)
+		for _, entry := range entries {
+			l.stored += len(entry.Data)
+		}
+		if l.stored >= growthStep {
+			l.stored = 0
+			pace.Nudge(l.grown)
+		}
+		return err
+	}))
+}
+
+// timed runs one write to the log's files, and records how long it takes.
+func (l *watchedLog) timed(write func() error) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	l.began = time.Now()
+	l.mu.Unlock()
+
+	err := write()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ended = time.Now()
+	l.took, l.began = l.ended.Sub(l.began), time.Time{}
+	if l.took < slowWrite {
+		l.slowTime = 0
+	} else {
+		l.slowTime += l.took
+	}
+	return err
+}
+
+// diskSpeed is how the latest writes went.
+type diskSpeed struct {
+	pending time.Duration // how long the write under way has taken so far
+	latest  time.Duration // that, or the time of the write before it if that is longer
+	slow    bool          // slow writes in a row have taken stallLimit
+}
+
+func (l *watchedLog) speed() (s diskSpeed) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var slowTime time.Duration
+	if time.Since(l.ended) < writeMemory {
+		s.latest, slowTime = l.took, l.slowTime
+	}
+	if !l.began.IsZero() {
+		s.pending = time.Since(l.began)
+	}
+	s.latest, s.slow = max(s.latest, s.pending), slowTime+s.pending >= stallLimit
+	return s
+}
+
+// problem says why the log cannot be written, or is nil.
+func (l *watchedLog) problem() error {
+	if pending := l.speed().pending; pending >= stallLimit {
+		return fmt.Errorf("a write has not finished after %s", pending.Round(time.Second))
+	}
+	if fault := l.fault.Load(); fault != nil {
+		return fault.err
+	}
+	return nil
 }
 
 // wrote notes how a write went, and returns its error.

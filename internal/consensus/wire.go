@@ -41,6 +41,8 @@ const (
 	verbTestify verb = "testify" // say what a recovery needs to know
 	verbFreeze  verb = "freeze"  // that, after cutting your Raft off
 	verbRecover verb = "recover" // begin a new epoch from your log
+
+	verbTestDisk verb = "test-disk" // time a write to your log
 )
 
 type reply struct {

@@ -24,7 +24,12 @@ func (c *cluster) serverFaults() (findings []Finding) {
 		case s.status != nil && s.status.DiskFault != "":
 			f.Code, f.Severity, f.Command = DiskFault, Critical, c.diskCommand(s.ID)
 			f.Summary = fmt.Sprintf("Server %s cannot write its log", s.Name)
-			f.Detail = fmt.Sprintf("Its disk says: %s. Free some space there, or replace the server.", s.status.DiskFault)
+			f.Detail = fmt.Sprintf("Its disk says: %s. Free some space or mend the disk, or replace the server.", s.status.DiskFault)
+		case s.status != nil && s.status.SlowDisk:
+			f.Code, f.Command = DiskFault, c.diskCommand(s.ID)
+			f.Summary = fmt.Sprintf("Server %s has a slow disk", s.Name)
+			f.Detail = fmt.Sprintf("Its latest write to the log took %s. Find what else uses that disk, or replace it.",
+				s.status.WriteTime.Round(100*time.Millisecond))
 		case leads(s.status) && leads(c.authority) && s.status != c.authority:
 			f.Code, f.Severity, f.Command = TwoLeaders, Critical, "muster snapshot save -stale -http-addr=THAT_SERVER FILE"
 			f.Nodes = append(f.Nodes, c.authority.Name)
@@ -34,7 +39,7 @@ func (c *cluster) serverFaults() (findings []Finding) {
 		case s.Lagging:
 			f.Code, f.Command = ServerLagging, "muster operator autopilot state"
 			f.Summary = fmt.Sprintf("Server %s lags behind the leader", s.Name)
-			f.Detail = fmt.Sprintf("Its log is %s short, and it %s. Its stale reads are that old. Unless it is catching up, "+
+			f.Detail = fmt.Sprintf("Its log is %s short, and it %s. Unless it is catching up, "+
 				"look at its disk and at the network between it and the leader.", count(int(*s.Behind), "entry", "entries"), lastHeard(s.status.LastContact))
 		default:
 			continue

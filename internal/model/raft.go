@@ -41,6 +41,17 @@ type ServerStatus struct {
 	WaitingFor string            // why it has not bootstrapped
 	DiskFault  string            // why it cannot write its log
 	Unreached  map[string]string // by node name, why a live server did not answer at its advertised address
+
+	WriteTime time.Duration     // how long its latest write to the log took, or has taken so far
+	SlowDisk  bool              // its writes have been slow for some seconds
+	Refusal   string            // why it serves nothing and will not lead
+	Autopilot *AutopilotVerdict // nil unless it leads
+}
+
+// AutopilotVerdict is the leader's judgement of all the servers.
+type AutopilotVerdict struct {
+	Healthy          bool
+	FailureTolerance int
 }
 
 // StateDigest is the hash of a server's state. Servers with the same History and

@@ -9,8 +9,8 @@ import (
 // rolePoll is how often the role is looked at on behalf of all blocked queries.
 const rolePoll = 100 * time.Millisecond
 
-// A roleWatch tells blocked queries that this server stopped leading, or lost
-// or found its leader.
+// A roleWatch tells blocked queries that this server stopped leading, lost or
+// found its leader, or can no longer answer.
 type roleWatch struct{ signal atomic.Pointer[chan struct{}] }
 
 func (w *roleWatch) changed() <-chan struct{} { return *w.signal.Load() }
@@ -26,7 +26,7 @@ func (s *Server) Run(ctx context.Context) {
 	ticker := time.NewTicker(rolePoll)
 	defer ticker.Stop()
 	// Queries may block before the first look, so assume the best role had been held.
-	wasLeading, wasKnown := true, true
+	wasLeading, wasKnown, wasFit := true, true, true
 	for {
 		select {
 		case <-ticker.C:
@@ -35,9 +35,10 @@ func (s *Server) Run(ctx context.Context) {
 		}
 		leading := s.Log.Leading()
 		_, known := s.Log.Leader()
-		if wasLeading && !leading || wasKnown != known {
+		fit := !s.Log.Behind() && s.Log.Refusal() == nil
+		if wasLeading && !leading || wasKnown != known || wasFit && !fit {
 			s.role.announce()
 		}
-		wasLeading, wasKnown = leading, known
+		wasLeading, wasKnown, wasFit = leading, known, fit
 	}
 }

@@ -23,7 +23,14 @@ type Log interface {
 	// Leading is true once this server leads and has applied all earlier entries.
 	Leading() bool
 	Leader() (rpcAddr string, known bool)
+	// LastContact is how long ago this server held all that the leader had committed.
 	LastContact() time.Duration
+	// Behind is true while this server's state is too old even for stale reads.
+	Behind() bool
+	// Refusal is why this server must serve nothing, or nil.
+	Refusal() error
+	// ConfirmLead returns nil if no other server had been elected when the call began.
+	ConfirmLead(context.Context) error
 	// Barrier returns once the state holds every write acknowledged before the call.
 	Barrier(context.Context) error
 	ClusterID() string
@@ -36,6 +43,8 @@ type Options struct {
 	Router *rpc.Router
 	// Rights resolves a token. Its failures are of kind model.ErrDenied.
 	Rights func(s *state.Snapshot, token string) (*acl.Rights, error)
+	// LeadersRights resolves a token as the leader does, for a server that is behind.
+	LeadersRights func(ctx context.Context, token string) (*acl.Rights, error)
 	// Admit may refuse an operation that this server is about to serve. It may be nil.
 	Admit func(op.Info) error
 	Audit *audit.Log // may be nil
@@ -63,6 +72,9 @@ func New(opts Options) *Server {
 
 // Serve answers a request here, or passes it to the server that can.
 func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, error) {
+	if err := s.refusal(request); err != nil {
+		return rpc.Reply{}, err
+	}
 	if request.Datacenter != "" && request.Datacenter != s.Router.Datacenter() {
 		return s.Router.ForwardRemote(ctx, s.abroad(request))
 	}
@@ -72,10 +84,8 @@ func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, err
 	}
 	info := operation.Info()
 	leading := s.Log.Leading()
-	// A server that has applied nothing yet has nothing to be stale about.
 	before := s.Store.Snapshot()
-	empty := !info.AnyServer && before.LastIndex() == 1
-	if !leading && (empty || rpc.NeedsLeader(info, request.Mode)) {
+	if !leading && s.passesOn(info, request.Mode, before) {
 		return s.forwardToLeader(ctx, request)
 	}
 
@@ -92,7 +102,7 @@ func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, err
 		// The token or its policy may be newer than this follower's state.
 		return s.forwardToLeader(ctx, request)
 	}
-	if !leading {
+	if !leading || request.Mode == rpc.Stale {
 		reply.LastContact = s.Log.LastContact()
 	}
 	s.audit(info, request, before, err)
@@ -129,10 +139,8 @@ func (s *Server) serveHere(ctx context.Context, operation op.Operation, request 
 	if reply, routed, err := s.routeACL(ctx, request, body); routed {
 		return reply, err
 	}
-	if info := operation.Info(); info.ReadOnly && !info.AnyServer && request.Mode == rpc.Consistent {
-		if err := s.Log.Barrier(ctx); err != nil {
-			return rpc.Reply{}, err
-		}
+	if err := s.awaitFreshness(ctx, operation.Info(), request.Mode); err != nil {
+		return rpc.Reply{}, err
 	}
 	if query, ok := operation.(op.Query); ok {
 		return s.read(ctx, query, request, body)
@@ -146,7 +154,7 @@ func (s *Server) serveHere(ctx context.Context, operation op.Operation, request 
 			return rpc.Reply{Body: earlier.Value}, earlier.Err
 		}
 	}
-	if call.Rights, err = s.authorize(operation, call.State, request.Token, body); err != nil {
+	if call.Rights, err = s.authorizeCall(ctx, operation, call, body); err != nil {
 		return rpc.Reply{}, err
 	}
 	if isChange {

@@ -55,8 +55,11 @@ func Register(t testing.TB, s *server.Server, node model.Node, service model.Ser
 
 type leader struct{ *state.Direct }
 
-func (leader) Leading() bool                 { return true }
-func (leader) Leader() (string, bool)        { return "", true }
-func (leader) LastContact() time.Duration    { return 0 }
-func (leader) Barrier(context.Context) error { return nil }
-func (leader) ClusterID() string             { return "test" }
+func (leader) Leading() bool                     { return true }
+func (leader) Leader() (string, bool)            { return "", true }
+func (leader) LastContact() time.Duration        { return 0 }
+func (leader) Behind() bool                      { return false }
+func (leader) Refusal() error                    { return nil }
+func (leader) ConfirmLead(context.Context) error { return nil }
+func (leader) Barrier(context.Context) error     { return nil }
+func (leader) ClusterID() string                 { return "test" }
