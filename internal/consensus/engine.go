@@ -50,6 +50,7 @@ type engine struct {
 
 	lease lease
 	lag   lag
+	clock leaderClock
 
 	refusal      func() error
 	resigned     atomic.Pointer[termTime] // the latest leadership that the disk ended

@@ -45,7 +45,7 @@ func (n *Node) followLead(e *engine) {
 // rule returns when the lead is lost, or could not be taken up.
 func (n *Node) rule(e *engine) {
 	term := e.CurrentTerm()
-	if e.await(e.Barrier(0)) != nil || n.settleInherited(e) != nil || n.seedAutopilot(e) != nil {
+	if e.await(e.Barrier(0)) != nil || n.settleInherited(e) != nil || n.beginTerm(e) != nil || n.seedAutopilot(e) != nil {
 		pace.Sleep(e.ctx, 10*time.Millisecond)
 		return
 	}

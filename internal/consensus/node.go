@@ -68,6 +68,8 @@ type Node struct {
 	storage *storage
 	hold    hold
 
+	succession succession
+
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
 	tasks   sync.WaitGroup

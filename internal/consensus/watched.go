@@ -12,6 +12,7 @@ import (
 
 	"muster/internal/disk"
 	"muster/internal/pace"
+	"muster/internal/raftlog"
 )
 
 const damageCure = "if the other servers have a leader, move this server's raft directory away and start it again, " +
@@ -68,6 +69,7 @@ func (l *watchedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raf
 func (l *watchedLog) StoreLogs(entries []*raft.Log) error {
 	return l.wrote(l.timed(func() error {
 		err := l.LogStore.StoreLogs(entries)
+		l.stored += raftlog.BlockSize // the least that a write takes
 		for _, entry := range entries {
 			l.stored += len(entry.Data)
 		}

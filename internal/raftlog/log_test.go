@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const smallSegment = 8 * blockSize
+const smallSegment = 8 * BlockSize
 
 func mustOpen(t testing.TB, dir string) *Log {
 	t.Helper()

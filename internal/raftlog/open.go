@@ -79,7 +79,7 @@ func (r *reader) readSegment(number uint64) error {
 		}
 		r.broken = damaged(path, "the checksum at byte %d does not match", s.end)
 		r.torn = s.begins(data, s.end)
-		s.end += blockSize
+		s.end += BlockSize
 	}
 	// No write begins before the last is synced, so only the very last can be torn.
 	if s.beginsFrom(data, s.end) {

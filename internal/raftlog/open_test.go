@@ -32,7 +32,7 @@ func TestNoChangedByteLosesAnEntryUnreported(t *testing.T) {
 	whole := read(t, mustOpen(t, string(dir)))
 	for number := uint64(1); number <= 4; number++ {
 		for block := range 8 {
-			for at := block * blockSize; at < block*blockSize+64; at += 3 {
+			for at := block * BlockSize; at < block*BlockSize+64; at += 3 {
 				flip := func(data []byte) []byte { data[at] ^= 0x10; return data }
 				edit(t, dir.path(number), flip)
 				if l, err := open(string(dir), smallSegment); err != nil {
@@ -132,5 +132,5 @@ func TestTheStoredForm(t *testing.T) {
 	data, err := os.ReadFile(stopped(t).path(2))
 	require.NoError(t, err)
 	require.Equal(t, hex.EncodeToString([]byte("muster-log"))+"01"+"0000000000000002"+"0000000000008000", hex.EncodeToString(data[:27]))
-	require.Equal(t, binary.BigEndian.Uint64(data[27:])^blockSize, binary.BigEndian.Uint64(data[blockSize:]))
+	require.Equal(t, binary.BigEndian.Uint64(data[27:])^BlockSize, binary.BigEndian.Uint64(data[BlockSize:]))
 }

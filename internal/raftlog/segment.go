@@ -15,9 +15,9 @@ import (
 const (
 	magic  = "muster-log"
 	format = 1
-	// blockSize is what most disks write at once, and may spoil if the power fails
+	// BlockSize is what most disks write at once, and may spoil if the power fails
 	// meanwhile. Each record starts a block, so that no write touches an earlier one.
-	blockSize = 4096
+	BlockSize = 4096
 	// A record's header is its marker, the length of its payload, and the checksum of that.
 	headerSize = 8 + 8 + 4
 )
@@ -61,7 +61,7 @@ func damaged(path, how string, args ...any) error {
 func createSegment(path string, number uint64, size int64) error {
 	h := head{Magic: [len(magic)]byte([]byte(magic)), Format: format, Number: number, Size: size}
 	_, _ = rand.Read(h.Salt[:]) // never fails
-	block := make([]byte, blockSize)
+	block := make([]byte, BlockSize)
 	n, err := binary.Encode(block, binary.BigEndian, h)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func createSegment(path string, number uint64, size int64) error {
 	binary.BigEndian.PutUint32(block[n:], checksum(block[:n]))
 	return disk.Stream(path, func(w io.Writer) error {
 		_, err := w.Write(block)
-		for left := size - blockSize; left > 0 && err == nil; left -= int64(len(zeros)) {
+		for left := size - BlockSize; left > 0 && err == nil; left -= int64(len(zeros)) {
 			_, err = w.Write(zeros[:min(left, int64(len(zeros)))])
 		}
 		return err
@@ -93,7 +93,7 @@ func openSegment(path string, number uint64) (segment, error) {
 }
 
 func readHead(from io.ReaderAt, path string, number uint64) (segment, error) {
-	block := make([]byte, blockSize)
+	block := make([]byte, BlockSize)
 	if _, err := from.ReadAt(block, 0); errors.Is(err, io.EOF) {
 		return segment{}, damaged(path, "it is cut short")
 	} else if err != nil {
@@ -111,10 +111,10 @@ func readHead(from io.ReaderAt, path string, number uint64) (segment, error) {
 	case h.Number != number:
 		return segment{}, damaged(path, "it was made as segment %d", h.Number)
 	}
-	return segment{number: number, size: h.Size, salt: binary.BigEndian.Uint64(h.Salt[:]), end: blockSize}, nil
+	return segment{number: number, size: h.Size, salt: binary.BigEndian.Uint64(h.Salt[:]), end: BlockSize}, nil
 }
 
-func (s *segment) empty() bool { return s.end == blockSize }
+func (s *segment) empty() bool { return s.end == BlockSize }
 func (s *segment) full() bool  { return s.end >= s.size }
 
 func (s *segment) close() error {
@@ -150,7 +150,7 @@ func (s *segment) put(record []byte, at int64) error {
 
 // pass moves the end beyond the record that starts there.
 func (s *segment) pass(payload []byte) {
-	s.end += (headerSize + int64(len(payload)) + blockSize - 1) / blockSize * blockSize
+	s.end += (headerSize + int64(len(payload)) + BlockSize - 1) / BlockSize * BlockSize
 }
 
 // begins reports whether a record was begun at an offset of the segment's data.
@@ -160,7 +160,7 @@ func (s *segment) begins(data []byte, at int64) bool {
 
 // beginsFrom reports whether one was begun there or later.
 func (s *segment) beginsFrom(data []byte, at int64) bool {
-	for ; at < s.size; at += blockSize {
+	for ; at < s.size; at += BlockSize {
 		if s.begins(data, at) {
 			return true
 		}

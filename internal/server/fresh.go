@@ -10,21 +10,27 @@ import (
 	"muster/internal/state"
 )
 
-// refusal returns the error for a request to a server that stands aside. It still
-// answers what an operator needs to find out why.
-func (s *Server) refusal(request rpc.Request) error {
-	reason := s.Log.Refusal()
-	if reason == nil {
-		return nil
-	}
-	switch request.Op {
+// explainsServer reports whether an operation is one that an operator needs to find out
+// why a server stands aside.
+func explainsServer(operation string) bool {
+	switch operation {
 	case op.StatusLeader.Name, op.StatusPeers.Name, op.ExamineServer.Name, op.Diagnose.Name:
-		return nil
+		return true
 	}
-	if request.From == "" {
-		return reason
+	return false
+}
+
+// refuse answers for a server that stands aside. Other agents are sent to another server.
+// Its own agent has no other, so the leader serves it.
+func (s *Server) refuse(ctx context.Context, request rpc.Request, reason error) (rpc.Reply, error) {
+	if request.From != "" {
+		return rpc.Reply{}, model.ErrUnreachable.Errorf("%s", reason.Error())
 	}
-	return model.ErrUnreachable.Errorf("%s", reason.Error()) // so that the caller tries another server
+	_, known := s.Log.Leader()
+	if operation := op.Lookup(request.Op); !known || operation == nil || operation.Info().AnyServer {
+		return rpc.Reply{}, reason
+	}
+	return s.forwardToLeader(ctx, request)
 }
 
 // passesOn reports whether a follower must leave a request to the leader.

@@ -40,11 +40,8 @@ func (s *Server) read(ctx context.Context, query op.Query, request rpc.Request, 
 	if !s.Log.Leading() && request.Mode != rpc.Stale {
 		return rpc.Reply{}, model.ErrNoLeader
 	}
-	if s.Log.Behind() {
+	if s.Log.Behind() || s.Log.Refusal() != nil {
 		return rpc.Reply{}, errBehind
-	}
-	if err := s.refusal(request); err != nil {
-		return rpc.Reply{}, err
 	}
 	for {
 		reply, err := s.answer(query, request, body)

@@ -72,8 +72,8 @@ func New(opts Options) *Server {
 
 // Serve answers a request here, or passes it to the server that can.
 func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, error) {
-	if err := s.refusal(request); err != nil {
-		return rpc.Reply{}, err
+	if reason := s.Log.Refusal(); reason != nil && !explainsServer(request.Op) {
+		return s.refuse(ctx, request, reason)
 	}
 	if request.Datacenter != "" && request.Datacenter != s.Router.Datacenter() {
 		return s.Router.ForwardRemote(ctx, s.abroad(request))
