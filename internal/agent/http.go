@@ -17,13 +17,9 @@ import (
 	"muster/internal/model"
 )
 
-const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 10 * time.Minute
-	// drainTime is how long requests get to finish when the agent stops: once before
-	// blocked ones are released, and once after.
-	drainTime = 250 * time.Millisecond
-)
+// drainTime is how long requests get to finish when the agent stops: once before
+// blocked ones are released, and once after.
+const drainTime = 250 * time.Millisecond
 
 func (a *Agent) startHTTP() error {
 	a.api = httpapi.New(httpapi.Options{
@@ -49,22 +45,24 @@ func (a *Agent) startHTTP() error {
 	}, httpSettings(a.cfg))
 	a.onReload(func(cfg *config.Config) { a.api.Reload(httpSettings(cfg)) })
 
-	if err := a.listenHTTP(a.cfg.HTTP.Listeners, nil, headerTimeout); err != nil {
+	if err := a.listenHTTP(a.cfg.HTTP.Listeners, nil); err != nil {
 		return fmt.Errorf("cannot serve HTTP: %w", err)
 	}
-	// net/http has one timeout for both the handshake and the headers.
-	if err := a.listenHTTP(a.cfg.HTTP.TLSListeners, a.tls.HTTPS(), a.cfg.Limits.HTTPSHandshakeTimeout); err != nil {
+	if err := a.listenHTTP(a.cfg.HTTP.TLSListeners, a.tls.HTTPS()); err != nil {
 		return fmt.Errorf("cannot serve HTTPS: %w", err)
 	}
 	return nil
 }
 
-func (a *Agent) listenHTTP(addresses []config.Listener, secure *tls.Config, headerTimeout time.Duration) error {
+func (a *Agent) listenHTTP(addresses []config.Listener, secure *tls.Config) error {
 	handler, err := a.withUI(a.api)
 	if err != nil {
 		return err
 	}
-	server := a.newHTTPServer(handler, headerTimeout)
+	server := a.newHTTPServer(a.limits.http.Wrap(handler))
+	if secure != nil {
+		limit.BoundHandshakes(server, a.cfg.Limits.HTTPSHandshakeTimeout)
+	}
 	for _, address := range addresses {
 		listener, err := listen(address, a.cfg.HTTP.UnixSockets)
 		if err != nil {
@@ -97,12 +95,12 @@ func httpSettings(cfg *config.Config) httpapi.Settings {
 }
 
 // newHTTPServer returns a server that stops with the agent.
-func (a *Agent) newHTTPServer(handler http.Handler, headerTimeout time.Duration) *http.Server {
+func (a *Agent) newHTTPServer(handler http.Handler) *http.Server {
 	requests, release := context.WithCancelCause(context.Background())
 	server := &http.Server{
 		Handler:           handler,
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       idleTimeout,
+		ReadHeaderTimeout: a.cfg.HTTP.ReadHeaderTimeout,
+		IdleTimeout:       a.cfg.HTTP.IdleTimeout,
 		MaxHeaderBytes:    a.cfg.HTTP.MaxHeaderBytes,
 		ErrorLog:          logging.StdLogger(a.named("http"), slog.LevelWarn),
 		BaseContext:       func(net.Listener) context.Context { return requests },

@@ -7,6 +7,7 @@ import (
 
 type limits struct {
 	httpConns, rpcConns *limit.Conns
+	http                *limit.HTTP
 	calls               *limit.Rate     // that a client makes
 	requests            *limit.Requests // that a server takes
 }
@@ -15,6 +16,7 @@ func (a *Agent) makeLimits() error {
 	a.limits = limits{
 		httpConns: limit.NewConns("limits.http_max_conns_per_client"),
 		rpcConns:  limit.NewConns("limits.rpc_max_conns_per_client"),
+		http:      limit.NewHTTP(a.cfg.HTTP.ReadTimeout, a.cfg.HTTP.WriteTimeout),
 		calls:     limit.NewRate("limits.rpc_rate"),
 		requests:  limit.NewRequests(a.named("server")),
 	}

@@ -29,6 +29,7 @@ func decoding(extra cbor.ExtraDecErrorCond) cbor.DecMode {
 		// The library checks these counts against the input's length, which callers cap.
 		MaxArrayElements:  math.MaxInt32,
 		MaxMapPairs:       math.MaxInt32,
+		IndefLength:       cbor.IndefLengthForbidden, // never written, and Weight could not count it
 		FieldNameMatching: cbor.FieldNameMatchingCaseSensitive,
 		ExtraReturnErrors: extra,
 	}.DecMode())

@@ -23,8 +23,10 @@ const (
 // has been used and freed, so its pages need no clearing and are never resident.
 var ballast = make([]byte, 8<<20)
 
-// Tend gives the heap room during bursts and hands memory back after them, until ctx ends.
+// Tend tells the collector the Limit. Then it gives the heap room during bursts and
+// hands memory back after them, until ctx ends.
 func Tend(ctx context.Context) {
+	debug.SetMemoryLimit(Limit())
 	defer runtime.KeepAlive(ballast)
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	ticker := time.NewTicker(interval)

@@ -1,5 +1,6 @@
-// Package limit bounds the connections and the rate of requests that callers get.
-// Every limit can change while it is in use, and zero means none.
+// Package limit bounds what callers get: connections, the rate of requests, and the
+// memory and time that requests take. A limit with a Set method can change while it
+// is in use, and zero means none.
 package limit
 
 import (

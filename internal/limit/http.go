@@ -2,8 +2,10 @@ package limit
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
+	"time"
 )
 
 type excessKey struct{}
@@ -25,4 +27,27 @@ func RefuseExcess(server *http.Server) {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// BoundHandshakes closes a server's TLS connections whose handshake takes longer
+// than timeout, unless that is zero.
+func BoundHandshakes(server *http.Server, timeout time.Duration) {
+	if timeout <= 0 {
+		return
+	}
+	if server.ReadHeaderTimeout > 0 {
+		// net/http holds the handshake to this timeout as well.
+		server.ReadHeaderTimeout = max(server.ReadHeaderTimeout, timeout)
+	}
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		secure, ok := conn.(*tls.Conn)
+		if !ok || state != http.StateNew {
+			return
+		}
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), timeout)
+			defer cancel()
+			_ = secure.HandshakeContext(ctx) // net/http shares this handshake, and reports its failure
+		}()
+	}
 }

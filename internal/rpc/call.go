@@ -52,7 +52,7 @@ func (r *Router) Do(ctx context.Context, info op.Info, request Request) (Reply, 
 			return Reply{}, err
 		}
 	}
-	reply, err := r.persist(ctx, info, request)
+	reply, err := r.inTurn(ctx, info, request)
 	if err != nil && ctx.Err() == nil && request.Contact == nil { // its sender asks again without one
 		metrics.IncrCounter([]string{"client", "rpc", "failed"}, 1)
 	}

@@ -36,14 +36,18 @@ type clientConn struct {
 
 func newClientConn(conn net.Conn, addr string) *clientConn {
 	c := &clientConn{link: newLink(conn), addr: addr, calls: map[uint64]chan<- frame{}}
-	go c.link.receive(maxReplySize, c.handle)
+	go c.link.receive(c.receive)
 	go c.keepAlive()
 	return c
 }
 
 func (c *clientConn) closed() bool { return c.link.ctx.Err() != nil }
 
-func (c *clientConn) handle(f frame) error {
+func (c *clientConn) receive() error {
+	f, err := readFrame(c.link.in, maxReplySize)
+	if err != nil {
+		return err
+	}
 	switch f.typ {
 	case frameReply:
 		if waiting := c.take(f.call); waiting != nil {
@@ -91,6 +95,7 @@ func (c *clientConn) call(ctx context.Context, request Request) (Reply, error) {
 		return decodeReply(answer)
 	case <-ctx.Done():
 		c.take(f.call)
+		c.link.withdraw(f.call)
 		c.link.send(frame{typ: frameCancel, call: f.call})
 		return Reply{}, model.ErrUncertain.Errorf("stopped waiting for server %s: %w", c.addr, context.Cause(ctx))
 	case <-c.link.ctx.Done():

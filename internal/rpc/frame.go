@@ -32,6 +32,8 @@ const (
 	maxHelloSize   = 4 << 10
 	maxRequestSize = 32 << 20
 	maxReplySize   = math.MaxInt32
+	// maxRequestWeight bounds the memory that a request takes once it is decoded.
+	maxRequestWeight = 128 << 20
 )
 
 type frame struct {
@@ -60,6 +62,17 @@ func encode(value any) (codec.Raw, error) {
 	return codec.Marshal(value)
 }
 
+// encodeSized is encode for a large value whose size is known roughly. It spares the
+// copies that a growing buffer makes.
+func encodeSized(value any, size int64) (codec.Raw, error) {
+	if raw, encoded := value.(codec.Raw); encoded {
+		return raw, nil
+	}
+	out := bytes.NewBuffer(make([]byte, 0, size+size/8))
+	err := codec.MarshalTo(out, value)
+	return out.Bytes(), err
+}
+
 func checkSize(size int64, limit int) error {
 	if size > int64(limit) {
 		return model.ErrTooLarge.Errorf("RPC message too large: %d bytes, and the limit is %d", size, limit)
@@ -75,40 +88,54 @@ func (f frame) payload() any {
 	return f.body
 }
 
-func (f frame) appendTo(out []byte) []byte {
+func (f frame) appendPrefix(out []byte) []byte {
 	out = append(out, byte(f.typ))
 	out = binary.BigEndian.AppendUint64(out, f.call)
 	out = binary.BigEndian.AppendUint32(out, uint32(len(f.head)))
-	out = binary.BigEndian.AppendUint32(out, uint32(len(f.body)))
-	return append(append(out, f.head...), f.body...)
+	return binary.BigEndian.AppendUint32(out, uint32(len(f.body)))
+}
+
+func (f frame) appendTo(out []byte) []byte {
+	return append(append(f.appendPrefix(out), f.head...), f.body...)
+}
+
+// A prefix is what is known of a frame before its head and body are read.
+type prefix struct {
+	typ            frameType
+	call           uint64
+	headSize, size int64
 }
 
 // readFrame reads exactly one frame, and no byte beyond it.
 func readFrame(r io.Reader, limit int) (frame, error) {
-	var prefix [framePrefixSize]byte
-	if _, err := io.ReadFull(r, prefix[:]); err != nil {
-		return frame{}, err
-	}
-	headSize := int64(binary.BigEndian.Uint32(prefix[9:]))
-	size := headSize + int64(binary.BigEndian.Uint32(prefix[13:]))
-	if err := checkSize(size, limit); err != nil {
-		return frame{}, err
-	}
-	data, err := readBytes(r, size)
+	p, err := readPrefix(r, limit)
 	if err != nil {
 		return frame{}, err
 	}
-	return frame{frameType(prefix[0]), binary.BigEndian.Uint64(prefix[1:]), data[:headSize], data[headSize:]}, nil
+	return p.readRest(r)
 }
 
-// readBytes commits memory to a large size only as the bytes arrive.
-func readBytes(r io.Reader, size int64) ([]byte, error) {
-	if size <= bufferSize {
-		data := make([]byte, size)
-		_, err := io.ReadFull(r, data)
-		return data, err
+func readPrefix(r io.Reader, limit int) (prefix, error) {
+	var data [framePrefixSize]byte
+	if _, err := io.ReadFull(r, data[:]); err != nil {
+		return prefix{}, err
 	}
-	var data bytes.Buffer
-	_, err := io.CopyN(&data, r, size)
-	return data.Bytes(), err
+	p := prefix{typ: frameType(data[0]), call: binary.BigEndian.Uint64(data[1:])}
+	p.headSize = int64(binary.BigEndian.Uint32(data[9:]))
+	p.size = p.headSize + int64(binary.BigEndian.Uint32(data[13:]))
+	return p, checkSize(p.size, limit)
+}
+
+// readRest commits memory to a large size only as the bytes arrive.
+func (p prefix) readRest(r io.Reader) (frame, error) {
+	const firstStep, growth = 1 << 20, 8
+	var data []byte
+	for step := int64(firstStep); int64(len(data)) < p.size; step *= growth {
+		larger := make([]byte, min(step, p.size))
+		if _, err := io.ReadFull(r, larger[copy(larger, data):]); err != nil {
+			return frame{}, err
+		}
+		data = larger
+	}
+	return frame{p.typ, p.call, data[:p.headSize], data[p.headSize:]}, nil
 }

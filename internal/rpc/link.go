@@ -3,20 +3,27 @@ package rpc
 import (
 	"bufio"
 	"context"
+	"errors"
 	"net"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"muster/internal/limit"
 	"muster/internal/pace"
 )
 
 const (
 	bufferSize = 32 << 10
-	// writeTimeout cuts off a peer that has stopped reading.
+	// writeTimeout cuts off a peer that takes longer to read one limit.Piece.
 	writeTimeout = 30 * time.Second
+	// maxBacklog is how many bytes of small replies may wait for a peer to read them.
+	maxBacklog = 256 << 10
 )
+
+var errStalled = errors.New("it stalled while holding memory that others were waiting for")
 
 // A link sends and receives frames on one connection. Frames sent while a write
 // is under way share the next one, which is most of what makes RPC cheap.
@@ -29,9 +36,18 @@ type link struct {
 	ctx   context.Context // done, with the cause, once the link is closed
 	close context.CancelCauseFunc
 
-	mu     sync.Mutex
-	out    []byte
-	queued chan struct{}
+	reading, writing limit.Transfer
+
+	mu      sync.Mutex
+	out     []byte       // small frames
+	large   []largeFrame // they are not copied, and small frames pass them
+	drained *sync.Cond   // out was emptied, or the link closed
+	queued  chan struct{}
+}
+
+type largeFrame struct {
+	frame
+	written chan struct{}
 }
 
 func newLink(conn net.Conn) *link {
@@ -39,7 +55,15 @@ func newLink(conn net.Conn) *link {
 	l.heardAt.Store(int64(time.Since(started)))
 	l.in = bufio.NewReaderSize(l, bufferSize)
 	l.ctx, l.close = context.WithCancelCause(context.Background())
-	context.AfterFunc(l.ctx, func() { conn.Close() })
+	l.reading.Drop = func() { l.close(errStalled) }
+	l.writing.Drop = l.reading.Drop
+	l.drained = sync.NewCond(&l.mu)
+	context.AfterFunc(l.ctx, func() {
+		l.mu.Lock()
+		l.drained.Broadcast()
+		l.mu.Unlock()
+		conn.Close()
+	})
 	go l.flush()
 	return l
 }
@@ -53,25 +77,46 @@ func (l *link) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// receive passes on frames until the link fails or handle does, then closes it.
-func (l *link) receive(limit int, handle func(frame) error) {
+// receive reads frames with next until that fails, then closes the link.
+func (l *link) receive(next func() error) {
 	for {
-		f, err := readFrame(l.in, limit)
-		if err == nil {
-			err = handle(f)
-		}
-		if err != nil {
+		if err := next(); err != nil {
 			l.close(err)
 			return
 		}
 	}
 }
 
-func (l *link) send(f frame) {
+// send queues a frame. For a large one it returns a channel that is closed once the
+// frame is written, and otherwise nil.
+func (l *link) send(f frame) (written chan struct{}) {
 	l.mu.Lock()
-	l.out = f.appendTo(l.out)
+	if len(f.head)+len(f.body) > limit.Small {
+		written = make(chan struct{})
+		l.large = append(l.large, largeFrame{f, written})
+	} else {
+		l.out = f.appendTo(l.out)
+	}
 	l.mu.Unlock()
 	pace.Nudge(l.queued)
+	return written
+}
+
+// withdraw drops a call's large frame if it is still waiting to be written.
+func (l *link) withdraw(call uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.large = slices.DeleteFunc(l.large, func(f largeFrame) bool { return f.call == call })
+}
+
+// awaitRoom waits while the peer is behind with its reading. Only servers call it:
+// if both ends did, each could wait for the other.
+func (l *link) awaitRoom() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.out) > maxBacklog && l.ctx.Err() == nil {
+		l.drained.Wait()
+	}
 }
 
 func (l *link) flush() {
@@ -87,16 +132,46 @@ func (l *link) flush() {
 		if cap(batch) > 4*bufferSize {
 			batch = nil
 		}
-		l.mu.Lock()
-		batch, l.out = l.out, batch[:0]
-		l.mu.Unlock()
-		if len(batch) == 0 {
-			continue
+		var large largeFrame
+		batch, large = l.takeQueued(batch[:0])
+		if large.written != nil {
+			batch = large.appendPrefix(batch)
 		}
-		_ = l.conn.SetWriteDeadline(time.Now().Add(writeTimeout)) // the write reports a closed connection
-		if _, err := l.conn.Write(batch); err != nil {
+		if err := l.write(batch, large.head, large.body); err != nil {
 			l.close(err)
 			return
 		}
+		if large.written != nil {
+			close(large.written)
+		}
 	}
+}
+
+// takeQueued returns the small frames, whose place spare takes, and the first large
+// frame if there is one.
+func (l *link) takeQueued(spare []byte) (small []byte, large largeFrame) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	small, l.out = l.out, spare
+	l.drained.Broadcast()
+	if len(l.large) > 0 {
+		large = l.large[0]
+		l.large[0] = largeFrame{}
+		l.large = l.large[1:]
+		pace.Nudge(l.queued)
+	}
+	return small, large
+}
+
+func (l *link) write(parts ...[]byte) error {
+	for _, part := range parts {
+		if _, err := l.writing.Write(l.conn, part, l.renewDeadline); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *link) renewDeadline() {
+	_ = l.conn.SetWriteDeadline(time.Now().Add(writeTimeout)) // the write reports a closed connection
 }

@@ -53,6 +53,8 @@ type Request struct {
 	ToLeader bool `cbor:"9,keyasint,omitzero"`
 	// ToPrimary marks one that a secondary datacenter passed on, likewise.
 	ToPrimary bool `cbor:"10,keyasint,omitzero"`
+	// MaxReply, unless it is zero, has a body of more bytes withheld.
+	MaxReply int64 `cbor:"11,keyasint,omitzero"`
 
 	Body any `cbor:"-"` // see op.Decode
 	// From is the address of the agent that sent it; empty if it is this one.
@@ -76,6 +78,7 @@ type Reply struct {
 	Delta     bool         `cbor:"6,keyasint,omitzero"` // the body is a change to the caller's result
 	Leader    string       `cbor:"7,keyasint,omitzero"` // where to send the next one, if it was passed on
 	Err       *model.Error `cbor:"8,keyasint,omitzero"`
+	Withheld  int64        `cbor:"10,keyasint,omitzero"` // the size of a body past the request's MaxReply
 
 	Body any `cbor:"-"` // see op.Decode
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync"
+	"time"
 
 	"muster/internal/codec"
+	"muster/internal/limit"
 	"muster/internal/model"
 )
 
@@ -24,7 +27,7 @@ func ServeConn(conn net.Conn, handler Handler) {
 		calls: map[uint64]context.CancelFunc{},
 	}
 	s.workers = newWorkers(s.link.ctx)
-	s.link.receive(maxRequestSize, s.handle)
+	s.link.receive(s.receive)
 	s.workers.running.Wait()
 }
 
@@ -38,44 +41,93 @@ type serverConn struct {
 	calls map[uint64]context.CancelFunc
 }
 
-func (s *serverConn) handle(f frame) error {
-	switch f.typ {
-	case frameRequest:
-		return s.start(f)
-	case frameCancel:
-		s.end(f.call)
-	case framePing:
+func (s *serverConn) receive() error {
+	p, err := readPrefix(s.link.in, maxRequestSize)
+	switch {
+	case err != nil:
+		return err
+	case p.typ == frameRequest:
+		return s.receiveRequest(p)
+	case p.typ == frameCancel && p.size == 0:
+		s.end(p.call)
+	case p.typ == framePing && p.size == 0:
+		s.link.awaitRoom()
 		s.link.send(frame{typ: framePong})
 	default:
-		return fmt.Errorf("unexpected frame type %d", f.typ)
+		return fmt.Errorf("unexpected frame of type %d and %d bytes", p.typ, p.size)
 	}
 	return nil
 }
 
-func (s *serverConn) start(f frame) error {
-	request := Request{Body: f.payload(), From: s.from}
-	if err := codec.Unmarshal(f.head, &request); err != nil {
+// receiveRequest reads a request and starts or refuses it. An error ends the connection.
+func (s *serverConn) receiveRequest(p prefix) error {
+	in := io.Reader(s.link.in)
+	var share *limit.Share
+	if p.size > limit.Small {
+		// The deadline is for a peer that sends half of a frame.
+		_ = s.link.conn.SetReadDeadline(time.Now().Add(stallTimeout)) // the read reports a closed connection
+		defer func() { _ = s.link.conn.SetReadDeadline(time.Time{}) }()
+		in = s.link.reading.Reader(in)
+		var refusal error
+		if share, refusal = memory().requests.Take(s.link.ctx, p.size, &s.link.reading); refusal != nil {
+			s.refuse(p.call, refusal)
+			_, err := io.CopyN(io.Discard, in, p.size)
+			return err
+		}
+	}
+	f, err := p.readRest(in)
+	if err != nil {
+		share.Release()
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.calls[f.call] != nil {
-		return errors.New("call number is in use")
+	return s.start(f, share)
+}
+
+// start takes over the share, which may be nil, that the frame was read under.
+func (s *serverConn) start(f frame, share *limit.Share) error {
+	request := Request{Body: f.payload(), From: s.from}
+	if err := codec.Unmarshal(f.head, &request); err != nil {
+		share.Release()
+		return err
 	}
-	if len(s.calls) >= maxCallsPerConn {
-		s.reply(f.call, Reply{}, model.ErrRateLimited.Errorf("rate limit exceeded: %d calls are open from this agent", len(s.calls)))
+	held, refusal := reserve(f, request.Wait > 0, share)
+	if refusal != nil {
+		s.refuse(f.call, refusal)
 		return nil
 	}
-	ctx, cancel := context.WithCancel(s.link.ctx)
-	s.calls[f.call] = cancel
+	ctx, err := s.begin(f.call)
+	if err != nil {
+		held.release()
+		if errors.Is(err, model.ErrRateLimited) {
+			s.refuse(f.call, err)
+			return nil
+		}
+		return err
+	}
+	call := f.call
 	s.workers.run(func() {
+		defer held.release()
+		defer s.end(call)
 		reply, err := s.handler.Serve(ctx, request)
 		if ctx.Err() == nil {
-			s.reply(f.call, reply, err)
+			s.reply(ctx, call, fit(reply, err, request.MaxReply))
 		}
-		s.end(f.call)
 	})
 	return nil
+}
+
+func (s *serverConn) begin(call uint64) (context.Context, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.calls[call] != nil {
+		return nil, errors.New("call number is in use")
+	}
+	if len(s.calls) >= maxCallsPerConn {
+		return nil, model.ErrRateLimited.Errorf("rate limit exceeded: %d calls are open from this agent", len(s.calls))
+	}
+	ctx, cancel := context.WithCancel(s.link.ctx)
+	s.calls[call] = cancel
+	return ctx, nil
 }
 
 func (s *serverConn) end(call uint64) {
@@ -86,17 +138,4 @@ func (s *serverConn) end(call uint64) {
 	if cancel != nil {
 		cancel()
 	}
-}
-
-func (s *serverConn) reply(call uint64, reply Reply, err error) {
-	if err != nil {
-		reply = Reply{Err: model.Flatten(err), Leader: reply.Leader}
-	}
-	f, err := newFrame(frameReply, &reply, reply.Body, maxReplySize)
-	if err != nil {
-		s.reply(call, Reply{}, err)
-		return
-	}
-	f.call = call
-	s.link.send(f)
 }

@@ -1,0 +1,96 @@
+package limit
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"time"
+)
+
+const (
+	// bodyPiece is how many bytes must arrive within the read timeout. It is the size
+	// of the largest ordinary body.
+	bodyPiece = 1 << 20
+	// maxHeldBody is the most of a body that any route holds in memory.
+	maxHeldBody = 16 << 20
+)
+
+// A body is a request's body, with a deadline and a share of a Budget.
+type body struct {
+	io.Closer
+	in      io.Reader
+	control *http.ResponseController
+	timeout time.Duration
+	peer    Transfer
+
+	share *Share
+	read  int64
+	due   int64 // how much must have been read by the deadline
+	ended bool
+}
+
+func newBody(w http.ResponseWriter, r *http.Request, timeout time.Duration) *body {
+	source := r.Body
+	b := &body{Closer: source, control: http.NewResponseController(w), timeout: timeout}
+	b.in = readerFunc(func(p []byte) (int, error) {
+		n, err := source.Read(p)
+		b.ended = b.ended || err != nil
+		return n, err
+	})
+	b.peer.Drop = func() { _ = b.control.SetReadDeadline(time.Unix(1, 0)) }
+	b.renewDeadline() // net/http reads what a handler leaves, and needs one too
+	return b
+}
+
+// renewDeadline must not be called once the body has ended. By then net/http has
+// cleared the deadline, and would take the next one's passing for a lost connection.
+func (b *body) renewDeadline() {
+	b.due = b.read + bodyPiece
+	if b.timeout > 0 {
+		_ = b.control.SetReadDeadline(time.Now().Add(b.timeout)) // the read reports a closed connection
+	}
+}
+
+// awaitShare waits until a large body may be read. Its length is -1 if unknown.
+func (b *body) awaitShare(ctx context.Context, budget *Budget, length int64) (err error) {
+	if length < 0 {
+		length = b.guessLength()
+	}
+	if length <= Small {
+		return nil
+	}
+	b.share, err = budget.Take(ctx, min(length, maxHeldBody), &b.peer)
+	b.in = b.peer.Reader(b.in)
+	b.due = -1 // the wait was not the caller's doing, so the next read renews the deadline
+	return err
+}
+
+// guessLength reads ahead far enough to tell a small body. If that fails, so does
+// the handler's next read.
+func (b *body) guessLength() int64 {
+	start, err := io.ReadAll(io.LimitReader(b.in, Small+1))
+	b.in = io.MultiReader(bytes.NewReader(start), b.in)
+	if err != nil || len(start) <= Small {
+		return int64(len(start))
+	}
+	return bodyPiece
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	if b.read > b.due && !b.ended {
+		b.renewDeadline()
+	}
+	n, err := b.in.Read(p)
+	b.read += int64(n)
+	if b.share != nil && b.read > b.share.size && b.share.size < maxHeldBody {
+		b.share.Grow(bodyPiece)
+	}
+	return n, err
+}
+
+// discard lets a caller that is refused finish sending. One that is cut off may see
+// only a reset connection.
+func (b *body) discard() { _, _ = io.CopyN(io.Discard, b, maxHeldBody) }
+
+func (b *body) release() { b.share.Release() }

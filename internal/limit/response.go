@@ -1,0 +1,65 @@
+package limit
+
+import (
+	"net/http"
+	"time"
+)
+
+// buffered is how much of a response net/http holds back before it writes any.
+const buffered = 2 << 10
+
+// A response drops a caller that stops reading, and counts what that caller keeps
+// in memory.
+type response struct {
+	http.ResponseWriter
+	timeout time.Duration
+	turn    turn
+	written int
+}
+
+func newResponse(w http.ResponseWriter, h *HTTP) *response {
+	return &response{ResponseWriter: w, timeout: h.writeTimeout, turn: turn{answers: h.answers}}
+}
+
+// Unwrap serves http.ResponseController.
+func (r *response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+func (r *response) Write(p []byte) (int, error) {
+	r.written += len(p)
+	if r.written <= buffered {
+		return r.ResponseWriter.Write(p)
+	}
+	if r.turn.peer.Drop == nil {
+		r.turn.peer.Drop = func() { r.setDeadline(time.Unix(1, 0)) }
+	}
+	if len(p) > Small {
+		// The answer is built, so its real size replaces the estimate.
+		r.turn.hold(r.turn.answers.For(answerCopies*int64(len(p))).Pin(p, &r.turn.peer))
+		defer r.turn.hold(nil)
+	}
+	defer r.setDeadline(time.Time{}) // on HTTP/2 it would end a stream that is only quiet
+	return r.turn.peer.Write(r.ResponseWriter, p, r.renewDeadline)
+}
+
+// FlushError serves http.ResponseController.
+func (r *response) FlushError() error {
+	r.renewDeadline()
+	defer r.setDeadline(time.Time{})
+	return http.NewResponseController(r.ResponseWriter).Flush()
+}
+
+// finish leaves a deadline for what net/http writes once the handler has returned.
+func (r *response) finish() {
+	r.turn.end()
+	r.renewDeadline()
+}
+
+func (r *response) renewDeadline() {
+	if r.timeout > 0 {
+		r.setDeadline(time.Now().Add(r.timeout))
+	}
+}
+
+func (r *response) setDeadline(at time.Time) {
+	_ = http.NewResponseController(r.ResponseWriter).SetWriteDeadline(at) // the write reports a closed connection
+}

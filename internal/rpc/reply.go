@@ -1,0 +1,99 @@
+package rpc
+
+import (
+	"context"
+
+	"muster/internal/limit"
+	"muster/internal/model"
+	"muster/internal/op"
+)
+
+// unaskedReply is the largest body, in bytes, that an HTTP caller's read brings before
+// that caller has its turn. It is above the default limit on a value.
+const unaskedReply = 1 << 20
+
+// inTurn sends a request. If it is an HTTP caller's read with a large result, the
+// server first gives only the size, and is asked again once this agent has memory
+// for it. Callers that wait hold nothing meanwhile.
+func (r *Router) inTurn(ctx context.Context, info op.Info, request Request) (Reply, error) {
+	if !info.ReadOnly || !limit.TakesTurns(ctx) {
+		return r.persist(ctx, info, request)
+	}
+	request.MaxReply = unaskedReply
+	reply, err := r.persist(ctx, info, request)
+	if err != nil {
+		return reply, err
+	}
+	size := reply.Withheld
+	if size == 0 {
+		// This agent's own server withholds nothing, and nor does one of release 0.1.0.
+		size = limit.SizeOf(reply.Body)
+		if size <= unaskedReply || limit.TryTurn(ctx, size) {
+			return reply, nil
+		}
+	}
+	if err := limit.AwaitTurn(ctx, size); err != nil {
+		return Reply{}, err
+	}
+	request.MaxReply = 0
+	return r.persist(ctx, info, request)
+}
+
+// A sizedReply is ready to be encoded.
+type sizedReply struct {
+	Reply
+	size int64
+}
+
+// fit makes a reply of what a handler returned, for a caller who takes maxReply bytes.
+func fit(reply Reply, err error, maxReply int64) sizedReply {
+	if err != nil {
+		return sizedReply{Reply{Err: model.Flatten(err), Leader: reply.Leader}, int64(len(err.Error()))}
+	}
+	size := limit.SizeOf(reply.Body)
+	if maxReply > 0 && size > maxReply {
+		reply.Body, reply.Withheld = nil, size
+		return sizedReply{Reply: reply}
+	}
+	return sizedReply{reply, size}
+}
+
+func (s *serverConn) refuse(call uint64, err error) { s.reply(s.link.ctx, call, fit(Reply{}, err, 0)) }
+
+// reply encodes a large reply only in its turn, which lasts until the peer has read it.
+func (s *serverConn) reply(ctx context.Context, call uint64, reply sizedReply) {
+	f, share, err := s.encode(ctx, reply)
+	defer share.Release()
+	if err != nil {
+		if ctx.Err() == nil {
+			s.refuse(call, err)
+		}
+		return
+	}
+	f.call = call
+	if written := s.link.send(f); written != nil {
+		select {
+		case <-written:
+		case <-s.link.ctx.Done():
+		}
+	}
+}
+
+func (s *serverConn) encode(ctx context.Context, reply sizedReply) (f frame, share *limit.Share, err error) {
+	s.link.awaitRoom()
+	body := reply.Body
+	if reply.size > limit.Small {
+		share, err = memory().replies.For(reply.size).Take(ctx, reply.size, &s.link.writing)
+		if err != nil {
+			// The handler has run, so a write must not be taken for refused.
+			return f, nil, model.ErrUncertain.Errorf("the reply found no memory: %w", err)
+		}
+		if body != nil {
+			if body, err = encodeSized(body, reply.size); err != nil {
+				return f, share, err
+			}
+		}
+	}
+	f, err = newFrame(frameReply, &reply.Reply, body, maxReplySize)
+	return f, share, err
+}
