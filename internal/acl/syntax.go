@@ -8,15 +8,15 @@ import (
 
 	"github.com/hashicorp/hcl/hcl/ast"
 	"github.com/hashicorp/hcl/hcl/parser"
-	"github.com/hashicorp/hcl/hcl/scanner"
-	"github.com/hashicorp/hcl/hcl/token"
 	"github.com/tailscale/hujson"
 )
 
-// maxDepth bounds the nesting of a policy, and the labels on one block.
-const maxDepth = 16
-
-var errTooDeep = fmt.Errorf("the rules are nested more than %d deep", maxDepth)
+const (
+	// maxExpanded bounds the paths of a policy's settings, in bytes. One long name above
+	// a long list would cost their product.
+	maxExpanded = 8 << 20
+	keyOverhead = 16
+)
 
 // A setting is one value in a policy and the keys that lead to it. HCL's labels,
 // nested objects and lists of objects all come down to this. An empty block has
@@ -39,17 +39,20 @@ func settings(text string) (found []setting, err error) {
 	if strings.ContainsRune(text, 0) {
 		return nil, errors.New("the rules hold a NUL character") // HCL 1 can take it for the end
 	}
-	if tooDeep(text) {
-		return nil, errTooDeep
-	}
 	var w walker
 	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+		if jsonTooDeep(text) {
+			return nil, errTooDeep
+		}
 		root, err := hujson.Parse([]byte(text + "\n"))
 		if err != nil {
 			return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 		}
 		w.json(nil, root.Value)
 	} else {
+		if hclTooDeep(text) {
+			return nil, errTooDeep
+		}
 		file, err := parser.Parse([]byte(text))
 		if err != nil {
 			return nil, err
@@ -59,32 +62,24 @@ func settings(text string) (found []setting, err error) {
 	return w.found, w.err
 }
 
-// tooDeep spares the parsers, which recurse without a limit.
-func tooDeep(text string) bool {
-	tokens := scanner.New([]byte(text))
-	tokens.Error = func(token.Pos, string) {} // the parser reports them
-	for depth := 0; depth <= maxDepth; {
-		switch tokens.Scan().Type {
-		case token.LBRACE, token.LBRACK:
-			depth++
-		case token.RBRACE, token.RBRACK:
-			depth--
-		case token.EOF:
-			return false
-		}
-	}
-	return true
-}
-
 type walker struct {
 	found []setting
+	size  int // of their paths
 	err   error
 }
 
 func (w *walker) add(path []string, value string) {
-	if len(path) > 0 {
-		w.found = append(w.found, setting{slices.Clone(path), value})
+	if len(path) == 0 {
+		return
 	}
+	for _, key := range path {
+		w.size += keyOverhead + len(key)
+	}
+	if w.size > maxExpanded {
+		w.err = fmt.Errorf("the rules come to more than %d MiB with the names repeated for each value", maxExpanded>>20)
+		return
+	}
+	w.found = append(w.found, setting{slices.Clone(path), value})
 }
 
 func (w *walker) within(path []string) bool {

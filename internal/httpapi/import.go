@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"muster/internal/model"
@@ -13,8 +14,12 @@ var _ = register(
 	route{"PUT /v1/operator/import", byServers, putImport},
 )
 
-// maxImportSize leaves room for a node with thousands of checks.
-const maxImportSize = 16 << 20
+// These leave room for a node with thousands of checks.
+const (
+	maxImportSize = 16 << 20
+	// maxImportItems bounds the elements of all lists, each of which may become a whole record.
+	maxImportItems = 200_000
+)
 
 func getImportStatuses(r *request) (any, error) {
 	return call(r, op.ImportStatuses, model.ImportKind(r.rest))
@@ -25,10 +30,39 @@ func putImport(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if listItems(data) > maxImportItems {
+		return nil, model.ErrTooLarge.Errorf("Request body too large: its lists have more than %d items", maxImportItems)
+	}
 	var batch model.ImportBatch
 	if err := json.Unmarshal(data, &batch); err != nil {
 		return nil, model.ErrInvalid.Errorf("Request decode failed: %w", err)
 	}
 	refused, err := call(r, op.Import, batch)
 	return list(refused), err
+}
+
+// listItems counts the elements of the lists in JSON, until they pass maxImportItems.
+// It stops at a fault, which decoding reports.
+func listItems(data []byte) (items int) {
+	const maxNesting = 10_000 // as in json.Unmarshal
+	tokens := json.NewDecoder(bytes.NewReader(data))
+	tokens.UseNumber() // a number out of range must not end the count
+	var open []json.Token
+	for items <= maxImportItems && len(open) <= maxNesting {
+		token, err := tokens.Token()
+		if err != nil {
+			break
+		}
+		if token == json.Delim(']') || token == json.Delim('}') {
+			open = open[:len(open)-1]
+			continue
+		}
+		if len(open) > 0 && open[len(open)-1] == json.Delim('[') {
+			items++
+		}
+		if _, opens := token.(json.Delim); opens {
+			open = append(open, token)
+		}
+	}
+	return items
 }

@@ -82,6 +82,12 @@ const HiddenToken = "<hidden>"
 // MaxQueryName bounds a query's name, in bytes, and so the search for a template.
 const MaxQueryName = 255
 
+// Each execution goes through a query's text, and through its lists for each instance.
+const (
+	MaxQueryEntries = 1024      // in all its lists and maps
+	MaxQueryBytes   = 128 << 10 // of text in its Service
+)
+
 // Guarded reports whether query rules apply to it. One with no name is known only
 // to those who have its ID.
 func (q *PreparedQuery) Guarded() bool { return q.Name != "" || q.IsTemplate() }
@@ -113,7 +119,33 @@ func (q *PreparedQuery) validate() error {
 	if err := q.Service.validate(); err != nil {
 		return err
 	}
+	if err := q.Service.validateSize(); err != nil {
+		return err
+	}
 	return q.validateTemplate()
+}
+
+func (s *ServiceQuery) validateSize() error {
+	texts := slices.Concat(s.Tags, s.IgnoreCheckIDs, s.Failover.Datacenters)
+	for _, target := range s.Failover.Targets {
+		texts = append(texts, target.Datacenter)
+	}
+	for _, meta := range []map[string]string{s.NodeMeta, s.ServiceMeta} {
+		for key, value := range meta {
+			texts = append(texts, key+value)
+		}
+	}
+	if len(texts) > MaxQueryEntries {
+		return ErrInvalid.Errorf("Service has %d tags, check IDs, meta pairs and datacenters, and the limit is %d", len(texts), MaxQueryEntries)
+	}
+	size := len(s.Service) + len(s.Near)
+	for _, text := range texts {
+		size += len(text)
+	}
+	if size > MaxQueryBytes {
+		return ErrInvalid.Errorf("Service has %d bytes of text, and the limit is %d", size, MaxQueryBytes)
+	}
+	return nil
 }
 
 func (s *ServiceQuery) validate() error {

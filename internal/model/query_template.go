@@ -18,8 +18,12 @@ type QueryTemplate struct {
 // NamePrefixMatch is the only type of template.
 const NamePrefixMatch = "name_prefix_match"
 
-// MaxQueryRegexp bounds a template's Regexp, in bytes, since each execution compiles it.
-const MaxQueryRegexp = 1024
+// Limits on templates, in bytes.
+const (
+	MaxQueryRegexp = 1024 // each execution compiles it
+	// MaxQueryFill bounds all that one execution puts in place of placeholders.
+	MaxQueryFill = 64 << 10
+)
 
 // IsTemplate reports whether the query must be rendered before it is executed.
 func (q *PreparedQuery) IsTemplate() bool { return q.Template.Type != "" }
@@ -43,7 +47,10 @@ func (q *PreparedQuery) Render(name string) (*PreparedQuery, error) {
 	if !q.IsTemplate() {
 		return q, nil
 	}
-	pattern, err := regexp.Compile(q.Template.Regexp)
+	if len(name) > MaxNameBytes {
+		return nil, ErrInvalid.Errorf("The name for a query template has %d bytes, and the limit is %d", len(name), MaxNameBytes)
+	}
+	pattern, err := CompileRegexp(q.Template.Regexp)
 	if err != nil {
 		return nil, ErrInvalid.Errorf("Bad Template.Regexp: %w", err)
 	}
@@ -77,23 +84,31 @@ var (
 	queryMatchCall   = regexp.MustCompile(`^match\s*\(\s*(\d+)\s*\)$`)
 )
 
-// queryRenderer fills in placeholders, and keeps a fault for the end.
+// queryRenderer fills in placeholders, and keeps the first fault for the end.
 type queryRenderer struct {
 	full, prefix, suffix string
 	groups               []string
+	filled               int
 	err                  error
 }
 
 func (r *queryRenderer) text(field, text string) string {
 	return queryPlaceholder.ReplaceAllStringFunc(text, func(placeholder string) string {
+		if r.err != nil {
+			return ""
+		}
 		if placeholder == "$${" {
 			return "${"
 		}
 		expression, closed := strings.CutSuffix(placeholder[len("${"):], "}")
 		value, known := r.evaluate(strings.TrimSpace(expression))
 		if !closed || !known {
-			r.err = ErrInvalid.Errorf("Bad placeholder %q in Service.%s, must be one of "+
+			r.err = ErrInvalid.Errorf("Bad placeholder %.64q in Service.%s, must be one of "+
 				"${name.full}, ${name.prefix}, ${name.suffix}, ${match(N)} and ${agent.segment}", placeholder, field)
+		}
+		r.filled += len(value)
+		if r.filled > MaxQueryFill {
+			r.err = ErrInvalid.Errorf("The template's placeholders come to more than %d bytes for this name", MaxQueryFill)
 		}
 		return value
 	})

@@ -10,6 +10,9 @@ const (
 	MaxSessionTTL    = 24 * time.Hour
 	DefaultLockDelay = 15 * time.Second
 	MaxLockDelay     = time.Minute
+	MaxSessionName   = 4 << 10 // bytes
+	MaxSessionChecks = 1024
+	maxTTLText       = 64 // bytes; a duration may have any number of zeros
 )
 
 // Behavior is what becomes of a session's locked keys when it ends.
@@ -49,6 +52,9 @@ func (s *Session) Validate(minTTL time.Duration) error {
 	if err := ValidateNodeName(s.Node); err != nil {
 		return err
 	}
+	if err := s.validateSize(); err != nil {
+		return err
+	}
 	if s.Behavior != ReleaseKeys && s.Behavior != DeleteKeys {
 		return ErrInvalid.Errorf("Invalid Behavior setting '%s': must be release or delete", s.Behavior)
 	}
@@ -65,6 +71,18 @@ func (s *Session) Validate(minTTL time.Duration) error {
 	if ttl != 0 && (ttl < minTTL || ttl > MaxSessionTTL) {
 		// Patroni matches the first three words, with status 500.
 		return ErrFailed.Errorf("Invalid Session TTL '%d', must be between [%v=%v]", ttl, minTTL, MaxSessionTTL)
+	}
+	return nil
+}
+
+func (s *Session) validateSize() error {
+	switch checks := len(s.NodeChecks) + len(s.ServiceChecks); {
+	case len(s.Name) > MaxSessionName:
+		return ErrInvalid.Errorf("Invalid Name: it has %d bytes, and the limit is %d", len(s.Name), MaxSessionName)
+	case checks > MaxSessionChecks:
+		return ErrInvalid.Errorf("Invalid session: it has %d checks, and the limit is %d", checks, MaxSessionChecks)
+	case len(s.TTL) > maxTTLText:
+		return ErrInvalid.Errorf("Session TTL '%.64s' invalid: it is longer than %d bytes", s.TTL, maxTTLText)
 	}
 	return nil
 }
