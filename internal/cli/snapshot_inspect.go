@@ -63,7 +63,7 @@ func snapshotInspect(flags *flag.FlagSet) action {
 			report.TotalSizeKV = rankUsage(report.StatsKV)
 		}
 		meta := &report.Meta
-		meta.ID = fmt.Sprintf("%d-%d-%d", archive.Term, archive.Index, archive.Created.UnixMilli())
+		meta.ID = archive.ID()
 		meta.Size, meta.Version, meta.Header = report.TotalSize, archive.Format, archive.Header
 		if *format == "json" {
 			return c.printJSON(report)

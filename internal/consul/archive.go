@@ -2,7 +2,6 @@ package consul
 
 import (
 	"archive/tar"
-	"bufio"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -39,8 +38,9 @@ const (
 	maxTextSize = 1 << 20 // of the two small members
 )
 
-// ReadArchive reads a decompressed archive and checks its checksums.
-func ReadArchive(r io.Reader) (*Archive, error) {
+// ReadArchive reads a decompressed archive and checks its checksums. Compressed
+// returns how many bytes have been read of the archive as it was saved.
+func ReadArchive(r io.Reader, compressed func() int64) (*Archive, error) {
 	var a Archive
 	var listed []byte
 	sums := map[string]string{}
@@ -52,12 +52,15 @@ func ReadArchive(r io.Reader) (*Archive, error) {
 		if err != nil {
 			return nil, fmt.Errorf("it is neither Muster's nor a whole one of Consul's: %w", err)
 		}
+		if err := checkMember(member, sums); err != nil {
+			return nil, err
+		}
 		digest := sha256.New()
 		switch content := io.TeeReader(members, digest); member.Name {
 		case metaFile:
 			a.Created, err = member.ModTime.UTC(), a.readMeta(content)
 		case stateFile:
-			err = a.readState(bufio.NewReader(content))
+			err = a.readState(newRecordReader(content, compressed))
 		case sumsFile:
 			listed, err = io.ReadAll(io.LimitReader(content, maxTextSize))
 		}
@@ -125,12 +128,11 @@ type registration struct {
 	Check      *check
 }
 
-func (a *Archive) readState(r *bufio.Reader) error {
-	handle := &codec.MsgpackHandle{}
-	handle.MaxInitLen = 1024 // a damaged length must not allocate much
-	decoder := codec.NewDecoder(r, handle)
+func (a *Archive) readState(r *recordReader) error {
+	// By default the decoder allocates at most 256 kB ahead of the bytes that it has read.
+	decoder := codec.NewDecoder(r, &codec.MsgpackHandle{})
 	if err := decoder.Decode(&struct{}{}); err != nil {
-		return err
+		return fmt.Errorf("its header: %w", r.explain(err))
 	}
 	var (
 		hosts    = catalog{}
@@ -142,7 +144,7 @@ func (a *Archive) readState(r *bufio.Reader) error {
 		tokens   []token
 	)
 	for {
-		typ, err := r.ReadByte()
+		typ, err := r.next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
@@ -153,6 +155,7 @@ func (a *Archive) readState(r *bufio.Reader) error {
 		case typeRegistration:
 			err = a.readRegistration(decoder, hosts)
 		case typeKey:
+			r.allow(maxPlainRecordSize)
 			keys, err = decodeOnto(decoder, keys)
 		case typeSession:
 			sessions, err = decodeOnto(decoder, sessions)
@@ -166,10 +169,11 @@ func (a *Archive) readState(r *bufio.Reader) error {
 			tokens, err = decodeOnto(decoder, tokens)
 		default:
 			a.skip(cmp.Or(skippedTypes[typ], fmt.Sprintf("records of type %d", typ)))
+			r.allow(maxPlainRecordSize)
 			err = decoder.Decode(new(codec.Raw))
 		}
 		if err != nil {
-			return fmt.Errorf("a record of type %d: %w", typ, err)
+			return fmt.Errorf("a record of type %d: %w", typ, r.explain(err))
 		}
 	}
 	a.addACLs(policies, roles, tokens)

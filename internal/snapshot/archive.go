@@ -11,6 +11,7 @@ import (
 	"io"
 	"time"
 
+	"muster/internal/heap"
 	"muster/internal/model"
 	"muster/internal/state"
 	"muster/internal/version"
@@ -78,18 +79,25 @@ func (a *Archive) Write(w io.Writer) error {
 }
 
 // Read reads all of an archive, Muster's or Consul's. It fails with
-// model.ErrInvalid if that is cut, damaged or from a newer version.
-func Read(r io.Reader) (archive *Archive, _ error) {
-	err := decompress(r, func(in *bufio.Reader) error {
+// model.ErrInvalid if that is cut, damaged, from a newer version or too large for memory.
+func Read(r io.Reader) (*Archive, error) { return readWithin(r, heap.Limit()) }
+
+func readWithin(r io.Reader, memory int64) (archive *Archive, _ error) {
+	compressed := &counter{in: r}
+	err := decompress(compressed, func(plain io.Reader) error {
+		in := bufio.NewReaderSize(&boundedReader{counter: counter{in: plain}, memory: memory}, maxHeaderSize)
 		start, err := in.Peek(len(magic))
 		switch {
 		case err != nil:
 		case string(start) == magic:
 			archive, err = readOwn(in)
 		default:
-			archive, err = readConsul(in)
+			archive, err = readConsul(in, compressed, memory)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return drain(in)
 	})
 	if err != nil {
 		return nil, err
@@ -100,10 +108,16 @@ func Read(r io.Reader) (archive *Archive, _ error) {
 // Verify checks that an archive arrived whole. Unlike Read it takes no memory,
 // and accepts one from any version.
 func Verify(r io.Reader) error {
-	return decompress(r, func(*bufio.Reader) error { return nil })
+	return decompress(r, drain)
 }
 
-func decompress(r io.Reader, read func(*bufio.Reader) error) error {
+// drain reads to the end, where the checksum is.
+func drain(plain io.Reader) error {
+	_, err := io.Copy(io.Discard, plain)
+	return err
+}
+
+func decompress(r io.Reader, read func(io.Reader) error) error {
 	plain, err := gzip.NewReader(r)
 	switch {
 	case errors.Is(err, io.EOF):
@@ -111,9 +125,7 @@ func decompress(r io.Reader, read func(*bufio.Reader) error) error {
 	case errors.Is(err, gzip.ErrHeader):
 		return model.ErrInvalid.Errorf("this is not a snapshot archive, which would be a gzip file")
 	case err == nil:
-		if err = read(bufio.NewReaderSize(plain, maxHeaderSize)); err == nil {
-			_, err = io.Copy(io.Discard, plain) // the checksum comes last
-		}
+		err = read(plain)
 	}
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):

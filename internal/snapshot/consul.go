@@ -16,8 +16,8 @@ const importBatchSize = 256
 
 // readConsul makes a state of an archive of Consul's, as if muster migrate had
 // filled an empty cluster. That command can therefore carry on from it.
-func readConsul(in io.Reader) (*Archive, error) {
-	source, err := consul.ReadArchive(in)
+func readConsul(in io.Reader, compressed *counter, memory int64) (*Archive, error) {
+	source, err := consul.ReadArchive(in, func() int64 { return compressed.count })
 	if err != nil {
 		return nil, err
 	}
@@ -32,6 +32,9 @@ func readConsul(in io.Reader) (*Archive, error) {
 		}
 	}
 	for records := range slices.Chunk(source.Records, importBatchSize) {
+		if err := checkMemory(memory); err != nil {
+			return nil, err
+		}
 		refused, err := state.Import.Submit(ctx, direct, model.ImportBatch{Put: records})
 		if err != nil {
 			return nil, err

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"muster/internal/snapshot"
+)
+
+var _ = register(command{
+	name:     "snapshot decode",
+	args:     "FILE",
+	synopsis: "Print an archive's records as lines of JSON",
+	help: "Each line has a Type and its Data. The output holds every secret. For an archive of\n" +
+		"Consul's, it is what a restore would keep, and what that would skip goes to standard error.",
+	setup: noFlags(snapshotDecode),
+})
+
+func snapshotDecode(c *call) error {
+	file, err := os.Open(c.arg(0))
+	if err != nil {
+		return fmt.Errorf("Error opening snapshot file: %w", err)
+	}
+	defer file.Close()
+	archive, err := snapshot.Read(file)
+	if err != nil {
+		return fmt.Errorf("Error reading snapshot: %w", err)
+	}
+	out := bufio.NewWriter(c.stdout)
+	lines := json.NewEncoder(out)
+	for record := range archive.Records {
+		if err := lines.Encode(record); err != nil {
+			return err
+		}
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	notes := c.terminal
+	notes.stdout = c.stderr
+	notes.printOmissions(archive.Omitted)
+	return nil
+}
