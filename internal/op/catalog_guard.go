@@ -80,6 +80,12 @@ func (g *nodeGuard) putCheck(check *model.Check) error {
 	return cmp.Or(g.writeUnder(check.ServiceID), g.writeUnder(replaced.ServiceID))
 }
 
+// mayReportFailure lets whoever may delete a check say that it does not pass. An
+// agent can then take a dead service out of use after the service's token has expired.
+func (g *nodeGuard) mayReportFailure(check *model.Check) bool {
+	return check != nil && check.Status != model.Passing && g.writeNode() == nil
+}
+
 // deleteService also allows whoever may delete the whole node.
 func (g *nodeGuard) deleteService(id string) error {
 	if g.writeNode() == nil {

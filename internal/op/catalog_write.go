@@ -23,8 +23,11 @@ var Register = write(Write[state.Registration, None]{
 		}
 		return newNodeGuard(rights, s, r.Node).putAll(r.Services(), r.Checks)
 	},
-	Prepare: func(_ *state.Snapshot, r state.Registration) (state.Registration, error) {
-		return r, cmp.Or(validateNode(&r.Node), validateRecords(r.Services(), r.Checks))
+	Prepare: func(s *state.Snapshot, r state.Registration) (state.Registration, error) {
+		if err := cmp.Or(validateNode(&r.Node), validateRecords(r.Services(), r.Checks)); err != nil {
+			return r, err
+		}
+		return r, vetRegistration(s, r)
 	},
 	Command: state.Register,
 })
@@ -57,7 +60,7 @@ var SyncNode = write(Write[state.NodeSync, None]{
 			return model.ErrNotFound.Errorf("node %s is not in the catalog", sync.Boot.NodeID)
 		}
 		guard := newNodeGuard(rights, s, *node)
-		err := guard.putAll(sync.Services, sync.Checks)
+		err := guard.putAll(sync.Services, slices.DeleteFunc(slices.Clone(sync.Checks), guard.mayReportFailure))
 		for _, id := range sync.RemoveServices {
 			// What is gone already needs no permission: a retry must not be refused.
 			if s.Service(node.ID, id) != nil {
@@ -71,8 +74,11 @@ var SyncNode = write(Write[state.NodeSync, None]{
 		}
 		return err
 	},
-	Prepare: func(_ *state.Snapshot, sync state.NodeSync) (state.NodeSync, error) {
-		return sync, validateRecords(sync.Services, sync.Checks)
+	Prepare: func(s *state.Snapshot, sync state.NodeSync) (state.NodeSync, error) {
+		if err := validateRecords(sync.Services, sync.Checks); err != nil {
+			return sync, err
+		}
+		return sync, vetSync(s, sync)
 	},
 	Command: state.SyncNode,
 })
