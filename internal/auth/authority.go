@@ -5,6 +5,7 @@ package auth
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -17,8 +18,8 @@ import (
 const (
 	maxCachedTokens   = 8192
 	maxCachedPolicies = 1024
-	// primaryPatience bounds the wait for a token that only the primary datacenter knows.
-	primaryPatience = 5 * time.Second
+	// primaryTimeout bounds the wait for a token that only the primary datacenter knows.
+	primaryTimeout = 5 * time.Second
 )
 
 var errNotBootstrapped = model.ErrDenied.Errorf(
@@ -28,6 +29,7 @@ var errNotBootstrapped = model.ErrDenied.Errorf(
 type Authority struct {
 	*Resolver
 	leading  func() bool
+	replica  atomic.Pointer[Replica] // nil unless this datacenter copies tokens
 	rights   *lru.Cache[rightsKey, *acl.Rights]
 	policies *lru.Cache[*model.Policy, []acl.Rule]
 }
@@ -53,7 +55,9 @@ func (a *Authority) RightsIn(s *state.Snapshot, secret string) (*acl.Rights, err
 		return a.recovery, nil
 	}
 	rights, err := a.held(s, secret)
-	if rights == nil && err == nil {
+	if rights != nil {
+		rights, err = a.confirm(secret, rights)
+	} else if err == nil {
 		rights, err = a.elsewhere(s, secret)
 	}
 	if err != nil && secret == "" {
@@ -107,7 +111,7 @@ func (a *Authority) elsewhere(s *state.Snapshot, secret string) (*acl.Rights, er
 
 // borrow asks the primary datacenter for a token that is not replicated, or not yet.
 func (a *Authority) borrow(s *state.Snapshot, secret string) (*acl.Rights, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), primaryPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), primaryTimeout)
 	defer cancel()
 	// Where tokens are replicated, a borrowed one must not outlive its deletion from the state.
 	replicated := a.HoldsTokens() && s.HasBuiltinACLs()

@@ -63,7 +63,7 @@ func (r *Replicator) note(change func(*model.ReplicationStatus)) {
 
 // Run compares everything once, and then follows the changes.
 func (r *Replicator) Run(ctx context.Context) {
-	r.note(func(s *model.ReplicationStatus) { s.Running = true })
+	r.note(func(s *model.ReplicationStatus) { *s = model.ReplicationStatus{Running: true} })
 	defer r.note(func(s *model.ReplicationStatus) { s.Running = false })
 	var have rpc.Version
 	var history, failure string
@@ -94,9 +94,14 @@ func (r *Replicator) Run(ctx context.Context) {
 func (r *Replicator) report(index uint64, err error, last string) string {
 	now := time.Now().UTC().Truncate(time.Second)
 	if err != nil {
-		r.note(func(s *model.ReplicationStatus) { s.LastError, s.LastErrorMessage = now, err.Error() })
+		r.note(func(s *model.ReplicationStatus) {
+			s.LastError, s.LastErrorMessage = now, err.Error()
+			if !s.Failing() { // the clock was set back
+				s.LastSuccess = now
+			}
+		})
 		if err.Error() != last {
-			r.Logger.Warn("cannot copy ACLs from the primary datacenter; the copy held stays in force", "primary", r.Primary, "error", err)
+			r.Logger.Warn("cannot copy ACLs from the primary datacenter", "primary", r.Primary, "error", err)
 		}
 		return err.Error()
 	}
@@ -104,6 +109,9 @@ func (r *Replicator) report(index uint64, err error, last string) string {
 		s.LastSuccess, s.ReplicatedIndex, s.ReplicatedRoleIndex = now, index, index
 		if r.Tokens {
 			s.ReplicatedTokenIndex = index
+		}
+		if s.Failing() { // the clock was set back
+			s.LastError = now.Add(-time.Second)
 		}
 	})
 	if last != "" {

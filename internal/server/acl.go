@@ -22,6 +22,8 @@ type ACLOptions struct {
 	TokenReplication bool
 	ResetFile        string // where an operator writes the index that allows another bootstrap
 	Replication      func() model.ReplicationStatus
+
+	copyTrusted func() bool // see TrustCopiedTokens
 }
 
 // ServeACLs adds bootstrap and the replication status. In a secondary datacenter
@@ -32,6 +34,30 @@ func (s *Server) ServeACLs(opts ACLOptions) {
 	Handle(s, op.ReplicationStatus, func(context.Context, *Call, op.None) (model.ReplicationStatus, error) {
 		return opts.Replication(), nil
 	})
+}
+
+// Replication says how this server's copying of the primary datacenter's ACLs is going.
+func (s *Server) Replication() model.ReplicationStatus {
+	if s.acls.Replication == nil {
+		return model.ReplicationStatus{}
+	}
+	return s.acls.Replication()
+}
+
+// TrustCopiedTokens says when the state alone decides on the global tokens that it
+// holds. Call it after ServeACLs, and call ReleaseBlocked whenever trusted turns false.
+func (s *Server) TrustCopiedTokens(trusted func() bool) { s.acls.copyTrusted = trusted }
+
+// ReleaseBlocked has the callers of all blocked queries ask again.
+func (s *Server) ReleaseBlocked() { s.role.announce() }
+
+// borrowed reports whether a token's rights can change with no change to this server's state.
+func (s *Server) borrowed(secret string) bool {
+	if s.acls.Primary == "" {
+		return false
+	}
+	token := s.Store.Snapshot().TokenBySecret(secret)
+	return token == nil || !token.Local && s.acls.copyTrusted != nil && !s.acls.copyTrusted()
 }
 
 func (s *Server) bootstrapACLs(ctx context.Context, call *Call, secret string) (*model.Token, error) {
