@@ -13,10 +13,6 @@ import (
 	"muster/internal/view"
 )
 
-// idlePatience is how long servers get to speak of a token that has not been used
-// for a while, before they count as away. It may have been revoked since.
-const idlePatience = 3 * time.Second
-
 // Options are an agent's ACL settings.
 type Options struct {
 	NodeName   string
@@ -50,6 +46,9 @@ type Resolver struct {
 
 // NewResolver returns the resolver of an agent with ACLs on.
 func NewResolver(opts Options) *Resolver {
+	if opts.DownPolicy == "deny" {
+		opts.Views.LimitTrust(opts.TTL)
+	}
 	return &Resolver{Options: opts, recovery: acl.Recovery(opts.NodeName)}
 }
 
@@ -77,7 +76,7 @@ func (r *Resolver) isRecovery(secret string) bool {
 func (r *Resolver) ask(ctx context.Context, datacenter, secret string, cached bool) (*acl.Rights, error) {
 	opts := view.Options{
 		Options: rpc.Options{Datacenter: datacenter, Token: secret, Mode: rpc.Stale},
-		Cached:  cached, Patience: idlePatience,
+		Cached:  cached,
 	}
 	if r.DownPolicy == "allow" || r.DownPolicy == "deny" {
 		opts.MaxAge = max(r.TTL, time.Nanosecond) // zero would mean any age

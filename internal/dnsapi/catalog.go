@@ -11,33 +11,63 @@ import (
 	"muster/internal/view"
 )
 
-// reversePatience is how long absent servers may hold up a reverse lookup that the
+// reverseTimeout is how long absent servers may hold up a reverse lookup that the
 // recursors could answer.
-const reversePatience = time.Second
+const reverseTimeout = time.Second
 
-// lookUp gets a result as fresh as the settings demand: from the agent's copy
-// unless that is too old, and otherwise from the leader.
+// copyOptions read from the agent's copy, within the age that the settings allow.
+func (r *request) copyOptions(datacenter string) view.Options {
+	opts := view.Options{
+		Options: rpc.Options{Datacenter: datacenter, Token: r.server.options.Token(), Mode: rpc.Stale},
+		Cached:  true, MaxAge: r.MaxStale, AgentToken: true,
+	}
+	if r.CacheMaxAge > 0 {
+		opts.MaxAge = min(r.MaxStale, r.CacheMaxAge)
+	}
+	return opts
+}
+
+// held returns the agent's copy of a result, if it has one that the settings allow.
+func held[Q, R any](r *request, operation *op.Read[Q, R], datacenter string, q Q) (view.Result[R], bool) {
+	if !r.AllowStale {
+		return view.Result[R]{}, false
+	}
+	result, ok := view.Held(r.server.options.Views, operation, r.copyOptions(datacenter), q)
+	return result, ok && result.LastContact <= r.MaxStale
+}
+
+// lookUp gets a result as fresh as the settings demand: from the agent's copy or any
+// server unless that is too far behind, and otherwise from the leader.
 func lookUp[R any](r *request, datacenter string, get func(view.Options) (view.Result[R], error)) (view.Result[R], error) {
-	fresh := rpc.Options{Datacenter: datacenter, Token: r.server.options.Token()}
+	opts := r.copyOptions(datacenter)
 	if r.AllowStale {
-		stale := view.Options{Options: fresh, Cached: true, MaxAge: r.CacheMaxAge}
-		stale.Mode = rpc.Stale
-		if result, err := get(stale); err != nil || result.Age+result.LastContact <= r.MaxStale {
+		if result, err := get(opts); err != nil || result.LastContact <= r.MaxStale {
 			return result, err
 		}
 	}
-	return get(view.Options{Options: fresh})
+	return get(view.Options{Options: rpc.Options{Datacenter: datacenter, Token: opts.Token}})
 }
 
-func read[R any](r *request, operation *op.Read[string, R], datacenter, name string) (view.Result[R], error) {
+// readNamed reads a node or service. It fails with model.ErrNotFound if the list of
+// names lacks it. A name that does not exist gets no subscription of its own.
+func readNamed[R any](r *request, operation *op.Read[string, R], list nameList, datacenter, name string) (view.Result[R], error) {
+	if result, ok := held(r, operation, datacenter, name); ok {
+		return result, nil
+	}
+	ctx, done := r.waitFor(datacenter, nil)
+	defer done()
+	if r.isMissing(ctx, missingName{list, datacenter, name}) {
+		return view.Result[R]{}, model.ErrNotFound
+	}
 	return lookUp(r, datacenter, func(opts view.Options) (view.Result[R], error) {
-		return view.Get(r.ctx, r.server.options.Views, operation, opts, name)
+		opts.SkipEmpty = true
+		return view.Get(ctx, r.server.options.Views, operation, opts, name)
 	})
 }
 
 // readService returns the same pool for as long as the service does not change.
 func (r *request) readService(datacenter, name string) (*pool, error) {
-	result, err := read(r, op.ServiceHealth, datacenter, name)
+	result, err := readNamed(r, op.ServiceHealth, op.ServiceNames, datacenter, name)
 	if err != nil {
 		return nil, err
 	}
@@ -47,10 +77,11 @@ func (r *request) readService(datacenter, name string) (*pool, error) {
 // readAddress starts no subscription, since a resolver asks for addresses from all
 // over the internet, and each only once.
 func (r *request) readAddress(addr netip.Addr) (model.AddressHolders, error) {
-	ctx := r.ctx
+	ctx, done := r.waitFor(r.server.options.Datacenter, r.server.reversing)
+	defer done()
 	if len(r.Recursors) > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, reversePatience)
+		ctx, cancel = context.WithTimeout(ctx, reverseTimeout)
 		defer cancel()
 	}
 	result, err := lookUp(r, "", func(opts view.Options) (view.Result[model.AddressHolders], error) {
@@ -63,12 +94,19 @@ func (r *request) readAddress(addr netip.Addr) (model.AddressHolders, error) {
 // execute runs a prepared query for the client at source.
 func (r *request) execute(datacenter, nameOrID string, source netip.Addr) (model.QueryResult, error) {
 	options := &r.server.options
-	call := op.QueryCall{NameOrID: nameOrID}
+	forAnyone := op.QueryCall{NameOrID: nameOrID}
+	call := forAnyone
 	if datacenter == options.Datacenter {
+		forAnyone.Agent = options.NodeName
 		call.Agent, call.SourceIP = options.NodeName, source.Unmap().String()
 	}
+	ctx, done := r.waitFor(datacenter, r.server.executing)
+	defer done()
 	result, err := lookUp(r, datacenter, func(opts view.Options) (view.Result[model.QueryResult], error) {
-		return view.Ask(r.ctx, options.Views, op.ExecuteQuery, opts, call)
+		if opts.Cached {
+			return view.AskOrFallBack(ctx, options.Views, op.ExecuteQuery, opts, call, forAnyone)
+		}
+		return view.Ask(ctx, options.Views, op.ExecuteQuery, opts, call)
 	})
 	return result.Value, err
 }

@@ -19,8 +19,10 @@ func TestStaleAnswersComeFromTheAgent(t *testing.T) {
 	f.add("a", "10.0.0.1", model.Service{Name: "web", Tags: []string{"blue"}})
 	f.eventually("A web.service.consul", "A 10.0.0.1")
 	f.expect("A BLUE.WEB.service.consul", "A 10.0.0.1")
-	if got := f.requests.Load(); got != 1 {
-		t.Errorf("servers got %d requests beside the subscription, want 1", got)
+	before := f.requests.Load()
+	f.expect("A web.service.consul", "A 10.0.0.1")
+	if got := f.requests.Load() - before; got != 0 {
+		t.Errorf("servers got %d requests for a name that is followed", got)
 	}
 }
 

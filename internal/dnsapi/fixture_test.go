@@ -34,11 +34,14 @@ type fixture struct {
 	token    string
 	udp, tcp string
 
-	requests atomic.Int64 // sent to servers, apart from subscriptions
-	hang     atomic.Bool  // absent servers keep callers waiting
-	mu       sync.Mutex
-	up       context.Context // ends when the servers go away
-	goAway   context.CancelFunc
+	requests    atomic.Int64 // sent to servers, apart from subscriptions
+	blocked     atomic.Int64 // subscriptions that servers hold
+	retired     atomic.Bool  // dc2 has left
+	hang        atomic.Bool  // absent servers keep callers waiting
+	directFails atomic.Bool  // only subscriptions reach the servers
+	mu          sync.Mutex
+	up          context.Context // ends when the servers go away
+	goAway      context.CancelFunc
 }
 
 func newFixture(t testing.TB) *fixture { return newFixtureWithTokens(t, nil) }
@@ -46,6 +49,9 @@ func newFixture(t testing.TB) *fixture { return newFixtureWithTokens(t, nil) }
 func newFixtureWithTokens(t testing.TB, tokens map[string]*acl.Rights) *fixture {
 	f := &fixture{t: t, dc1: servertest.New(t, "dc1", tokens), dc2: servertest.New(t, "dc2", tokens)}
 	f.dc1.ServeQueries()
+	server.Handle(f.dc1, op.ListDatacenters, func(context.Context, *server.Call, op.None) ([]string, error) {
+		return []string{"dc1", "dc2"}, nil
+	})
 	f.comeBack()
 	f.settings = Settings{
 		Domain: "consul.", MaxStale: time.Hour, UDPAnswerLimit: 3, NodeMetaTXT: true,
@@ -81,11 +87,14 @@ func (f *fixture) Datacenter() string { return "dc1" }
 func (f *fixture) Do(ctx context.Context, info op.Info, request rpc.Request) (rpc.Reply, error) {
 	if request.Wait == 0 {
 		f.requests.Add(1)
+	} else {
+		f.blocked.Add(1)
+		defer f.blocked.Add(-1)
 	}
 	f.mu.Lock()
 	up := f.up
 	f.mu.Unlock()
-	if up.Err() != nil {
+	if up.Err() != nil || request.Wait == 0 && f.directFails.Load() {
 		if f.hang.Load() {
 			<-ctx.Done()
 		}
@@ -94,7 +103,7 @@ func (f *fixture) Do(ctx context.Context, info op.Info, request rpc.Request) (rp
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(up, cancel)()
-	if request.Datacenter == "dc2" {
+	if request.Datacenter == "dc2" && !f.retired.Load() {
 		return f.dc2.Router.Do(ctx, info, request)
 	}
 	return f.dc1.Router.Do(ctx, info, request)

@@ -21,6 +21,7 @@ type lookup struct {
 	tag        string
 	port       string // one of a service's named ports
 	datacenter string // empty means the agent's
+	rfc2782    bool   // the name has the form _NAME._TAG
 }
 
 // splitZone finds the first of zones that holds name, and returns the labels
@@ -63,12 +64,37 @@ func parseLookup(labels string) (lookup, bool) {
 		found.datacenter = last
 		return found, true
 	}
-	if before, datacenter := cutLast(before); last == "dc" && datacenter != "" {
+	if found, ok := parseScoped(labels); ok {
+		return found, true
+	}
+	// The short form of a namespace: NAME.service.default.DC.
+	if before, namespace := cutLast(before); namespace == defaultScope && last != "" {
 		found, ok := parseKind(cutLast(before))
-		found.datacenter = datacenter
-		return found, ok
+		found.datacenter = last
+		return found, ok && found.kind == kindService
 	}
 	return lookup{}, false
+}
+
+// defaultScope names the only namespace and the only partition.
+const defaultScope = "default"
+
+// parseScoped reads a name that ends in default.ns, default.ap and DC.dc: any of
+// them, in any order.
+func parseScoped(labels string) (lookup, bool) {
+	scope := map[string]string{}
+	for {
+		before, key := cutLast(labels)
+		before, value := cutLast(before)
+		known := key == "dc" && value != "" || (key == "ns" || key == "ap") && value == defaultScope
+		if !known || scope[key] != "" {
+			break
+		}
+		scope[key], labels = value, before
+	}
+	found, ok := parseKind(cutLast(labels))
+	found.datacenter = scope["dc"]
+	return found, ok
 }
 
 // parseKind reads a name that has no datacenter, given its last label apart.
@@ -84,14 +110,14 @@ func parseKind(before, last string) (lookup, bool) {
 		return found, ok
 	case kindService, kindQuery:
 		if name, tag, ok := parseRFC2782(cutLast(before)); ok {
-			found.subject, found.tag = name, tag
+			found.subject, found.tag, found.rfc2782 = name, tag, true
 		} else if last == kindService {
 			found.tag, found.subject = cutLast(before)
 		}
 	default:
 		// An RFC 2782 name may leave out "service".
 		found.kind = kindService
-		found.subject, found.tag, _ = parseRFC2782(before, last)
+		found.subject, found.tag, found.rfc2782 = parseRFC2782(before, last)
 	}
 	return found, found.subject != ""
 }
@@ -123,7 +149,7 @@ func isHostName(name string) bool {
 			return false
 		}
 	}
-	return len(name) <= 253
+	return len(name) <= maxNameLength
 }
 
 func notInHostName(c rune) bool {

@@ -15,7 +15,7 @@ import (
 
 // node answers for NAME.node.
 func (r *request) node(q question) (answer, error) {
-	detail, err := read(r, op.NodeServices, q.datacenter, q.subject)
+	detail, err := readNamed(r, op.NodeServices, op.NodeNames, q.datacenter, q.subject)
 	if err != nil {
 		return answer{}, err
 	}

@@ -12,6 +12,8 @@ const (
 
 	// minRecordSize is a compressed name, the fixed fields and an IPv4 address.
 	minRecordSize = 16
+	// minTXTSize is a compressed name, the fixed fields and an empty string.
+	minTXTSize = 13
 )
 
 // size returns the most bytes that the client accepts.
@@ -37,7 +39,7 @@ func (r *request) answerLimit() int {
 // pack encodes as much of an answer as the client accepts.
 func (r *request) pack(found answer) ([]byte, error) {
 	reply := new(dns.Msg).SetRcode(r.query, found.rcode)
-	reply.Authoritative = found.zone != ""
+	reply.Authoritative = found.zone != "" || found.reverse
 	reply.RecursionAvailable = len(r.Recursors) > 0
 	opt := r.replyOPT(found.perClient)
 

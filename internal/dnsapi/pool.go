@@ -11,15 +11,42 @@ import (
 // pool is one version of a service's instances. It remembers what each kind of
 // query selects from them, so that a query costs only as much as its answer.
 type pool struct {
-	instances []model.Instance
+	instances   []model.Instance
+	tags, ports func() *nameSet
 
-	mu     sync.RWMutex
-	groups map[selector]*group
+	mu         sync.RWMutex
+	groups     map[selector]*group
+	remembered int // the groups, and the targets in them
 }
+
+// maxRemembered bounds pool.remembered, as a multiple of the number of instances.
+const maxRemembered = 32
 
 // newPool takes instances that no longer change.
 func newPool(instances []model.Instance) *pool {
-	return &pool{instances: instances, groups: map[selector]*group{}}
+	collect := func(add func(*nameSet, *model.Service)) func() *nameSet {
+		return sync.OnceValue(func() *nameSet {
+			set := newNameSet()
+			for _, instance := range instances {
+				add(set, instance.Service)
+			}
+			return set
+		})
+	}
+	return &pool{
+		instances: instances,
+		groups:    map[selector]*group{},
+		tags: collect(func(set *nameSet, service *model.Service) {
+			for _, tag := range service.Tags {
+				set.add(tag)
+			}
+		}),
+		ports: collect(func(set *nameSet, service *model.Service) {
+			for _, port := range service.Ports {
+				set.add(port.Name)
+			}
+		}),
+	}
 }
 
 // selector says which instances a query wants, and at which of their addresses.
@@ -49,11 +76,13 @@ func (p *pool) group(by selector) *group {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if found = p.groups[by]; found == nil {
-		found = newGroup(p.instances, by, by.admits)
-		// Clients can invent any number of tags and ports that select nothing.
-		if len(found.targets) > 0 || by.tag == "" && by.port == "" {
-			p.groups[by] = found
+		if p.remembered > maxRemembered*len(p.instances) {
+			clear(p.groups)
+			p.remembered = 0
 		}
+		found = newGroup(p.instances, by, by.admits)
+		p.groups[by] = found
+		p.remembered += 1 + len(found.targets)
 	}
 	return found
 }

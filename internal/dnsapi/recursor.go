@@ -7,15 +7,24 @@ import (
 	"github.com/miekg/dns"
 )
 
-// forward passes the client's query to the recursors. It uses the client's own
-// transport, so a truncated reply makes the client, not the agent, turn to TCP.
+// forward answers with what the recursors say.
 func (r *request) forward() ([]byte, error) {
-	query := r.query.Copy()
-	query.Id = dns.Id() // The client's may be easy to guess, and so to forge a reply to.
-	reply, err := r.exchange(query, r.tcp)
+	reply, err := r.askRecursors()
 	if err != nil {
 		return nil, err
 	}
+	return r.relay(reply)
+}
+
+// askRecursors passes on the client's query. It uses the client's own transport, so
+// a truncated reply makes the client, not the agent, turn to TCP.
+func (r *request) askRecursors() (*dns.Msg, error) {
+	query := r.query.Copy()
+	query.Id = dns.Id() // The client's may be easy to guess, and so to forge a reply to.
+	return r.exchange(query, r.tcp)
+}
+
+func (r *request) relay(reply *dns.Msg) ([]byte, error) {
 	reply.Id = r.query.Id
 	reply.Truncate(r.size())
 	// Truncate leaves compression on only where the reply needs it to fit.
@@ -45,7 +54,7 @@ func (r *request) recurse(host string, qtype uint16) []dns.RR {
 // exist is an answer; a failure or refusal is not.
 func (r *request) exchange(query *dns.Msg, tcp bool) (*dns.Msg, error) {
 	if !r.server.forwarded.TryAcquire(1) {
-		return nil, fmt.Errorf("%d queries are already waiting for a recursor", maxForwarded)
+		return nil, fmt.Errorf("%d queries are already waiting for a recursor", maxOfOneKind)
 	}
 	defer r.server.forwarded.Release(1)
 

@@ -28,8 +28,9 @@ func (q question) wants(rrtype uint16) bool { return q.qtype == rrtype || q.qtyp
 
 // answer is a reply before it is cut to size.
 type answer struct {
-	rcode int
-	zone  string // empty if Muster is no authority on the name
+	rcode   int
+	zone    string // empty if the name is outside the domain
+	reverse bool   // it is about a reverse name, on which the catalog is an authority too
 
 	entries   []entry
 	addresses addressSet // used instead of entries for a service's addresses
@@ -77,6 +78,9 @@ func (r *request) respond() ([]byte, error) {
 		if addr, ok := parseReverse(asked.Name); ok {
 			return r.respondReverse(addr)
 		}
+		if isNetwork(asked.Name) {
+			return r.respondNetwork()
+		}
 	}
 	if len(r.Recursors) == 0 {
 		return r.pack(answer{rcode: dns.RcodeRefused})
@@ -95,7 +99,7 @@ func (r *request) resolve(q question, labels string) (found answer, err error) {
 	case q.qtype == dns.TypeNS || q.qtype == dns.TypeSOA:
 		// Resolvers that walk down label by label give up at an NXDOMAIN, so
 		// say only that no zone starts here.
-	case !ok:
+	case !ok || q.subject == "_tcp" && q.tag == "" && q.kind != kindNode: // no server is needed to say so
 		err = model.ErrNotFound
 	case q.kind == kindService:
 		found, err = r.service(q)
@@ -106,7 +110,10 @@ func (r *request) resolve(q question, labels string) (found answer, err error) {
 	case q.kind == kindAddr:
 		found, err = r.address(q)
 	}
-	if errors.Is(err, model.ErrNotFound) || errors.Is(err, model.ErrNoDatacenter) {
+	switch {
+	case errors.Is(err, model.ErrNotFound) && r.hasNamesBelow(labels, q.zone):
+		found, err = answer{}, nil
+	case errors.Is(err, model.ErrNotFound) || errors.Is(err, model.ErrNoDatacenter):
 		found, err = answer{rcode: dns.RcodeNameError}, nil
 	}
 	found.zone = q.zone

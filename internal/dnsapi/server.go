@@ -8,6 +8,7 @@ package dnsapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -18,19 +19,12 @@ import (
 	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/miekg/dns"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"muster/internal/view"
-)
-
-const (
-	// maxWaiting bounds the queries that wait at once, and maxForwarded those among
-	// them that wait for a recursor. A query past either gets what the agent holds
-	// already, or SERVFAIL, so an outage cannot crowd out what it does not touch.
-	maxWaiting   = 8192
-	maxForwarded = 1024
 )
 
 var (
@@ -58,8 +52,13 @@ type Server struct {
 
 	queries   atomic.Int64
 	forwarded *semaphore.Weighted
-	warnings  *rate.Limiter
-	sockets   []io.Closer
+	abroad    *semaphore.Weighted
+	executing *semaphore.Weighted
+	reversing *semaphore.Weighted
+
+	misses   *lru.Cache[missingName, struct{}] // confirmed by a server, and valid while their list lacks them
+	warnings *rate.Limiter
+	sockets  []io.Closer
 }
 
 // scratch is the memory that one query borrows.
@@ -74,15 +73,19 @@ func newScratch() *scratch { return &scratch{packet: make([]byte, dns.DefaultMsg
 func New(options Options, initial Settings) (*Server, error) {
 	s := &Server{
 		options:   options,
-		forwarded: semaphore.NewWeighted(maxForwarded),
+		forwarded: semaphore.NewWeighted(maxOfOneKind),
+		abroad:    semaphore.NewWeighted(maxOfOneKind),
+		executing: semaphore.NewWeighted(maxOfOneKind),
+		reversing: semaphore.NewWeighted(maxOfOneKind),
 		warnings:  rate.NewLimiter(1, 5),
 	}
+	s.misses, _ = lru.New[missingName, struct{}](maxRememberedMisses) // fails only for a size below 1
 	if err := s.Reload(initial); err != nil {
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	overloaded, end := context.WithCancelCause(s.ctx)
-	end(fmt.Errorf("%d queries are waiting already", maxWaiting))
+	end(errors.New("too many DNS queries are waiting already"))
 	s.overloaded = overloaded
 	return s, nil
 }
@@ -139,6 +142,7 @@ func (s *Server) answer(query *dns.Msg, client netip.Addr, tcp bool, memory *scr
 	if len(query.Question) != 1 {
 		return failure(query, dns.RcodeFormatError)
 	}
+	dropRecords(query)
 	r := request{
 		ctx: s.ctx, server: s, settings: s.settings.Load(), scratch: memory,
 		query: query, edns: query.IsEdns0(), client: client, tcp: tcp,

@@ -1,6 +1,7 @@
 package dnsapi
 
 import (
+	"errors"
 	"net/netip"
 	"strings"
 	"time"
@@ -8,11 +9,18 @@ import (
 	"github.com/miekg/dns"
 
 	"muster/internal/model"
+	"muster/internal/op"
 )
 
 // service answers for [TAG.]NAME.service[.PORT.port] and its RFC 2782 forms.
 func (r *request) service(q question) (answer, error) {
-	all, err := r.readService(q.datacenter, q.subject)
+	all, err := r.readTagged(q.lookup)
+	// What looks like the end of a tag may be the start of a service's name.
+	for errors.Is(err, model.ErrNotFound) && q.tag != "" && !q.rfc2782 && r.names(op.ServiceNames, q.datacenter).isParent(q.subject) {
+		tag, label := cutLast(q.tag)
+		q.tag, q.subject = tag, label+"."+q.subject
+		all, err = r.readTagged(q.lookup)
+	}
 	if err != nil {
 		return answer{}, err
 	}
@@ -24,6 +32,16 @@ func (r *request) service(q question) (answer, error) {
 		instances = all.group(by)
 	}
 	return r.instances(q, instances, r.serviceTTL(q.subject))
+}
+
+// readTagged reads a service, and fails with model.ErrNotFound if no instance has the
+// tag or the port. Clients can invent any number of those, so finding out is cheap.
+func (r *request) readTagged(q lookup) (*pool, error) {
+	all, err := r.readService(q.datacenter, q.subject)
+	if err == nil && (q.tag != "" && !all.tags().names[q.tag] || q.port != "" && !all.ports().names[q.port]) {
+		return nil, model.ErrNotFound
+	}
+	return all, err
 }
 
 // preparedQuery answers for NAME.query. The query has already chosen the
@@ -83,6 +101,7 @@ func (r *request) srvRecords(q question, g *group, ttl uint32) answer {
 	var found answer
 	named, described := map[string]bool{}, map[string]bool{}
 	room := r.size()
+	optionalRoom := room
 	for _, i := range picked {
 		t := g.targets[i]
 		name, at := t.name(q)
@@ -96,10 +115,16 @@ func (r *request) srvRecords(q question, g *group, ttl uint32) answer {
 		}
 		found.entries = append(found.entries, next)
 
-		if node := q.nameOf(t.node.Name, kindNode); r.NodeMetaTXT && !described[node] && isHostName(node) {
+		if node := q.nameOf(t.node.Name, kindNode); r.NodeMetaTXT && optionalRoom >= 0 && !described[node] && isHostName(node) {
 			described[node] = true
 			found.optional = append(found.optional, metaRecords(node, t.node.Meta, ttl)...)
+			for _, value := range t.node.Meta {
+				optionalRoom -= minTXTSize + len(value)
+			}
 		}
+	}
+	if optionalRoom < 0 {
+		found.optional = nil // they go whole or not at all
 	}
 	found.partial = len(found.entries) < len(g.targets)
 	return found

@@ -1,7 +1,10 @@
 package dnsapi
 
 import (
+	"fmt"
 	"net"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/miekg/dns"
@@ -10,20 +13,26 @@ import (
 
 const (
 	maxConnections = 1024 // for each address; more wait to be accepted
-	writeTimeout   = 10 * time.Second
+	// With more than busyConnections open, each is closed after its reply. Clients that
+	// hold theirs open then cannot keep others out.
+	busyConnections = maxConnections * 3 / 4
+	writeTimeout    = 10 * time.Second
 )
 
 func (s *Server) serveTCP(listener net.Listener) {
+	bounded := &tcpListener{Listener: listener}
 	server := dns.Server{
-		Listener:      impatientListener{netutil.LimitListener(listener, maxConnections)},
-		MaxTCPQueries: -1,
+		Listener:       netutil.LimitListener(bounded, maxConnections),
+		MaxTCPQueries:  -1,
+		DecorateReader: func(reader dns.Reader) dns.Reader { return smallQueryReader{reader} },
 		Handler: dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
-			if s.ctx.Err() != nil {
-				w.Close()
-				return
+			if s.ctx.Err() == nil {
+				client := w.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()
+				_, _ = w.Write(s.answer(query, client, true, newScratch())) // A client that has gone is not worth a log line.
 			}
-			client := w.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()
-			_, _ = w.Write(s.answer(query, client, true, newScratch())) // A client that has gone is not worth a log line.
+			if s.ctx.Err() != nil || bounded.open.Load() > busyConnections {
+				w.Close()
+			}
 		}),
 	}
 	go func() {
@@ -33,25 +42,51 @@ func (s *Server) serveTCP(listener net.Listener) {
 	}()
 }
 
-// impatientListener drops clients that ask and never read. The library has a
-// WriteTimeout field, but does not apply it.
-type impatientListener struct{ net.Listener }
+// smallQueryReader ends a connection whose query is too large, before it is unpacked.
+type smallQueryReader struct{ dns.Reader }
 
-func (l impatientListener) Accept() (net.Conn, error) {
+func (r smallQueryReader) ReadTCP(conn net.Conn, timeout time.Duration) ([]byte, error) {
+	query, err := r.Reader.ReadTCP(conn, timeout)
+	if len(query) > maxQuerySize {
+		return nil, fmt.Errorf("a query of %d bytes is over the limit of %d", len(query), maxQuerySize)
+	}
+	return query, err
+}
+
+// tcpListener counts its open connections, and bounds what each can hold.
+type tcpListener struct {
+	net.Listener
+	open atomic.Int64
+}
+
+func (l *tcpListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return impatientConn{conn}, nil
+	// The kernel would let the buffer of a client that never reads grow to megabytes.
+	_ = conn.(*net.TCPConn).SetWriteBuffer(dns.MaxMsgSize) // If this fails, so do reads.
+	l.open.Add(1)
+	return &tcpConn{Conn: conn, uncount: sync.OnceFunc(func() { l.open.Add(-1) })}, nil
 }
 
-type impatientConn struct{ net.Conn }
+type tcpConn struct {
+	net.Conn
+	uncount func()
+}
 
-func (c impatientConn) Write(data []byte) (int, error) {
+// Write drops a client that asks and never reads. The library has a WriteTimeout
+// field, but does not apply it.
+func (c *tcpConn) Write(data []byte) (int, error) {
 	_ = c.SetWriteDeadline(time.Now().Add(writeTimeout)) // If this fails, so does the write.
 	n, err := c.Conn.Write(data)
 	if err != nil {
 		c.Close()
 	}
 	return n, err
+}
+
+func (c *tcpConn) Close() error {
+	c.uncount()
+	return c.Conn.Close()
 }

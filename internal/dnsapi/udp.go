@@ -46,7 +46,7 @@ func (s *Server) serveUDP(conn *net.UDPConn) {
 
 // work starts out counted among the readers.
 func (l *udpListener) work() {
-	in, memory := make([]byte, dns.DefaultMsgSize), newScratch()
+	in, memory := make([]byte, maxQuerySize), newScratch()
 	for {
 		n, from, err := l.read(in)
 		if errors.Is(err, net.ErrClosed) {

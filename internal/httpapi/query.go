@@ -7,7 +7,6 @@ import (
 
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/view"
 )
 
 var _ = register(
@@ -103,15 +102,10 @@ func executeQuery(r *request, nameOrID string) (any, error) {
 	if r.datacenter() == r.api.Datacenter {
 		q.Agent, q.SourceIP = r.api.NodeName, r.sourceIP()
 	}
-	opts, _, err := r.readOptions()
+	result, err := askCached(r, op.ExecuteQuery, q)
 	if err != nil {
 		return nil, err
 	}
-	result, err := view.Ask(r.Context(), r.api.Views, op.ExecuteQuery, opts, q)
-	if err != nil {
-		return nil, err
-	}
-	describeView(r, result, opts)
 	found := result.Value
 	return queryResult{
 		Service: found.Service, DNS: found.DNS, Datacenter: found.Datacenter, Failovers: found.Failovers,

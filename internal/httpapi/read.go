@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -83,10 +84,36 @@ func fetchChanged[Q, R any](r *request, read *op.Read[Q, R], q Q, same func(a, b
 	if err != nil {
 		return result, err
 	}
-	result, err = view.GetChanged(r.Context(), r.api.Views, read, opts, q, same)
+	if slices.Contains(refreshedInBackground, read.Name) {
+		opts.MaxAge, opts.Revalidate, opts.StaleIfError = 0, false, 0
+	}
+	return readWithin(r, opts, maxStale, func(opts view.Options) (view.Result[R], error) {
+		return view.GetChanged(r.Context(), r.api.Views, read, opts, q, same)
+	})
+}
+
+// refreshedInBackground are the reads for which Consul ignores Cache-Control, and
+// answers ?cached from the copy at any age.
+var refreshedInBackground = []string{op.ServiceHealth.Name, op.ServiceInstances.Name, op.ListCARoots.Name}
+
+// askCached runs an action that only reads, from the agent's copy if the request allows.
+func askCached[Q, R any](r *request, action *op.Action[Q, R], q Q) (view.Result[R], error) {
+	opts, maxStale, err := r.readOptions()
+	if err != nil {
+		return view.Result[R]{}, err
+	}
+	return readWithin(r, opts, maxStale, func(opts view.Options) (view.Result[R], error) {
+		return view.Ask(r.Context(), r.api.Views, action, opts, q)
+	})
+}
+
+// readWithin gets a result, from the leader if the first is staler than a maxStale
+// that is not zero, and sets the headers that describe it.
+func readWithin[R any](r *request, opts view.Options, maxStale time.Duration, get func(view.Options) (view.Result[R], error)) (view.Result[R], error) {
+	result, err := get(opts)
 	if err == nil && maxStale > 0 && result.LastContact > maxStale {
-		opts.Mode, opts.Wait = rpc.Default, 0
-		result, err = view.Get(r.Context(), r.api.Views, read, opts, q)
+		opts.Mode, opts.Wait, opts.Revalidate, opts.StaleIfError = rpc.Default, 0, true, 0
+		result, err = get(opts)
 	}
 	if err != nil {
 		return result, err
@@ -135,7 +162,7 @@ func (r *request) readOptions() (opts view.Options, maxStale time.Duration, err 
 	if maxStale, err = r.duration("max_stale"); err != nil {
 		return opts, 0, err
 	}
-	if limit := r.settings.DiscoveryMaxStale; limit > 0 && opts.Mode == rpc.Default && !r.flag("leader") &&
+	if limit := r.settings.DiscoveryMaxStale; limit > 0 && opts.Mode == rpc.Default && !r.flag("leader") && !r.flag("cached") &&
 		(strings.HasPrefix(r.URL.Path, "/v1/catalog/") || strings.HasPrefix(r.URL.Path, "/v1/health/")) {
 		opts.Mode, maxStale = rpc.Stale, limit
 	}
@@ -181,20 +208,24 @@ func (r *request) duration(name string) (time.Duration, error) {
 }
 
 func applyCacheControl(header string, opts *view.Options) error {
-	for directive := range strings.SplitSeq(strings.ToLower(header), ",") {
-		name, value, _ := strings.Cut(strings.TrimSpace(directive), "=")
+	// Consul's manual separates directives with a space as well as with a comma.
+	for _, directive := range strings.Fields(strings.ReplaceAll(strings.ToLower(header), ",", " ")) {
+		name, value, _ := strings.Cut(directive, "=")
 		switch name {
 		case "no-cache", "must-revalidate":
-			opts.Cached = false
+			opts.Revalidate = true
 		case "max-age", "stale-if-error":
-			seconds, err := strconv.ParseUint(value, 10, 31)
+			seconds, err := strconv.ParseUint(strings.Trim(value, `"`), 10, 31)
 			if err != nil {
 				return model.ErrInvalid.Errorf("Invalid Cache-Control header: %s=%q is not a number of seconds", name, value)
 			}
-			if limit := time.Duration(seconds) * time.Second; name == "max-age" {
-				opts.MaxAge = max(limit, time.Nanosecond) // zero would mean any age
-			} else {
+			switch limit := time.Duration(seconds) * time.Second; {
+			case name == "stale-if-error":
 				opts.StaleIfError = limit
+			case limit == 0:
+				opts.Revalidate = true
+			default:
+				opts.MaxAge = limit
 			}
 		}
 	}

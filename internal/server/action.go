@@ -16,6 +16,8 @@ type Call struct {
 	Rights *acl.Rights
 	State  *state.Snapshot // as of authorisation
 
+	storedRights *acl.Rights // of a stored token that the handler used too, if any
+
 	log      Log
 	proposed bool
 }
@@ -29,6 +31,19 @@ func (c *Call) Propose(ctx context.Context, proposal state.Proposal) (any, error
 	return c.log.Propose(ctx, proposal)
 }
 
+// actionMeta says of which state, and under which rights, the call's reply is true.
+func (c *Call) actionMeta() rpc.Meta {
+	index := c.State.LastIndex()
+	meta := rpc.Meta{Version: rpc.Version{Rights: c.Rights.Digest(), Index: index, AsOf: index}, Expires: c.Rights.Expires()}
+	if stored := c.storedRights; stored != nil {
+		meta.Version.Rights = 31*meta.Version.Rights + stored.Digest()
+		if expires := stored.Expires(); !expires.IsZero() && (meta.Expires.IsZero() || expires.Before(meta.Expires)) {
+			meta.Expires = expires
+		}
+	}
+	return meta
+}
+
 type actionFunc func(ctx context.Context, call *Call, request any) (rpc.Reply, error)
 
 // Handle gives an action its handler. Call it before the first request.
@@ -38,10 +53,11 @@ func Handle[Q, R any](s *Server, action *op.Action[Q, R], handler func(context.C
 		if err != nil {
 			return reply, err
 		}
+		reply.Meta = call.actionMeta()
 		if action.Filter != nil && call.Rights != acl.Unrestricted {
 			result, reply.Filtered = action.Filter(call.Rights, result)
 		}
-		reply.Body, reply.Version.Index, reply.Expires = result, call.State.LastIndex(), call.Rights.Expires()
+		reply.Body = result
 		return reply, nil
 	}
 }

@@ -17,24 +17,20 @@ import (
 // datacenters that op.ListDatacenters names.
 func (s *Server) ServeQueries() { Handle(s, op.ExecuteQuery, s.executeQuery) }
 
-func (s *Server) executeQuery(ctx context.Context, call *Call, q op.QueryCall) (result model.QueryResult, _ error) {
-	query, err := call.State.ResolveQuery(q.NameOrID)
+func (s *Server) executeQuery(ctx context.Context, call *Call, q op.QueryCall) (model.QueryResult, error) {
+	if call.Have.AsOf > call.State.LastIndex() && !s.Log.Leading() {
+		return model.QueryResult{}, errBehind
+	}
+	if call.Wait > 0 {
+		if err := s.awaitQueryChange(ctx, call, q); err != nil {
+			return model.QueryResult{}, err
+		}
+	}
+	query, result, err := s.executeLocally(call, q)
 	if err != nil {
 		return result, err
 	}
-	rights := call.Rights
-	if query.Token != "" {
-		if rights, err = s.Rights(call.State, query.Token); err != nil {
-			return result, model.KindOf(err).Errorf("the token stored with the query: %w", err)
-		}
-	}
 	search := &query.Service
-	result = model.QueryResult{Service: search.Service, DNS: query.DNS, Datacenter: s.Router.Datacenter()}
-	result.Instances = admitted(search, call.State.Instances(search.Service))
-	if rights != acl.Unrestricted {
-		result.Instances, result.Filtered = op.ServiceHealth.Filter(rights, result.Instances)
-	}
-
 	if len(result.Instances) == 0 {
 		if err := s.failOver(ctx, search, rpc.Options{Token: cmp.Or(query.Token, call.Token), Mode: call.Mode}, &result); err != nil {
 			return result, err
@@ -47,6 +43,27 @@ func (s *Server) executeQuery(ctx context.Context, call *Call, q op.QueryCall) (
 		result.Instances = result.Instances[:min(q.Limit, len(result.Instances))]
 	}
 	return result, nil
+}
+
+// executeLocally returns the query that is meant, and its instances in this datacenter.
+func (s *Server) executeLocally(call *Call, q op.QueryCall) (query *model.PreparedQuery, result model.QueryResult, err error) {
+	if query, err = call.State.ResolveQuery(q.NameOrID); err != nil {
+		return nil, result, err
+	}
+	rights := call.Rights
+	if query.Token != "" {
+		if rights, err = s.Rights(call.State, query.Token); err != nil {
+			return nil, result, model.KindOf(err).Errorf("the token stored with the query: %w", err)
+		}
+		call.storedRights = rights
+	}
+	search := &query.Service
+	result = model.QueryResult{Service: search.Service, DNS: query.DNS, Datacenter: s.Router.Datacenter()}
+	result.Instances = admitted(search, call.State.Instances(search.Service))
+	if rights != acl.Unrestricted {
+		result.Instances, result.Filtered = op.ServiceHealth.Filter(rights, result.Instances)
+	}
+	return query, result, nil
 }
 
 // admitted returns the instances that a query selects, shuffled. It reuses the list.

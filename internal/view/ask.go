@@ -2,68 +2,66 @@ package view
 
 import (
 	"context"
-	"errors"
+	"time"
 
-	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
 )
 
-// Ask runs an action that only reads. No subscription can follow its reply, so a
-// cached one is asked for again unless it is within a MaxAge that is not zero.
-// The last reply stands in, as Options.Cached allows, while servers are away or slow.
+// actionPace is the least time between two runs of an action for its subscription.
+// A server need not block an action's request, so this is also how often it is polled.
+const actionPace = time.Second
+
+// Ask runs an action that only reads. A cached reply is followed like any other result.
 func Ask[Q, R any](ctx context.Context, c *Cache, action *op.Action[Q, R], opts Options, request Q) (Result[R], error) {
-	source := actionSource[Q, R]{action, request}
-	var r reading
-	var err error
-	if opts.Cached {
-		r, err = c.askCached(ctx, source, opts)
-	} else {
-		r, err = c.askOnce(ctx, source, opts.Options)
+	s := actionSource[Q, R]{action, request}
+	if !opts.Cached {
+		return typedOrError[R](c.askOnce(ctx, s, opts.Options, rpc.Version{}))
 	}
+	k, err := c.keyOf(action.Name, opts, request)
 	if err != nil {
 		return Result[R]{}, err
 	}
-	return typed[R](r), nil
+	return typedOrError[R](c.entry(k, func() source { return s }).currentCached(ctx, opts))
 }
 
-func (c *Cache) askOnce(ctx context.Context, s source, opts rpc.Options) (reading, error) {
-	reply, err := c.router.Do(ctx, s.info(), rpc.Request{Datacenter: opts.Datacenter, Token: opts.Token, Mode: opts.Mode, Body: s.body()})
+// AskOrFallBack runs an action every time. If no server answers within half a second, it
+// returns the cached reply to fallback, unless that is older than a MaxAge that is not
+// zero. The two requests may differ only in ways that leave a reply valid for both, so
+// many callers can share one copy. An empty reply starts no copy.
+func AskOrFallBack[Q, R any](ctx context.Context, c *Cache, action *op.Action[Q, R], opts Options, request, fallback Q) (Result[R], error) {
+	k, err := c.keyOf(action.Name, opts, fallback)
 	if err != nil {
-		return reading{}, err
+		return Result[R]{}, err
 	}
-	value, err := s.value(reply, nil)
-	return reading{value: value, meta: reply.Meta}, err
-}
-
-func (c *Cache) askCached(ctx context.Context, s source, opts Options) (reading, error) {
-	k, err := c.keyOf(s.info().Name, opts, s.body())
-	if err != nil {
-		return reading{}, err
-	}
-	e := c.entry(k, func() source { return s })
-	e.cached.Store(true)
-	last, _ := e.peek()
-	if last.memo != nil && last.age < opts.MaxAge {
-		return last, nil
-	}
-	standsIn := last.memo != nil && (opts.MaxAge == 0 || last.age <= opts.StaleIfError)
-	if standsIn {
+	e := c.entry(k, func() source { return actionSource[Q, R]{action, fallback} })
+	if held, ok := e.followed(opts); ok && held.freshEnough(opts) {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, resumePatience)
+		ctx, cancel = context.WithTimeout(ctx, quickRevalidateTimeout)
 		defer cancel()
 	}
 
-	e.mu.Lock()
-	f := e.book(opts.Mode)
-	e.mu.Unlock()
-	r, err := f.wait(ctx)
-	if errors.Is(err, model.ErrNotFound) || errors.Is(err, model.ErrDenied) {
-		e.install(last, reading{})
-	} else if err != nil && standsIn {
-		return last, nil
+	base := e.baseline()
+	r, err := c.askOnce(ctx, actionSource[Q, R]{action, request}, opts.Options, base.meta.Version)
+	_, _ = e.record(base, r, err) // the caller gets its own reply, even if the copy is later
+	if err == nil && !r.empty() {
+		e.keep(opts)
 	}
-	return r, err
+	if err != nil {
+		if held, ok := e.followed(opts); ok && held.freshEnough(opts) {
+			return typed[R](held.reading), nil
+		}
+	}
+	return typedOrError[R](r, err)
+}
+
+// askOnce takes the version that the agent has, so that no server answers with an older one.
+func (c *Cache) askOnce(ctx context.Context, s source, opts rpc.Options, have rpc.Version) (reading, error) {
+	if ctx.Err() != nil {
+		return reading{}, context.Cause(ctx)
+	}
+	request := rpc.Request{Datacenter: opts.Datacenter, Token: opts.Token, Mode: opts.Mode, Have: have, Body: s.body()}
+	return c.roundTrip(ctx, s, request, reading{})
 }
 
 type actionSource[Q, R any] struct {
@@ -71,8 +69,14 @@ type actionSource[Q, R any] struct {
 	request Q
 }
 
-func (s actionSource[Q, R]) info() op.Info { return s.action.Info() }
-func (s actionSource[Q, R]) body() any     { return s.request }
+func (s actionSource[Q, R]) body() any      { return s.request }
+func (s actionSource[Q, R]) isAction() bool { return true }
+
+func (s actionSource[Q, R]) info() op.Info {
+	info := s.action.Info()
+	info.Pace = actionPace
+	return info
+}
 
 func (s actionSource[Q, R]) value(reply rpc.Reply, _ any) (any, error) {
 	return op.Decode[R](reply.Body)

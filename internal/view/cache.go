@@ -1,32 +1,14 @@
 package view
 
 import (
+	"container/list"
 	"context"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"muster/internal/op"
 	"muster/internal/rpc"
-)
-
-// The cache drops its least recently used entries to stay within these.
-const (
-	maxEntries = 16384
-	maxBytes   = 64 << 20 // of encoded results; checked at each sweep
-)
-
-const (
-	sweepInterval = time.Second
-	// An entry that nobody reads keeps its subscription for followFor, and its copy
-	// for keepFor. One that was read as cached is the answer of last resort while
-	// servers are away, so it has the longer times.
-	followFor       = 10 * time.Second
-	keepFor         = 30 * time.Second
-	followCachedFor = 10 * time.Minute
-	keepCachedFor   = 24 * time.Hour
 )
 
 // Router sends a request to the servers. *rpc.Router is one.
@@ -45,17 +27,25 @@ type Cache struct {
 	router Router
 	ctx    context.Context
 	stop   context.CancelFunc
-	sweeps atomic.Int64 // a clock cheap enough for every read
+
+	sweeps    atomic.Int64 // a clock cheap enough for every read
+	grown     atomic.Int64 // bytes added since the last sweep
+	sweepSoon chan struct{}
+	trustFor  atomic.Int64 // see LimitTrust
 
 	mu      sync.Mutex
-	entries *simplelru.LRU[key, *entry]
+	entries map[key]*entry
+	byUse   [classes]list.List // of *entry, the most recently used first
+	retries map[retryGroup]chan struct{}
 }
 
 // New returns an empty cache. Close it when done.
 func New(router Router) *Cache {
-	c := &Cache{router: router}
+	c := &Cache{
+		router: router, sweepSoon: make(chan struct{}, 1),
+		entries: map[key]*entry{}, retries: map[retryGroup]chan struct{}{},
+	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	c.entries, _ = simplelru.NewLRU(maxEntries, func(_ key, e *entry) { e.evict() }) // fails only for a size below 1
 	go c.sweepUntilClosed()
 	return c
 }
@@ -63,52 +53,64 @@ func New(router Router) *Cache {
 // Close ends every subscription.
 func (c *Cache) Close() { c.stop() }
 
+// LimitTrust stops a cached copy from being served once it has been out of touch
+// with the servers for longer than limit, since its token can no longer be checked.
+// Reads with Options.AgentToken are exempt.
+func (c *Cache) LimitTrust(limit time.Duration) { c.trustFor.Store(int64(max(limit, 1))) }
+
+// entry returns the entry with a key. If there is none it makes one, or returns
+// nil when newSource is nil.
 func (c *Cache) entry(k key, newSource func() source) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e, ok := c.entries.Get(k)
-	if !ok {
+	e := c.entries[k]
+	switch {
+	case e != nil:
+		c.byUse[e.class].MoveToFront(e.place)
+	case newSource == nil:
+		return nil
+	default:
 		e = &entry{cache: c, key: k, source: newSource()}
-		c.entries.Add(k, e)
+		c.entries[k] = e
+		c.insert(e, uncached)
+		c.grow(k.size())
 	}
 	e.used.Store(c.sweeps.Load())
 	return e
 }
 
-func (c *Cache) sweepUntilClosed() {
-	ticker := time.NewTicker(sweepInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			c.sweep()
-		case <-c.ctx.Done():
-			return
-		}
+// size counts the parts of a key that a caller can make large.
+func (k key) size() int64 { return int64(len(k.request) + len(k.datacenter) + len(k.token)) }
+
+// insert puts an entry first in a class, and evicts the last if it is full. Hold c.mu.
+func (c *Cache) insert(e *entry, to class) {
+	e.class, e.place = to, c.byUse[to].PushFront(e)
+	if c.byUse[to].Len() > limits[to].entries {
+		c.remove(c.byUse[to].Back().Value.(*entry))
 	}
 }
 
-func (c *Cache) sweep() {
-	now := c.sweeps.Add(1)
-	c.mu.Lock()
-	oldestFirst := c.entries.Values()
-	c.mu.Unlock()
+// remove evicts an entry that is in the cache. Hold c.mu.
+func (c *Cache) remove(e *entry) {
+	delete(c.entries, e.key)
+	c.byUse[e.class].Remove(e.place)
+	e.evict()
+}
 
-	var total int64
-	for i := len(oldestFirst) - 1; i >= 0; i-- {
-		e := oldestFirst[i]
-		size, keep := e.age(time.Duration(now-e.used.Load()) * sweepInterval)
-		if total += size; !keep || size > 0 && total > maxBytes {
-			total -= size
-			c.drop(e)
-		}
+// reclassify moves an entry to the class that it now belongs in.
+func (c *Cache) reclassify(e *entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if to := e.classify(); c.entries[e.key] == e && to != e.class {
+		c.byUse[e.class].Remove(e.place)
+		c.insert(e, to)
 	}
 }
 
 func (c *Cache) drop(e *entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if current, _ := c.entries.Peek(e.key); current == e {
-		c.entries.Remove(e.key)
+	if c.entries[e.key] == e {
+		c.remove(e)
 	}
 }

@@ -1,8 +1,8 @@
 package view
 
 import (
+	"container/list"
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,23 +12,34 @@ import (
 	"muster/internal/rpc"
 )
 
+// staleReuse is how long one reply serves stale reads of a result that is being
+// watched. After that they ask again, so they notice a server that has gone silent.
+const staleReuse = 100 * time.Millisecond
+
 // An entry is the agent's copy of one query's result for one token.
 type entry struct {
 	cache  *Cache
 	key    key
 	source source
 	used   atomic.Int64 // the sweep at which it was last read
-	cached atomic.Bool  // it has been read as cached
+
+	// Guarded by the cache's mutex, which is taken before the entry's.
+	class class
+	place *list.Element
 
 	mu        sync.Mutex
 	held      reading   // its memo is nil while there is no result
+	fetched   time.Time // when a server last replied
 	confirmed time.Time // when the result was last known to be current
+	discards  int       // how many copies have been discarded
 	changed   chan struct{}
 
-	flying bool    // a round trip is under way
-	queued *flight // the next one, which has not begun
+	fetching bool         // a round trip is under way
+	queued   *sharedFetch // the next one, which has not begun
 
 	following *subscription
+	cached    bool // the subscription stays when its watchers have gone
+	brief     bool // see Options.Brief
 	watchers  int
 	evicted   bool
 }
@@ -48,65 +59,62 @@ func (e *entry) current(ctx context.Context, opts Options) (reading, error) {
 		return e.currentCached(ctx, opts)
 	}
 	if opts.Mode == rpc.Stale {
-		if r, live := e.peek(); live {
+		if r, ok := e.justFetched(); ok {
 			return r, nil
 		}
 	}
 	return e.refresh(ctx, opts.Mode)
 }
 
-func (e *entry) currentCached(ctx context.Context, opts Options) (reading, error) {
-	usable := func(r reading) bool {
-		return r.memo != nil && (opts.MaxAge == 0 || r.age <= max(opts.MaxAge, opts.StaleIfError))
-	}
-	if !e.cached.Load() {
-		e.cached.Store(true)
-	}
-	r, live := e.peek()
-	if !live && usable(r) {
-		e.resume(ctx, max(opts.Patience, resumePatience))
-		r, _ = e.peek()
-	}
-	if usable(r) {
-		return r, nil
-	}
-	r, err := e.refresh(ctx, opts.Mode)
-	if err == nil {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.follow(true)
-	}
-	return r, err
-}
-
-// peek returns the copy as it is, and whether a subscription is keeping it current.
-func (e *entry) peek() (r reading, live bool) {
+// justFetched returns the copy if it is followed and at most staleReuse old.
+func (e *entry) justFetched() (reading, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !e.held.meta.Expires.IsZero() && time.Now().After(e.held.meta.Expires) {
-		return r, false // the token has run out, whether or not a server can say so
+	if e.following == nil || !e.following.live {
+		return reading{}, false
 	}
-	r = e.held
+	now := time.Now()
+	r, age := e.held, now.Sub(e.fetched)
 	r.hit = true
-	if live = r.memo != nil && e.following != nil && e.following.live; !live {
-		r.age = time.Since(e.confirmed)
-	}
-	return r, live
+	r.meta.LastContact += age
+	return r, r.usableAt(now) && age < staleReuse
+}
+
+// usableAt is false without a result, and once its token has expired, whether or
+// not a server can say so.
+func (r reading) usableAt(now time.Time) bool {
+	return r.memo != nil && (r.meta.Expires.IsZero() || now.Before(r.meta.Expires))
+}
+
+// A baseline is what an entry held when a round trip began.
+type baseline struct {
+	reading
+	discards int
+}
+
+func (e *entry) baseline() baseline {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return baseline{e.held, e.discards}
 }
 
 // fetch asks the servers for anything newer than the copy, and keeps the answer.
-func (e *entry) fetch(ctx context.Context, mode rpc.Mode, wait time.Duration) (reading, error) {
-	e.mu.Lock()
-	base := e.held
-	e.mu.Unlock()
-
-	reply, err := e.cache.router.Do(ctx, e.source.info(), rpc.Request{
-		Datacenter: e.key.datacenter, Token: e.key.token, Mode: mode,
-		Have: base.meta.Version, Wait: wait, Body: e.source.body(),
-	})
-	if errors.Is(err, model.ErrDenied) {
-		e.install(base, reading{})
+// The request says how: it needs only its Mode, and for blocking Wait and Contact.
+func (e *entry) fetch(ctx context.Context, request rpc.Request) (reading, error) {
+	if ctx.Err() != nil {
+		return reading{}, context.Cause(ctx)
 	}
+	base := e.baseline()
+	request.Datacenter, request.Token = e.key.datacenter, e.key.token
+	request.Have, request.Body = base.meta.Version, e.source.body()
+	next, err := e.cache.roundTrip(ctx, e.source, request, base.reading)
+	return e.record(base, next, err)
+}
+
+// roundTrip sends a request and returns the result, of which the reply may hold
+// only what differs from base.
+func (c *Cache) roundTrip(ctx context.Context, s source, request rpc.Request, base reading) (reading, error) {
+	reply, err := c.router.Do(ctx, s.info(), request)
 	if err != nil {
 		return reading{}, err
 	}
@@ -114,23 +122,51 @@ func (e *entry) fetch(ctx context.Context, mode rpc.Mode, wait time.Duration) (r
 	if reply.Unchanged || reply.Delta {
 		next.meta.Filtered = next.meta.Filtered || base.meta.Filtered
 	}
-	if !reply.Unchanged || base.memo == nil {
-		if next.value, err = e.source.value(reply, base.value); err != nil {
-			return reading{}, err
-		}
-		next.memo = &memo{}
-		raw, _ := reply.Body.(codec.Raw)
-		next.memo.size.Store(int64(len(raw)))
+	if reply.Unchanged && base.memo != nil {
+		return next, nil
 	}
-	return e.install(base, next), nil
+	if next.value, err = s.value(reply, base.value); err != nil {
+		return reading{}, err
+	}
+	raw, _ := reply.Body.(codec.Raw)
+	next.memo = &memo{cache: c, encoded: int64(len(raw))}
+	if reply.Delta && base.memo != nil {
+		next.memo.encoded = max(next.memo.encoded, base.memo.encoded)
+	}
+	next.memo.grow(next.memo.encoded)
+	return next, nil
+}
+
+// record takes in the outcome of a round trip, and returns what its reader gets.
+func (e *entry) record(base baseline, next reading, err error) (reading, error) {
+	if err == nil {
+		return e.install(base, next), nil
+	}
+	if refused(err) {
+		e.discard(err)
+	}
+	return reading{}, err
+}
+
+// refused reports whether an error is the servers' answer to the request, such as
+// that its token, query or datacenter is gone. Any other error is an outage.
+func refused(err error) bool {
+	switch model.KindOf(err) {
+	case model.ErrDenied, model.ErrNotFound, model.ErrNoDatacenter, model.ErrInvalid, model.ErrTooLarge, model.ErrUnsupported:
+		return true
+	}
+	return false
 }
 
 // install makes next the copy, unless a fetch that ran beside this one brought a
-// later result. It returns the copy.
-func (e *entry) install(base, next reading) reading {
+// later result or a refusal. It returns the later result.
+func (e *entry) install(base baseline, next reading) reading {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.held.memo != nil && next.memo != nil && e.held.meta.Version != base.meta.Version {
+	if e.discards != base.discards {
+		return next
+	}
+	if e.held.memo != nil && e.held.meta.Version != base.meta.Version {
 		held, got := e.held.meta.Version, next.meta.Version
 		if got.AsOf < held.AsOf {
 			return e.held
@@ -142,8 +178,22 @@ func (e *entry) install(base, next reading) reading {
 	if next.memo != e.held.memo {
 		e.announce()
 	}
-	e.held, e.confirmed = next, time.Now()
+	e.held, e.fetched = next, time.Now()
+	e.confirmed = e.fetched
 	return next
+}
+
+// discard ends the copy and its subscription, whose watchers get the refusal.
+func (e *entry) discard(refusal error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.held, e.cached = reading{}, false
+	e.discards++
+	if e.following != nil {
+		e.following.refusal = refusal
+		e.unfollow()
+	}
+	e.announce()
 }
 
 // next returns a channel that is closed at the next announcement. Hold e.mu.
@@ -162,32 +212,11 @@ func (e *entry) announce() {
 	}
 }
 
-// age winds down an entry that has been idle. It returns the bytes that dropping
-// the entry would free, and whether it is still worth keeping.
-func (e *entry) age(idle time.Duration) (size int64, keep bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.watchers > 0 {
-		return 0, true
-	}
-	follow, hold := followFor, keepFor
-	if e.cached.Load() && e.held.memo != nil {
-		follow, hold = followCachedFor, keepCachedFor
-	}
-	if idle > follow {
-		e.unfollow()
-	}
-	size = int64(len(e.key.token) + len(e.key.request)) // which anyone can make large
-	if e.held.memo != nil {
-		size += e.held.memo.size.Load()
-	}
-	return size, idle <= hold
-}
-
 func (e *entry) evict() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.evicted = true; e.watchers == 0 {
+	e.evicted = true
+	if e.watchers == 0 {
 		e.unfollow()
 	}
 }

@@ -10,10 +10,17 @@ const maxForms = 16
 
 // A memo holds what has been derived from one result.
 type memo struct {
-	size atomic.Int64 // bytes of the result and its forms, as far as they are known
+	cache   *Cache
+	encoded int64        // bytes of the result as it arrived
+	size    atomic.Int64 // bytes of the result and its forms, as far as they are known
 
 	mu    sync.Mutex
 	forms map[string]func() (any, error)
+}
+
+func (m *memo) grow(bytes int64) {
+	m.size.Add(bytes)
+	m.cache.grow(bytes)
 }
 
 // Memo returns a form derived from a result, such as an encoded body. For each
@@ -30,7 +37,7 @@ func Memo[R, T any](result Result[R], name string, build func() (T, error)) (T, 
 		form = sync.OnceValues(func() (any, error) {
 			value, err := build()
 			if encoded, ok := any(value).([]byte); ok {
-				m.size.Add(int64(len(encoded)))
+				m.grow(int64(len(encoded)))
 			}
 			return value, err
 		})
@@ -39,6 +46,7 @@ func Memo[R, T any](result Result[R], name string, build func() (T, error)) (T, 
 		}
 		if len(m.forms) < maxForms {
 			m.forms[name] = form
+			m.grow(int64(len(name)))
 		}
 	}
 	m.mu.Unlock()

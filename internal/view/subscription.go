@@ -2,11 +2,11 @@ package view
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 	"muster/internal/rpc"
 )
 
@@ -15,160 +15,129 @@ const (
 	renewEvery = 4 * time.Minute
 	// retryEvery paces a subscription that fails, or whose server has no leader.
 	retryEvery = time.Second
-	// resumePatience is how long a cached read that has an old copy waits for a new one.
-	resumePatience = 500 * time.Millisecond
+	// resumePause keeps a server that answers but will not block from being polled flat out.
+	resumePause = 50 * time.Millisecond
+	// maxRetrying is how many failed subscriptions of one retryGroup try again at
+	// once, so that an outage costs the same however many copies there are.
+	maxRetrying = 64
 )
+
+// A retryGroup is the subscriptions that fail and recover together.
+type retryGroup struct {
+	datacenter string
+	stale      bool
+}
 
 // A subscription keeps an entry current by blocking on the servers. Its fields
 // are guarded by the entry's mutex.
 type subscription struct {
 	cancel   context.CancelFunc
-	started  time.Time
+	contact  *rpc.Contact // of its latest blocking request
 	live     bool
 	failures int
 	err      error // the latest failure
+	refusal  error // what ended it, if the servers did
 }
 
-// follow makes sure that there is a subscription. If the copy has just been
-// confirmed, it counts as live at once. Hold e.mu.
-func (e *entry) follow(confirmed bool) {
+// follow makes sure that a copy which has just been confirmed has a subscription. Hold e.mu.
+func (e *entry) follow() {
 	if e.following != nil || e.evicted && e.watchers == 0 {
 		return
 	}
 	ctx, cancel := context.WithCancel(e.cache.ctx)
-	e.following = &subscription{cancel: cancel, started: time.Now(), live: confirmed}
-	go e.subscribe(ctx, e.following, confirmed)
+	e.following = &subscription{cancel: cancel, contact: &rpc.Contact{}, live: true}
+	go e.subscribe(ctx, e.following)
 }
 
 // unfollow ends the subscription, if any. Hold e.mu.
 func (e *entry) unfollow() {
 	if e.following != nil {
-		e.setLive(e.following, false)
 		e.following.cancel()
 		e.following = nil
 	}
 }
 
-// setLive records whether the copy is being kept current. Hold e.mu.
-func (e *entry) setLive(s *subscription, live bool) {
-	if s.live == live {
-		return
+// lastHeard returns when the copy was last known to be current. A server pushes
+// changes, so that is when the one that holds the subscription last sent a byte.
+// Hold e.mu.
+func (e *entry) lastHeard(now time.Time) time.Time {
+	if e.following == nil || !e.following.live {
+		return e.confirmed
 	}
-	s.live, e.confirmed = live, time.Now()
-	e.announce()
+	heard, remote := e.following.contact.LastHeard()
+	switch {
+	case !remote:
+		return now
+	case heard.After(e.confirmed):
+		return heard
+	}
+	return e.confirmed
 }
 
-func (e *entry) subscribe(ctx context.Context, s *subscription, live bool) {
+func (e *entry) subscribe(ctx context.Context, s *subscription) {
 	mode := rpc.Default
 	if e.key.stale {
 		mode = rpc.Stale
 	}
-	for wait := nextWait(live, true); ; {
-		result, err := e.fetch(ctx, mode, wait)
-		if ctx.Err() != nil {
-			return
-		}
+	for ctx.Err() == nil {
+		contact := &rpc.Contact{}
 		e.mu.Lock()
-		e.setLive(s, err == nil)
-		if err != nil {
-			s.failures, s.err = s.failures+1, err
-			e.announce()
-		}
-		denied := errors.Is(err, model.ErrDenied)
-		if denied && e.following == s {
-			e.unfollow()
+		s.contact, s.live = contact, true
+		wait := retryEvery
+		if e.held.meta.KnownLeader {
+			wait = renewEvery + rand.N(renewEvery/4)
 		}
 		e.mu.Unlock()
 
+		_, err := e.fetch(ctx, rpc.Request{Mode: mode, Wait: wait, Contact: contact})
 		pause := e.source.info().Pace
-		if wait = nextWait(err == nil, result.meta.KnownLeader); err != nil {
-			pause = retryEvery
+		if err != nil {
+			e.reconnect(ctx, s, mode, err)
+			pause = resumePause
 		}
 		if pause > 0 {
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
+			pace.Sleep(ctx, pause)
 		}
 	}
 }
 
-// nextWait is how long the next request may block. After a failure it must not,
-// so that the copy is confirmed as soon as a server answers.
-func nextWait(live, knownLeader bool) time.Duration {
-	switch {
-	case !live:
-		return 0
-	case !knownLeader:
-		return retryEvery
-	}
-	return renewEvery + rand.N(renewEvery/4)
-}
-
-// resume starts the subscription of an idle entry again, and gives it a moment to
-// catch up. Readers that come later than that do not wait at all.
-func (e *entry) resume(ctx context.Context, patience time.Duration) {
+// reconnect follows a blocking request that failed. It returns once a server has
+// confirmed the copy, or the subscription has ended. Its requests do not block, and
+// the router retries them through an election or the loss of one server.
+func (e *entry) reconnect(ctx context.Context, s *subscription, mode rpc.Mode, err error) {
 	e.mu.Lock()
-	e.follow(false)
-	s, changed := e.following, e.next()
-	waiting := s != nil && !s.live && s.failures == 0
-	e.mu.Unlock()
-	if !waiting {
-		return
+	if e.following == s {
+		e.confirmed = e.lastHeard(time.Now())
 	}
-	select {
-	case <-changed:
-	case <-time.After(patience - time.Since(s.started)):
-	case <-ctx.Done():
-	}
-}
-
-// await blocks until the result is one that done accepts, or opts.Wait has passed.
-//
-// A result that the subscription brings is later than last, which was as fresh as
-// the reader demanded, so it keeps the same promise.
-func (e *entry) await(ctx context.Context, opts Options, last reading, done func(reading) bool) (reading, error) {
-	e.mu.Lock()
-	e.watchers++
-	e.follow(!last.hit)
-	s := e.following
-	failures := s.failures
+	s.live = false
 	e.mu.Unlock()
-	defer e.release()
 
-	timeout := time.NewTimer(opts.Wait)
-	defer timeout.Stop()
-	for expired := false; ; {
+	if kind := model.KindOf(err); kind == model.ErrNoLeader || kind == model.ErrUnreachable || kind == model.ErrUncertain {
+		_, err = e.fetch(ctx, rpc.Request{Mode: mode})
+	}
+	turns := e.cache.retryTurns(retryGroup{e.key.datacenter, e.key.stale})
+	for err != nil && ctx.Err() == nil {
 		e.mu.Lock()
-		held, changed, failed, err := e.held, e.next(), s.failures > failures, s.err
+		s.failures, s.err = s.failures+1, err
+		e.announce()
 		e.mu.Unlock()
-		if failed && (!opts.Cached || held.memo == nil) {
-			return reading{}, err
-		}
-		if held.memo == nil {
-			return e.refresh(ctx, opts.Mode) // the token was refused; this says why
-		}
-		if expired || held.memo != last.memo && done(held) {
-			held.hit = last.hit
-			return held, nil
-		}
-		last.memo = held.memo
+
+		pace.Sleep(ctx, retryEvery)
 		select {
-		case <-changed:
-		case <-timeout.C:
-			expired = true
+		case turns <- struct{}{}:
+			_, err = e.fetch(ctx, rpc.Request{Mode: mode})
+			<-turns
 		case <-ctx.Done():
-			return reading{}, context.Cause(ctx)
 		}
 	}
 }
 
-// release lets a subscription linger after its last watcher, who usually comes back at once.
-func (e *entry) release() {
-	e.used.Store(e.cache.sweeps.Load())
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.watchers--; e.watchers == 0 && e.evicted {
-		e.unfollow()
+// retryTurns returns the semaphore of a group.
+func (c *Cache) retryTurns(group retryGroup) chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.retries[group] == nil {
+		c.retries[group] = make(chan struct{}, maxRetrying)
 	}
+	return c.retries[group]
 }

@@ -24,17 +24,24 @@ type Options struct {
 	Wait     time.Duration
 
 	// Cached answers from the agent's copy, which a subscription then keeps fresh.
-	// While servers are away the copy ages, and is served unless it is older than
-	// both MaxAge and StaleIfError. A zero MaxAge accepts any age.
+	// While servers are away the copy ages. A server is asked first if the copy is
+	// older than a MaxAge that is not zero, or with Revalidate. If none answers, the
+	// copy is served only if it is no older than StaleIfError.
 	Cached       bool
 	MaxAge       time.Duration
+	Revalidate   bool
 	StaleIfError time.Duration
-	// Patience is how long a cached read of a copy that was idle waits for a newer
-	// one. Zero is a moment.
-	Patience time.Duration
+
+	// SkipEmpty starts no subscription for a cached result that is empty.
+	SkipEmpty bool
+	// Brief keeps a cached result for minutes after its last use, not for a day.
+	Brief bool
+	// AgentToken says that the token is the agent's own, not a caller's. See Cache.LimitTrust.
+	AgentToken bool
 }
 
-// Result is the outcome of a read. Its Value is shared: do not change it.
+// Result is the outcome of a read. Its Value is shared: do not change it. Its
+// LastContact includes the time since this agent heard from the server.
 type Result[R any] struct {
 	Value R
 	rpc.Meta
@@ -50,6 +57,20 @@ func (r Result[R]) Index() uint64 { return r.Version.Index }
 // Get runs a read.
 func Get[Q, R any](ctx context.Context, c *Cache, read *op.Read[Q, R], opts Options, request Q) (Result[R], error) {
 	return GetChanged(ctx, c, read, opts, request, nil)
+}
+
+// Held returns what a cached Get would, if it would not have to ask a server.
+func Held[Q, R any](c *Cache, read *op.Read[Q, R], opts Options, request Q) (Result[R], bool) {
+	k, err := c.keyOf(read.Name, opts, request)
+	if err != nil {
+		return Result[R]{}, false // Get reports it
+	}
+	if e := c.entry(k, nil); e != nil {
+		if held, ok := e.followed(opts); ok && held.isCached && held.freshEnough(opts) {
+			return typed[R](held.reading), true
+		}
+	}
+	return Result[R]{}, false
 }
 
 // GetChanged is Get for a caller that shows only part of the result: a blocked
@@ -100,10 +121,18 @@ func typed[R any](r reading) Result[R] {
 	return Result[R]{Value: r.value.(R), Meta: r.meta, Hit: r.hit, Age: r.age, memo: r.memo}
 }
 
+func typedOrError[R any](r reading, err error) (Result[R], error) {
+	if err != nil {
+		return Result[R]{}, err
+	}
+	return typed[R](r), nil
+}
+
 // A source is an entry's query, without its types.
 type source interface {
 	info() op.Info
 	body() any
+	isAction() bool
 	// value returns the result in a reply. For a delta it needs the earlier one.
 	value(reply rpc.Reply, earlier any) (any, error)
 }
@@ -113,8 +142,9 @@ type typedSource[Q, R any] struct {
 	request Q
 }
 
-func (s typedSource[Q, R]) info() op.Info { return s.read.Info() }
-func (s typedSource[Q, R]) body() any     { return s.request }
+func (s typedSource[Q, R]) info() op.Info  { return s.read.Info() }
+func (s typedSource[Q, R]) body() any      { return s.request }
+func (s typedSource[Q, R]) isAction() bool { return false }
 
 func (s typedSource[Q, R]) value(reply rpc.Reply, earlier any) (any, error) {
 	value, err := op.Decode[R](reply.Body)

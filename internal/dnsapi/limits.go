@@ -1,0 +1,46 @@
+package dnsapi
+
+import (
+	"context"
+	"slices"
+
+	"github.com/miekg/dns"
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// maxWaiting bounds the queries that wait at once, and maxOfOneKind those among
+	// them that wait for recursors, for other datacenters, for prepared queries and
+	// for reverse lookups. A query past either gets what the agent holds already, or
+	// SERVFAIL, so an outage cannot crowd out what it does not touch.
+	maxWaiting   = 8192
+	maxOfOneKind = 1024
+
+	// maxQuerySize holds over TCP as over UDP. Real queries are a few hundred bytes.
+	maxQuerySize = dns.DefaultMsgSize
+)
+
+// waitFor takes a place among the queries that wait for another datacenter or, in this
+// one, among those of a kind, which may be nil. If there is none, the context has ended.
+func (r *request) waitFor(datacenter string, kind *semaphore.Weighted) (_ context.Context, done func()) {
+	if datacenter != r.server.options.Datacenter {
+		kind = r.server.abroad
+	}
+	switch {
+	case kind == nil:
+		return r.ctx, func() {}
+	case !kind.TryAcquire(1):
+		return r.server.overloaded, func() {}
+	}
+	return r.ctx, func() { kind.Release(1) }
+}
+
+// dropRecords removes the records that no query needs. Through compressed names they
+// can unpack to hundreds of times their size, and the query may have to wait.
+func dropRecords(query *dns.Msg) {
+	query.Answer, query.Ns = nil, nil
+	query.Extra = slices.DeleteFunc(query.Extra, func(record dns.RR) bool {
+		rrtype := record.Header().Rrtype
+		return rrtype != dns.TypeOPT && rrtype != dns.TypeTSIG
+	})
+}
