@@ -12,13 +12,13 @@ func (a *Agent) openAudit() error {
 		return nil
 	}
 	a.audit = &audit.Log{Logger: a.named("audit")}
+	a.closeOnStop("the audit log", a.audit)
 	for name, sink := range a.cfg.Audit.Sinks {
 		file, err := logging.OpenFile(logging.FileOptions(sink))
 		if err != nil {
 			return fmt.Errorf("audit.sink %q: %w", name, err)
 		}
-		a.closeOnStop("the audit log", file)
-		a.audit.Sinks = append(a.audit.Sinks, file)
+		a.audit.AddSink(name, file)
 	}
 	return nil
 }

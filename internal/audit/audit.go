@@ -5,17 +5,16 @@ package audit
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"log/slog"
 	"time"
 
 	"github.com/google/uuid"
 )
 
-// The kinds of event: a request to an agent's HTTP API, or from another agent to a server.
+// The kinds of event.
 const (
-	HTTP = "HTTPEvent"
-	RPC  = "RPCEvent"
+	HTTP = "HTTPEvent" // a request to an agent's HTTP API
+	RPC  = "RPCEvent"  // a request from another agent to a server
+	Gap  = "GapEvent"  // it stands for events that the sink did not take
 )
 
 // Event is one finished request. Nothing in it may be a secret.
@@ -24,6 +23,7 @@ type Event struct {
 	Auth     Auth     `json:"auth"`
 	Request  Request  `json:"request"`
 	Response Response `json:"response"`
+	Lost     int      `json:"lost,omitempty"` // of a Gap: how many events
 }
 
 // Auth is who asked. It is empty with ACLs off, and for a token that does not exist.
@@ -46,15 +46,8 @@ type Response struct {
 	Error  string `json:"error,omitempty"` // of a denial only, since others may quote the request
 }
 
-// Log writes events to its sinks, each of which must be safe for concurrent use.
-type Log struct {
-	Sinks  []io.Writer
-	Logger *slog.Logger
-}
-
-// Record writes an event. A sink that fails is reported, and stops neither the
-// other sinks nor the request.
-func (l *Log) Record(event Event) {
+// encode returns the line of an event that has just ended.
+func encode(event Event) []byte {
 	type payload struct {
 		ID        string    `json:"id"`
 		Version   string    `json:"version"`
@@ -63,17 +56,12 @@ func (l *Log) Record(event Event) {
 		Event
 	}
 	now := time.Now()
-	line, _ := json.Marshal(struct { // only text and the present time, which always encode
+	line, _ := json.Marshal(struct { // only text, numbers and the present time, which always encode
 		CreatedAt time.Time `json:"created_at"`
 		EventType string    `json:"event_type"`
 		Payload   payload   `json:"payload"`
 	}{now, "audit", payload{uuid.NewString(), "1", now, "OperationComplete", event}})
-	line = append(line, '\n')
-	for _, sink := range l.Sinks {
-		if _, err := sink.Write(line); err != nil {
-			l.Logger.Error("cannot write to the audit log", "error", err)
-		}
-	}
+	return append(line, '\n')
 }
 
 // Clip bounds a text that a caller chose, so that refused requests cannot fill a disk quickly.

@@ -28,6 +28,7 @@ type File struct {
 	mu      sync.Mutex
 	rotator *timberjack.Logger
 	written int64
+	torn    bool // the last line was cut short, as by a full disk
 }
 
 // OpenFile opens the file for appending, making it and its directory if needed.
@@ -69,8 +70,14 @@ func (f *File) Write(p []byte) (int, error) {
 		}
 		f.written = 0
 	}
+	if f.torn {
+		if _, err := f.rotator.Write([]byte("\n")); err != nil {
+			return 0, err
+		}
+	}
 	n, err := f.rotator.Write(p)
 	f.written += int64(n)
+	f.torn = n > 0 && n < len(p)
 	return n, err
 }
 

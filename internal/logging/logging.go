@@ -4,14 +4,11 @@ package logging
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	gsyslog "github.com/hashicorp/go-syslog"
 
 	"muster/internal/model"
 )
@@ -45,7 +42,7 @@ type Options struct {
 	SyslogFacility string      // off if empty
 }
 
-// Log is the destination of an agent's loggers.
+// Log is the destination of an agent's loggers. Logging never waits for an output.
 type Log struct {
 	json bool
 	// wanted is the lowest level that the outputs or any monitor take.
@@ -53,28 +50,18 @@ type Log struct {
 
 	mu       sync.Mutex
 	level    slog.Level
-	output   io.Writer
-	file     *File
-	syslog   gsyslog.Syslogger
+	outputs  []*Queue
 	monitors map[*Monitor]struct{}
-	repeats  map[string]*repeat
+	repeats  repeats
 	closed   bool
 }
 
 // New opens the log's outputs.
 func New(opts Options) (*Log, error) {
-	l := &Log{json: opts.JSON, output: opts.Output, monitors: map[*Monitor]struct{}{}, repeats: map[string]*repeat{}}
+	l := &Log{json: opts.JSON, monitors: map[*Monitor]struct{}{}, repeats: repeats{known: map[string]*repeat{}}}
 	l.SetLevel(opts.Level)
-	var err error
-	if opts.File.Path != "" {
-		if l.file, err = OpenFile(opts.File); err != nil {
-			return nil, fmt.Errorf("log_file: %w", err)
-		}
-	}
-	if opts.SyslogFacility != "" {
-		if l.syslog, err = gsyslog.NewLogger(gsyslog.LOG_NOTICE, opts.SyslogFacility, "consul"); err != nil {
-			return nil, errors.Join(fmt.Errorf("enable_syslog: %w", err), l.Close())
-		}
+	if err := l.openOutputs(opts); err != nil {
+		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
 }
@@ -104,19 +91,19 @@ func (l *Log) updateWanted() {
 // Close reports the repeats still being counted and closes the outputs. Later lines are dropped.
 func (l *Log) Close() error {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, r := range l.repeats {
-		r.timer.Stop()
-		l.reportRepeats(r)
+	if l.repeats.timer != nil {
+		l.repeats.timer.Stop()
 	}
+	l.writeCounts()
 	l.closed = true
-	var errs []error
-	if l.file != nil {
-		errs = append(errs, l.file.Close())
+	l.mu.Unlock()
+
+	errs := make([]error, len(l.outputs))
+	var closing sync.WaitGroup
+	for i, output := range l.outputs {
+		closing.Go(func() { errs[i] = output.Close() })
 	}
-	if l.syslog != nil {
-		errs = append(errs, l.syslog.Close())
-	}
+	closing.Wait()
 	return errors.Join(errs...)
 }
 
@@ -129,31 +116,7 @@ func (l *Log) add(e *entry) {
 	for monitor := range l.monitors {
 		monitor.offer(e)
 	}
-	if e.level >= l.level && !l.isRepeat(e) {
-		l.write(e)
-	}
-}
-
-// write needs the lock. An output that fails does not stop the others, and has
-// nowhere to say so but in them.
-func (l *Log) write(e *entry) {
-	line := e.format(l.json)
-	_, _ = l.output.Write(line)
-	if l.file != nil {
-		if _, err := l.file.Write(line); err != nil {
-			l.outputFailed("log_file", err)
-		}
-	}
-	if l.syslog != nil {
-		if err := l.syslog.WriteLevel(levelOf(e.level).priority, line); err != nil {
-			l.outputFailed("syslog", err)
-		}
-	}
-}
-
-func (l *Log) outputFailed(output string, err error) {
-	e := newEntry(slog.LevelError, "agent", "cannot write to "+output, []slog.Attr{slog.Any("error", err)})
-	if !l.isRepeat(e) {
-		_, _ = l.output.Write(e.format(l.json))
+	if e.level >= l.level {
+		l.writeOrCount(e)
 	}
 }

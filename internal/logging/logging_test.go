@@ -22,7 +22,7 @@ import (
 // capture returns a log, and a function that takes its lines so far, without their times.
 func capture(t *testing.T, opts Options) (*Log, func() []string) {
 	t.Helper()
-	var out bytes.Buffer
+	var out pipe
 	opts.Output = &out
 	log, err := New(opts)
 	if err != nil {
@@ -30,15 +30,16 @@ func capture(t *testing.T, opts Options) (*Log, func() []string) {
 	}
 	t.Cleanup(func() { log.Close() })
 	return log, func() (lines []string) {
-		log.mu.Lock()
-		defer log.mu.Unlock()
-		for line := range strings.Lines(out.String()) {
+		written := make(chan struct{})
+		if log.outputs[0].Add(Line{Written: written}) {
+			<-written
+		}
+		for line := range strings.Lines(out.take()) {
 			if !opts.JSON {
 				_, line, _ = strings.Cut(line, " ")
 			}
 			lines = append(lines, strings.TrimSuffix(line, "\n"))
 		}
-		out.Reset()
 		return lines
 	}
 }
@@ -98,11 +99,11 @@ func TestRepeatedErrorIsCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, lines := capture(t, Options{})
 		fail := func(peer string, backoff time.Duration) { log.Logger().Error("down", "peer", peer, "backoff", backoff) }
+		fail("b", 0)
 		for i := range 100 {
 			fail("a", time.Duration(i)*time.Second)
 		}
-		fail("b", 0)
-		expect(t, lines(), "[ERROR] agent: down: peer=a backoff=0s", "[ERROR] agent: down: peer=b backoff=0s")
+		expect(t, lines(), "[ERROR] agent: down: peer=b backoff=0s", "[ERROR] agent: down: peer=a backoff=0s")
 
 		time.Sleep(repeatWindow + time.Second)
 		expect(t, lines(), "[ERROR] agent: down: peer=a backoff=1m39s repeated=99")
@@ -114,6 +115,26 @@ func TestRepeatedErrorIsCounted(t *testing.T) {
 		log.Close()
 		expect(t, lines(), "[ERROR] agent: down: peer=a backoff=0s", "[ERROR] agent: down: peer=a backoff=0s repeated=1")
 	})
+}
+
+func TestFoldingKeepsTheOrderOfEvents(t *testing.T) {
+	log, lines := capture(t, Options{})
+	logger := log.Logger()
+	for range 3 {
+		logger.Warn("failing")
+	}
+	logger.Info("passing")
+	logger.Warn("failing")
+	expect(t, lines(), "[WARN]  agent: failing", "[WARN]  agent: failing: repeated=2", "[INFO]  agent: passing", "[WARN]  agent: failing")
+
+	// Two complaints that take turns are still folded, and the later one is counted last.
+	for range 50 {
+		logger.Warn("slow")
+		logger.Warn("failing")
+	}
+	logger.Warn("slow")
+	log.Close()
+	expect(t, lines(), "[WARN]  agent: slow", "[WARN]  agent: failing", "[WARN]  agent: failing: repeated=49", "[WARN]  agent: slow: repeated=50")
 }
 
 func TestMonitorHasItsOwnLevelAndNeverBlocks(t *testing.T) {
@@ -161,12 +182,12 @@ func TestFileRotatesBySizeAndKeepsTheNewest(t *testing.T) {
 		if files, _ := os.ReadDir(dir); len(files) != 3 {
 			return fmt.Errorf("files: %v", files)
 		}
+		current, _ := os.ReadFile(filepath.Join(dir, "consul.log"))
+		if len(current) > 200 || !bytes.HasSuffix(current, []byte("n=29\n")) {
+			return fmt.Errorf("the current file holds %q", current)
+		}
 		return nil
 	})
-	current, err := os.ReadFile(filepath.Join(dir, "consul.log"))
-	if err != nil || len(current) > 200 || !bytes.HasSuffix(current, []byte("n=29\n")) {
-		t.Errorf("the current file holds %q (%v)", current, err)
-	}
 }
 
 func TestUnwritableFileFailsAtStart(t *testing.T) {
@@ -174,7 +195,7 @@ func TestUnwritableFileFailsAtStart(t *testing.T) {
 	if err := os.WriteFile(blocker, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, err := New(Options{File: FileOptions{Path: filepath.Join(blocker, "agent.log")}})
+	_, err := New(Options{Output: &pipe{}, File: FileOptions{Path: filepath.Join(blocker, "agent.log")}})
 	if err == nil || !strings.Contains(err.Error(), "log_file") {
 		t.Errorf("got %v", err)
 	}

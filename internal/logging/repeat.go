@@ -1,7 +1,9 @@
 package logging
 
 import (
+	"cmp"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,49 +17,97 @@ const (
 	maxRepeats = 1024
 )
 
-// A repeat counts the copies of one line. Log.mu guards it.
-type repeat struct {
-	last  *entry
-	count int
-	timer *time.Timer
+// repeats folds the copies of a warning or error into a count. Log.mu guards it.
+//
+// Folding must not reorder events: a check that fails, passes and fails again has
+// to end the log as failing. So counts are written before any new line, and the
+// first copy after a new line is written in full.
+type repeats struct {
+	known   map[string]*repeat
+	counted []*repeat // those with a count to write
+	seen    uint64    // numbers the lines
+	lastNew uint64    // the number of the latest line that was no copy
+	timer   *time.Timer
 }
 
-// isRepeat reports whether e was counted and should not be written.
-func (l *Log) isRepeat(e *entry) bool {
+// A repeat counts the copies of one line.
+type repeat struct {
+	last    *entry
+	number  uint64 // of last
+	count   int
+	current bool // it has occurred in this window
+}
+
+// writeOrCount writes e, unless it is a copy of a line that still stands.
+func (l *Log) writeOrCount(e *entry) {
+	if e.level < slog.LevelInfo { // detail is no event, and would end every run of copies
+		l.write(e)
+		return
+	}
+	l.repeats.seen++
+	r := l.repeatOf(e)
+	if r.number == 0 {
+		l.repeats.lastNew = l.repeats.seen
+	}
+	stands := r.number >= l.repeats.lastNew
+	r.last, r.number, r.current = e, l.repeats.seen, true
+	if !stands {
+		l.writeCounts()
+		l.write(e)
+		return
+	}
+	if r.count == 0 {
+		l.repeats.counted = append(l.repeats.counted, r)
+	}
+	r.count++
+}
+
+// repeatOf returns a zero repeat for a line that is new, or is never folded.
+func (l *Log) repeatOf(e *entry) *repeat {
 	if e.level < slog.LevelWarn {
-		return false
+		return &repeat{}
 	}
 	key := e.identity()
-	if r := l.repeats[key]; r != nil {
-		r.last = e
-		r.count++
-		return true
+	r := l.repeats.known[key]
+	if r != nil {
+		return r
 	}
-	if len(l.repeats) < maxRepeats {
-		l.repeats[key] = &repeat{timer: time.AfterFunc(repeatWindow, func() { l.endWindow(key) })}
+	if len(l.repeats.known) == 0 {
+		l.repeats.timer = time.AfterFunc(repeatWindow, l.endWindow)
 	}
-	return false
+	r = &repeat{}
+	if len(l.repeats.known) < maxRepeats {
+		l.repeats.known[key] = r
+	}
+	return r
 }
 
-func (l *Log) endWindow(key string) {
+// endWindow writes the counts, and forgets the lines that have stopped.
+func (l *Log) endWindow() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r := l.repeats[key]
-	if l.closed || r.count == 0 {
-		delete(l.repeats, key)
+	if l.closed {
 		return
 	}
-	l.reportRepeats(r)
-	r.timer.Reset(repeatWindow)
+	l.writeCounts()
+	maps.DeleteFunc(l.repeats.known, func(_ string, r *repeat) bool { return !r.current })
+	for _, r := range l.repeats.known {
+		r.current = false
+	}
+	if len(l.repeats.known) > 0 {
+		l.repeats.timer.Reset(repeatWindow)
+	}
 }
 
-func (l *Log) reportRepeats(r *repeat) {
-	if r.count == 0 {
-		return
+// writeCounts writes them in the order of each line's latest copy.
+func (l *Log) writeCounts() {
+	slices.SortFunc(l.repeats.counted, func(a, b *repeat) int { return cmp.Compare(a.number, b.number) })
+	for _, r := range l.repeats.counted {
+		attrs := append(slices.Clip(r.last.attrs), slog.Int("repeated", r.count))
+		l.write(newEntry(r.last.level, r.last.module, r.last.message, attrs))
+		r.count = 0
 	}
-	attrs := append(slices.Clip(r.last.attrs), slog.Int("repeated", r.count))
-	r.count = 0
-	l.write(newEntry(r.last.level, r.last.module, r.last.message, attrs))
+	l.repeats.counted = nil
 }
 
 // identity leaves out times and durations, such as a growing back-off, which
