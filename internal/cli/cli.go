@@ -13,11 +13,16 @@ import (
 	"strings"
 
 	"github.com/hashicorp/cli"
+
+	"muster/internal/process"
 )
 
 // Main runs a command line and returns its exit code. argv[0] only names the
 // program in help, so a link called consul behaves the same.
 func Main(argv []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if process.ServeWatchdog(argv) {
+		return 0
+	}
 	term := terminal{
 		program: strings.TrimSuffix(filepath.Base(argv[0]), ".exe"),
 		stdin:   stdin,

@@ -15,7 +15,8 @@ var _ = register(command{
 	synopsis: "Run a command while holding a lock",
 	help: `Waits for the lock under PREFIX, runs CHILD and releases the lock when it ends.
 Signals are passed on to the child. If the lock is lost, the child gets SIGTERM
-and, five seconds later, SIGKILL.
+and, five seconds later, SIGKILL. Its whole process group ends before the lock
+passes on, also if this command is killed or suspended.
 
 A lock cannot stop a holder that was paused, so the child gets a number in
 MUSTER_FENCING_TOKEN that is higher than that of any earlier holder.`,
@@ -68,8 +69,8 @@ func lock(flags *flag.FlagSet) action {
 			return err
 		}
 		step("Starting handler")
-		child := newChild(c.terminal, argv, *shell, *passStdin, held.environment())
-		err = child.supervise(signals, held.lost)
+		child := childCommand(c.terminal, argv, *shell, *passStdin, held.environment())
+		code, err := runChild(child, signals, held.session)
 		if errors.Is(err, errLockLost) {
 			held.session.end()
 			return err
@@ -79,18 +80,17 @@ func lock(flags *flag.FlagSet) action {
 			c.warnf("Lock release failed, so it is free only when its session ends: %v", err)
 		}
 
-		if err == nil {
-			return nil
-		}
-		err = fmt.Errorf("Error running handler: %w", err)
+		failure := fmt.Errorf("Error running handler: exit status %d", code)
 		switch {
-		case child.ProcessState == nil: // it never started
-			return err
+		case err != nil: // it never started
+			return fmt.Errorf("Error running handler: %w", err)
+		case code == 0:
+			return nil
 		case *passExitCode:
-			return exitWith(child.exitCode(), nil)
+			return exitWith(code, nil)
 		case *failWithChild:
-			return exitWith(2, err)
+			return exitWith(2, failure)
 		}
-		return exitWith(0, err)
+		return exitWith(0, failure)
 	}
 }

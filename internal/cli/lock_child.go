@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"time"
@@ -16,70 +17,66 @@ const childGrace = 5 * time.Second
 
 var errLockLost = errors.New("Lock lost, so the child was stopped")
 
-// lockChild is the command that runs under a lock.
-type lockChild struct {
-	*exec.Cmd
-	grouped bool // it leads a process group, so signals reach what it started too
-}
-
-func newChild(term terminal, argv []string, shell, passStdin bool, env []string) *lockChild {
+func childCommand(term terminal, argv []string, shell, passStdin bool, env []string) *exec.Cmd {
 	if shell {
 		argv = process.Shell(strings.Join(argv, " "))
 	}
-	child := &lockChild{Cmd: exec.Command(argv[0], argv[1:]...)}
-	child.Env = append(os.Environ(), env...)
-	child.Stdout, child.Stderr = term.stdout, term.stderr
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stdout, cmd.Stderr = term.stdout, term.stderr
 	if passStdin {
-		child.Stdin = term.stdin
+		cmd.Stdin = term.stdin
 	}
-	child.isolate()
-	return child
+	return cmd
 }
 
-// supervise runs the child to its end, passing on signals, and stops it if the lock is lost.
-func (c *lockChild) supervise(signals <-chan os.Signal, lost <-chan struct{}) error {
-	if err := c.Start(); err != nil {
-		return err
+// runChild runs cmd under a session's lock, passing on signals, and returns its exit
+// code once its whole process group has ended. It fails with errLockLost if the
+// session ends first.
+//
+// Whatever happens to this process, the group is dead sessionTTL and childGrace
+// after the session's last confirmed renewal. lockDelay relies on that.
+func runChild(cmd *exec.Cmd, signals <-chan os.Signal, session *liveSession) (int, error) {
+	suspend := make(chan os.Signal, 1)
+	for _, request := range process.SuspendSignals {
+		signal.Notify(suspend, request)
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- c.Wait() }()
-	stopping := false
+	defer signal.Stop(suspend)
+	child, err := process.StartGroup(cmd, session.remaining()+childGrace)
+	if err != nil {
+		return 0, err
+	}
+	defer child.Close()
+
+	toldToStop := false
 	for {
 		select {
+		case <-session.renewed:
+			child.Extend(session.remaining() + childGrace)
 		case received := <-signals:
-			stopping = stopping || received == os.Interrupt || received == syscall.SIGTERM
-			_ = c.signal(received) // it may just have exited
-		case <-lost:
-			_ = c.signal(syscall.SIGTERM)
-			c.drain()
-			<-exited
-			return errLockLost
-		case err := <-exited:
-			// A shell dies of the signal at once, while what it started may still be at work.
-			if stopping {
-				c.drain()
+			toldToStop = toldToStop || received == os.Interrupt || received == syscall.SIGTERM
+			_ = child.Signal(received) // it may just have exited
+		case <-suspend:
+			child.Suspend()
+			if session.remaining() <= 0 {
+				child.Drain(0) // it must not run again, even to tidy up
+				return 0, errLockLost
 			}
-			return err
+			child.Resume()
+		case <-session.ctx.Done():
+			child.End(childGrace)
+			return 0, errLockLost
+		case code := <-child.Exited():
+			// What the child started may still be at work.
+			if toldToStop {
+				child.Drain(childGrace)
+			} else {
+				child.End(childGrace)
+			}
+			if session.remaining() <= 0 { // this process was stopped, and the watchdog acted
+				return 0, errLockLost
+			}
+			return code, nil
 		}
 	}
-}
-
-// drain waits for the child and its group to be gone, and kills what outlasts the grace.
-func (c *lockChild) drain() {
-	deadline := time.Now().Add(childGrace)
-	for c.signal(syscall.Signal(0)) == nil {
-		if time.Now().After(deadline) {
-			_ = c.signal(os.Kill)
-			return
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-}
-
-// exitCode is what a shell would report for the child.
-func (c *lockChild) exitCode() int {
-	if status, ok := c.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return c.ProcessState.ExitCode()
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/hashicorp/consul/api"
 )
 
+// lockDelay outlasts the child of a holder whose session has ended: see runChild.
+const lockDelay = sessionTTL + childGrace + time.Second
+
 // lockRequest says which lock to take, and how patiently.
 type lockRequest struct {
 	prefix      string
@@ -17,6 +20,10 @@ type lockRequest struct {
 	sessionName string
 	retries     int
 	timeout     time.Duration // zero waits for ever
+}
+
+func (r lockRequest) timedOut() error {
+	return fmt.Errorf("timeout: it was not free within %v", r.timeout)
 }
 
 // heldLock is a lock, or one place in a semaphore, that this process holds.
@@ -31,9 +38,12 @@ type heldLock struct {
 
 // acquireLock waits for the lock, the request's timeout or a signal.
 func (c *call) acquireLock(request lockRequest, signals <-chan os.Signal) (*heldLock, error) {
-	entry := api.SessionEntry{Name: request.sessionName}
+	entry := api.SessionEntry{Name: request.sessionName, LockDelay: lockDelay}
 	if request.limit > 1 {
 		entry.Behavior = api.SessionBehaviorDelete // each contender has a key of its own
+		// Other programs take a place as soon as its session ends. A failed node would end
+		// it within seconds, while the TTL does so only after this holder has stopped.
+		entry.NodeChecks = []string{}
 	}
 	session, err := c.startSession(entry)
 	if err != nil {
@@ -58,6 +68,7 @@ func (c *call) acquireLock(request lockRequest, signals <-chan os.Signal) (*held
 }
 
 func (h *heldLock) acquire(client *api.Client, request lockRequest) error {
+	deadline := time.Now().Add(request.timeout)
 	wait, err := h.prepare(client, request)
 	if err != nil {
 		return err
@@ -67,22 +78,19 @@ func (h *heldLock) acquire(client *api.Client, request lockRequest) error {
 		return err
 	}
 	if taken == nil {
-		return fmt.Errorf("timeout: it was not free within %v", request.timeout)
+		return request.timedOut()
 	}
 	go func() {
 		<-taken
 		h.session.cancel()
 	}()
 
-	// The token is the index of a write made while holding the lock, which no
-	// earlier holder can have passed. A semaphore's own key was written before the
-	// wait, so write it again.
 	if request.limit > 1 {
-		mark := &api.KVPair{Key: h.key, Session: h.session.id, Flags: api.SemaphoreFlagValue, Value: []byte("held")}
-		if _, _, err := client.KV().Acquire(mark, nil); err != nil {
+		if h.key, err = h.takeSlot(client.KV(), request, deadline); err != nil {
 			return err
 		}
 	}
+	// The token is the index of the write that locked the key, which no earlier holder can have passed.
 	pair, _, err := client.KV().Get(h.key, &api.QueryOptions{RequireConsistent: true})
 	if err != nil {
 		return err
@@ -111,13 +119,13 @@ func (h *heldLock) prepare(client *api.Client, r lockRequest) (lockWait, error) 
 		h.unlock, h.tidy = lock.Unlock, lock.Destroy
 		return lock.Lock, err
 	}
-	h.key = path.Join(r.prefix, h.session.id)
 	semaphore, err := client.SemaphoreOpts(&api.SemaphoreOptions{
 		Prefix: r.prefix, Limit: r.limit, Session: h.session.id,
 		MonitorRetries: r.retries, MonitorRetryTime: time.Second,
 		SemaphoreTryOnce: r.timeout > 0, SemaphoreWaitTime: r.timeout,
 	})
-	h.unlock, h.tidy = semaphore.Release, semaphore.Destroy
+	h.unlock = func() error { return errors.Join(h.freeSlot(client.KV()), semaphore.Release()) }
+	h.tidy = semaphore.Destroy
 	return semaphore.Acquire, err
 }
 

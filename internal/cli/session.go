@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -18,6 +19,20 @@ type liveSession struct {
 	id     string
 	ctx    context.Context
 	cancel context.CancelFunc
+
+	expires atomic.Pointer[time.Time] // a TTL after the last confirmed renewal was asked for
+	renewed chan struct{}             // signalled when expires moves
+}
+
+// remaining returns how much longer the session can be counted on without a renewal.
+func (s *liveSession) remaining() time.Duration { return time.Until(*s.expires.Load()) }
+
+func (s *liveSession) confirm(asked time.Time) {
+	s.expires.Store(new(asked.Add(sessionTTL)))
+	select {
+	case s.renewed <- struct{}{}:
+	default:
+	}
 }
 
 func (c *call) startSession(entry api.SessionEntry) (_ *liveSession, err error) {
@@ -25,15 +40,20 @@ func (c *call) startSession(entry api.SessionEntry) (_ *liveSession, err error) 
 		return nil, err
 	}
 	entry.TTL = sessionTTL.String()
-	s := &liveSession{client: c.client.Session()}
+	s := &liveSession{client: c.client.Session(), renewed: make(chan struct{}, 1)}
 	asked := time.Now()
 	ctx, cancel := context.WithTimeout(context.Background(), sessionTTL)
 	defer cancel()
-	if s.id, _, err = s.client.Create(&entry, new(api.WriteOptions).WithContext(ctx)); err != nil {
+	create := s.client.Create
+	if entry.NodeChecks != nil { // Create would leave an empty list out, and get the default check
+		create = s.client.CreateNoChecks
+	}
+	if s.id, _, err = create(&entry, new(api.WriteOptions).WithContext(ctx)); err != nil {
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	go s.renew(asked)
+	s.confirm(asked)
+	go s.renew()
 	return s, nil
 }
 
@@ -61,8 +81,8 @@ func (c *call) sessionNode() (string, error) {
 // renew replaces the client's RenewPeriodic, which waits for ever on an agent
 // that is frozen or cut off while the session runs out. Here a TTL without a
 // confirmed renewal ends the session.
-func (s *liveSession) renew(confirmed time.Time) {
-	expiry := time.AfterFunc(time.Until(confirmed.Add(sessionTTL)), s.cancel)
+func (s *liveSession) renew() {
+	expiry := time.AfterFunc(s.remaining(), s.cancel)
 	defer expiry.Stop()
 	for pause := sessionTTL / 3; ; {
 		select {
@@ -75,11 +95,12 @@ func (s *liveSession) renew(confirmed time.Time) {
 		switch {
 		case err != nil:
 			pause = time.Second
-		case entry == nil:
+		case entry == nil, s.remaining() <= 0: // a session that lapsed here stays lost
 			s.cancel()
 		default:
 			pause = sessionTTL / 3
-			expiry.Reset(time.Until(asked.Add(sessionTTL)))
+			s.confirm(asked)
+			expiry.Reset(s.remaining())
 		}
 	}
 }
