@@ -3,6 +3,7 @@ package agent
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 
@@ -30,6 +31,8 @@ func (a *Agent) sampleRaft() {
 	}
 	metrics.SetGauge([]string{"server", "isLeader"}, leading)
 	metrics.SetGauge([]string{"rpc", "queries_blocking"}, float32(a.server.BlockedQueries()))
+	// Raft sets this only on a leader and at a change, so it would go stale or expire.
+	metrics.SetGauge([]string{"raft", "peers"}, float32(len(a.consensus.Peers())))
 	stats := a.consensus.Stats()
 	for gauge, stat := range map[string]string{"last_index": "last_log_index", "applied_index": "applied_index"} {
 		index, _ := strconv.ParseUint(stats[stat], 10, 64) // a server with no cluster is at 0
@@ -57,5 +60,12 @@ func (a *Agent) sampleDatacenter() {
 	for name, n := range counts {
 		metrics.SetGaugeWithLabels(strings.Split(name, "."), float32(n), labels)
 	}
-	metrics.SetGauge([]string{"session_ttl", "active"}, float32(s.CountTimedSessions()))
+	timed := 0
+	if a.consensus.Leading() { // only the leader times sessions, and dashboards add the servers up
+		timed = s.CountTimedSessions()
+	}
+	metrics.SetGauge([]string{"session_ttl", "active"}, float32(timed))
+	if root, _ := s.ActiveCARoot(); root != nil {
+		metrics.SetGauge([]string{"mesh", "active_root_ca", "expiry"}, float32(time.Until(root.NotAfter).Seconds()))
+	}
 }

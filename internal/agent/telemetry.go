@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"context"
+
 	"muster/internal/config"
 	"muster/internal/heap"
 	"muster/internal/logging"
@@ -26,7 +28,7 @@ func (a *Agent) startMetrics() (err error) {
 	if a.metrics, err = telemetry.New(telemetry.Options(a.cfg.Telemetry)); err != nil {
 		return err
 	}
-	a.background(a.metrics.Run)
+	a.background(func(ctx context.Context) { a.metrics.Run(ctx, a.named("telemetry")) })
 	a.background(heap.Tend)
 	a.onReload(func(cfg *config.Config) {
 		a.metrics.SetFilter(cfg.Telemetry.AllowedPrefixes, cfg.Telemetry.BlockedPrefixes)

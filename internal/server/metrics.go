@@ -9,7 +9,10 @@ import (
 	"muster/internal/telemetry"
 )
 
-var requestsServed = telemetry.NewTally("rpc", "request")
+var (
+	requestsServed = telemetry.NewTally("rpc", "request")
+	queriesServed  = telemetry.NewTally("rpc", "query")
+)
 
 // timers are the names under which Consul times the same operations.
 var timers = map[string][]string{
@@ -23,15 +26,28 @@ var timers = map[string][]string{
 	op.CreateSession.Name:  {"session", "apply"},
 	op.DestroySession.Name: {"session", "apply"},
 	op.RenewSession.Name:   {"session", "renew"},
+	op.SetToken.Name:       {"acl", "token", "upsert"},
+	op.CloneToken.Name:     {"acl", "token", "clone"},
+	op.DeleteToken.Name:    {"acl", "token", "delete"},
+	op.SetPolicy.Name:      {"acl", "policy", "upsert"},
+	op.DeletePolicy.Name:   {"acl", "policy", "delete"},
+	op.SetRole.Name:        {"acl", "role", "upsert"},
+	op.DeleteRole.Name:     {"acl", "role", "delete"},
 }
 
 // measure records an operation that this server has served itself.
 func measure(info op.Info, began time.Time, err error) {
 	requestsServed.Inc()
+	if info.ReadOnly {
+		queriesServed.Inc()
+	}
 	if err != nil {
 		metrics.IncrCounter([]string{"rpc", "request_error"}, 1)
 	} else if timer := timers[info.Name]; timer != nil {
 		metrics.MeasureSince(timer, began)
+		if timer[0] == "acl" { // Consul's dashboard plots them all under one name
+			metrics.MeasureSince([]string{"acl", "apply"}, began)
+		}
 	}
 }
 

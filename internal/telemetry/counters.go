@@ -1,8 +1,10 @@
 package telemetry
 
 import (
+	"slices"
 	"strings"
 
+	metrics "github.com/hashicorp/go-metrics/compat"
 	promsink "github.com/hashicorp/go-metrics/compat/prometheus"
 )
 
@@ -28,4 +30,16 @@ func counterDefinitions(prefix string) []promsink.CounterDefinition {
 		definitions[i] = promsink.CounterDefinition{Name: strings.Split(name, "."), Help: name}
 	}
 	return definitions
+}
+
+// gaugeDefinitions keeps a gauge from expiring that Raft sets once, usually at the start.
+func gaugeDefinitions(conf *metrics.Config) []promsink.GaugeDefinition {
+	name := []string{"raft", "fsm", "lastRestoreDuration"}
+	if conf.EnableHostname && conf.HostName != "" {
+		name = slices.Insert(name, 0, conf.HostName)
+	}
+	if conf.ServiceName != "" {
+		name = slices.Insert(name, 0, conf.ServiceName)
+	}
+	return []promsink.GaugeDefinition{{Name: name, Help: "How long the latest snapshot took to load, in milliseconds"}}
 }

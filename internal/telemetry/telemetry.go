@@ -10,12 +10,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"sync"
 	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
-	"github.com/hashicorp/go-metrics/compat/datadog"
 	promsink "github.com/hashicorp/go-metrics/compat/prometheus"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -48,6 +48,7 @@ type Telemetry struct {
 	metrics    *metrics.Metrics
 	memory     *memory
 	prometheus http.Handler // nil if it is off
+	dogStatsd  *dogStatsd   // nil if it is off
 
 	mu       sync.Mutex
 	samplers []func()
@@ -62,7 +63,7 @@ func New(opts Options) (*Telemetry, error) {
 	conf.FilterDefault = opts.FilterDefault
 	conf.AllowedPrefixes, conf.BlockedPrefixes = opts.AllowedPrefixes, opts.BlockedPrefixes
 
-	sinks, err := pushSinks(opts, conf.HostName)
+	sinks, err := t.pushSinks(opts, conf.HostName)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,8 @@ func New(opts Options) (*Telemetry, error) {
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 		sink, err := promsink.NewPrometheusSinkFrom(promsink.PrometheusOpts{
-			Expiration: opts.PrometheusRetention, Registerer: registry, CounterDefinitions: counterDefinitions(opts.Prefix),
+			Expiration: opts.PrometheusRetention, Registerer: registry,
+			CounterDefinitions: counterDefinitions(opts.Prefix), GaugeDefinitions: gaugeDefinitions(conf),
 		})
 		if err != nil {
 			return nil, fmt.Errorf("telemetry.prometheus_retention_time: %w", err)
@@ -87,15 +89,13 @@ func New(opts Options) (*Telemetry, error) {
 	return t, nil
 }
 
-func pushSinks(opts Options, hostname string) (metrics.FanoutSink, error) {
-	var sinks metrics.FanoutSink
+func (t *Telemetry) pushSinks(opts Options, hostname string) (sinks metrics.FanoutSink, err error) {
 	if opts.DogStatsdAddr != "" {
-		sink, err := datadog.NewDogStatsdSink(opts.DogStatsdAddr, hostname)
+		t.dogStatsd, err = newDogStatsd(func() (metrics.MetricSink, error) { return openDogStatsd(opts, hostname) })
 		if err != nil {
 			return nil, fmt.Errorf("telemetry.dogstatsd_addr: %w", err)
 		}
-		sink.SetTags(opts.DogStatsdTags)
-		sinks = append(sinks, sink)
+		sinks = append(sinks, t.dogStatsd)
 	}
 	if opts.StatsdAddr != "" {
 		sink, err := metrics.NewStatsdSink(opts.StatsdAddr)
@@ -124,7 +124,10 @@ func (t *Telemetry) Sample(setGauges func()) {
 }
 
 // Run samples the gauges and ends each interval, until ctx ends.
-func (t *Telemetry) Run(ctx context.Context) {
+func (t *Telemetry) Run(ctx context.Context, log *slog.Logger) {
+	if t.dogStatsd != nil {
+		go t.dogStatsd.retry(ctx, log) // a lookup cannot be interrupted, so nobody waits for it
+	}
 	ticker := time.NewTicker(samplePeriod)
 	defer ticker.Stop()
 	for elapsed := samplePeriod; ; elapsed += samplePeriod {
