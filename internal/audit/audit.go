@@ -38,6 +38,7 @@ type Request struct {
 	Params     map[string]string `json:"query_params,omitempty"`
 	RemoteAddr string            `json:"remote_addr"`
 	UserAgent  string            `json:"user_agent,omitempty"`
+	Writes     []Write           `json:"writes,omitempty"`
 }
 
 // Response is the outcome.

@@ -137,6 +137,15 @@ func TestFoldingKeepsTheOrderOfEvents(t *testing.T) {
 	expect(t, lines(), "[WARN]  agent: slow", "[WARN]  agent: failing", "[WARN]  agent: failing: repeated=49", "[WARN]  agent: slow: repeated=50")
 }
 
+func TestCallersAreToldApartByAddressAndNotByPort(t *testing.T) {
+	log, lines := capture(t, Options{})
+	for _, from := range []string{"10.0.0.1:1", "10.0.0.1:2", "10.0.0.2:1"} {
+		log.Logger().Warn("denied", "from", from)
+	}
+	expect(t, lines(),
+		"[WARN]  agent: denied: from=10.0.0.1:1", "[WARN]  agent: denied: from=10.0.0.1:2 repeated=1", "[WARN]  agent: denied: from=10.0.0.2:1")
+}
+
 func TestMonitorHasItsOwnLevelAndNeverBlocks(t *testing.T) {
 	log, lines := capture(t, Options{})
 	monitor := log.Monitor(slog.LevelDebug, false)

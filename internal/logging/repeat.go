@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -110,14 +111,19 @@ func (l *Log) writeCounts() {
 	l.repeats.counted = nil
 }
 
-// identity leaves out times and durations, such as a growing back-off, which
-// differ between copies of one complaint.
+// identity leaves out what differs between copies of one complaint: times, durations
+// such as a growing back-off, and the port that a caller came from.
 func (e *entry) identity() string {
 	parts := []string{e.level.String(), e.module, e.message}
 	for _, attr := range e.attrs {
-		if kind := attr.Value.Kind(); kind != slog.KindDuration && kind != slog.KindTime {
-			parts = append(parts, attr.Key, attr.Value.String())
+		if kind := attr.Value.Kind(); kind == slog.KindDuration || kind == slog.KindTime {
+			continue
 		}
+		value := attr.Value.String()
+		if host, _, err := net.SplitHostPort(value); attr.Key == "from" && err == nil {
+			value = host
+		}
+		parts = append(parts, attr.Key, value)
 	}
 	return strings.Join(parts, "\x00")
 }

@@ -10,14 +10,22 @@ import (
 	"muster/internal/state"
 )
 
-// audit records another agent's write or denial, so that speaking RPC is no way
+// audit is auditReply for a caller that has no reply.
+func (s *Server) audit(info op.Info, request rpc.Request, before *state.Snapshot, err error) {
+	s.auditReply(info, request, before, rpc.Reply{}, err)
+}
+
+// auditReply records another agent's write or denial, so that speaking RPC is no way
 // round the audit log. This agent's own requests are recorded by its HTTP API.
 // The state is from before the request, which may have deleted its own token.
-func (s *Server) audit(info op.Info, request rpc.Request, before *state.Snapshot, err error) {
+func (s *Server) auditReply(info op.Info, request rpc.Request, before *state.Snapshot, reply rpc.Reply, err error) {
+	if s.Audit == nil || request.From == "" {
+		return
+	}
 	denied := errors.Is(err, model.ErrDenied)
 	// Every agent reports its coordinate for ever, which would bury the rest.
 	write := !info.ReadOnly && info.Name != op.UpdateCoordinate.Name
-	if s.Audit == nil || request.From == "" || !write && !denied {
+	if !write && !denied {
 		return
 	}
 	event := audit.Event{
@@ -28,11 +36,18 @@ func (s *Server) audit(info op.Info, request rpc.Request, before *state.Snapshot
 	if rights, err := s.Rights(before, request.Token); err == nil {
 		event.Auth.AccessorID = rights.Accessor()
 	}
-	if err != nil {
+	switch outcome, _ := reply.Body.(model.TxnOutcome); {
+	case err != nil:
 		event.Response.Status = string(model.KindOf(err))
+	case len(outcome.Errors) > 0:
+		event.Response.Status = "rolled back"
 	}
 	if denied {
 		event.Response.Error = audit.Clip(err.Error())
+	}
+	if write {
+		body, _ := op.Lookup(info.Name).Decode(request.Body) // a malformed one names nothing
+		event.Request.Writes = audit.WritesOf(body, event.Response.Status == "ok")
 	}
 	s.Audit.Record(event)
 }
