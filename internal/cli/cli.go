@@ -20,7 +20,7 @@ import (
 // Main runs a command line and returns its exit code. argv[0] only names the
 // program in help, so a link called consul behaves the same.
 func Main(argv []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	if process.ServeWatchdog(argv) {
+	if process.ServeHelper(argv) {
 		return 0
 	}
 	term := terminal{

@@ -31,19 +31,17 @@ func StartGroup(cmd *exec.Cmd, life time.Duration) (*Group, error) {
 		return nil, fmt.Errorf("start the watchdog: %w", err)
 	}
 	g := &Group{watchdog: watchdog, terminal: terminalOf(cmd.Stdin), exited: make(chan int, 1)}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	attributes := &syscall.SysProcAttr{Setpgid: true}
 	if g.terminal.heldBy(ownGroup()) { // only the foreground group may read it
-		cmd.SysProcAttr.Foreground, cmd.SysProcAttr.Ctty = true, g.terminal.fd
+		attributes.Foreground, attributes.Ctty = true, g.terminal.fd
 	}
-	if err := cmd.Start(); err != nil {
-		if cmd.SysProcAttr.Foreground { // it was handed over before the program failed to load
+	if g.id, err = launch(cmd, attributes, watchdog, life); err != nil {
+		if attributes.Foreground { // it was handed over before the program failed to load
 			g.terminal.giveTo(ownGroup())
 		}
 		watchdog.dismiss()
 		return nil, err
 	}
-	g.id = cmd.Process.Pid
-	g.Extend(life)
 	go g.wait()
 	return g, nil
 }

@@ -81,5 +81,5 @@ func (g *Group) Resume() {}
 // Close kills what is left of the group.
 func (g *Group) Close() { _ = windows.CloseHandle(g.job) }
 
-// ServeWatchdog reports false, since a job object needs no watchdog.
-func ServeWatchdog([]string) bool { return false }
+// ServeHelper reports false, since a job object needs no watchdog.
+func ServeHelper([]string) bool { return false }

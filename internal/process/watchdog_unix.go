@@ -4,38 +4,29 @@ package process
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 )
-
-// watchdogName is the argv[0] under which this program is a watchdog.
-const watchdogName = "group-watchdog"
 
 // A watchdog is a second process that kills a process group when this one goes
 // silent or dies. Its orders are lines of the group's ID and its remaining life.
 type watchdog struct {
 	cmd    *exec.Cmd
-	orders io.WriteCloser
+	orders *os.File
 }
 
-func startWatchdog() (_ *watchdog, err error) {
-	// This path outlasts an upgrade, and hides the watchdog from a kill by the program's name.
-	path := "/proc/self/exe"
-	if runtime.GOOS != "linux" {
-		if path, err = os.Executable(); err != nil {
-			return nil, err
-		}
-	}
-	// In a session of its own, no signal to this job reaches it.
-	w := &watchdog{cmd: &exec.Cmd{Path: path, Args: []string{watchdogName}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}}
-	if w.orders, err = w.cmd.StdinPipe(); err != nil {
+func startWatchdog() (*watchdog, error) {
+	input, orders, err := os.Pipe()
+	if err != nil {
 		return nil, err
 	}
+	defer input.Close()
+	w := &watchdog{helperCommand(watchdogName), orders}
+	w.cmd.Stdin = input
+	w.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // so that no signal to this job reaches it
 	ready, err := w.cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
@@ -57,14 +48,10 @@ func (w *watchdog) order(group int, life time.Duration) {
 func (w *watchdog) dismiss() {
 	_ = w.cmd.Process.Kill()
 	_ = w.cmd.Wait()
+	w.orders.Close()
 }
 
-// ServeWatchdog does a watchdog's work and reports true, if this process was started
-// as one. A program that uses StartGroup calls it before anything else.
-func ServeWatchdog(argv []string) bool {
-	if argv[0] != watchdogName {
-		return false
-	}
+func serveWatchdog() {
 	// A supervisor that stops a whole service sends these, and the group may ignore them.
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	fmt.Println("ready")
@@ -96,5 +83,4 @@ func ServeWatchdog(argv []string) bool {
 	if group > 1 {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 	}
-	return true
 }

@@ -101,6 +101,7 @@ func TestLockExitCodes(t *testing.T) {
 	expectRun(t, server, 5, `\A\z`, "lock", "-pass-exit-code", "job", "exit 5")
 	expectRun(t, server, 137, `\A\z`, "lock", "-pass-exit-code", "job", "kill -9 $$")
 	expectRun(t, server, 1, `no-such-program`, "lock", "-shell=false", "job", "no-such-program")
+	expectRun(t, server, 1, `cannot run /dev/null: permission denied`, "lock", "-shell=false", "job", "/dev/null")
 	expectRun(t, server, 0, `\A-h\n\z`, "lock", "--", "job", "echo", "-h")
 }
 
