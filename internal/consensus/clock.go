@@ -8,14 +8,16 @@ import (
 // A leaderClock stamps entries with the wall clock, and notices when that was set.
 type leaderClock struct{ last atomic.Pointer[time.Time] }
 
-func (c *leaderClock) reset() { c.last.Store(new(time.Now())) }
+// start begins to look for steps. Until it is called, none is reported.
+func (c *leaderClock) start() { c.last.Store(new(time.Now())) }
 
 // read returns the time, and how far the wall clock has moved against the monotonic
 // one since the last reading.
 func (c *leaderClock) read() (now time.Time, step time.Duration) {
 	now = time.Now()
-	if last := c.last.Swap(&now); last != nil {
-		step = now.Round(0).Sub(last.Round(0)) - now.Sub(*last)
+	last := c.last.Load()
+	if last == nil || !c.last.CompareAndSwap(last, &now) {
+		return now, 0
 	}
-	return now, step
+	return now, now.Round(0).Sub(last.Round(0)) - now.Sub(*last)
 }

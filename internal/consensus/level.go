@@ -46,6 +46,7 @@ func (n *Node) raiseLevel(e *engine) error {
 	if err := appendNow(e, state.RaiseLevel, level); err != nil {
 		return err
 	}
+	e.clock.start()
 	n.log.Info("every server is upgraded, so the format level is raised; older builds cannot open the data from now on", "level", level)
 	return nil
 }
@@ -75,6 +76,7 @@ func (n *Node) beginTerm(e *engine) error {
 	e.exclusive <- struct{}{}
 	defer func() { <-e.exclusive }()
 	if n.opts.Store.Snapshot().Level() >= 2 {
+		e.clock.start()
 		if err := appendNow(e, state.ResumeClock, struct{}{}); err != nil {
 			return err
 		}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"time"
 
+	metrics "github.com/hashicorp/go-metrics/compat"
 	"github.com/hashicorp/raft"
 
 	"muster/internal/model"
@@ -33,9 +33,13 @@ func (n *Node) Propose(ctx context.Context, p state.Proposal) (any, error) {
 	if err := n.opts.Store.Snapshot().Admit(p); err != nil {
 		return nil, err
 	}
+	// A leader whose disk hangs never answers, so its callers go when it gives up the lead.
+	resigned := e.resignation()
 	queued := &proposal{p, make(chan state.Result, 1)}
 	select {
 	case e.queue <- queued:
+	case <-resigned:
+		return nil, model.ErrNoLeader
 	case <-e.ctx.Done():
 		return nil, model.ErrNoLeader
 	case <-ctx.Done():
@@ -44,6 +48,8 @@ func (n *Node) Propose(ctx context.Context, p state.Proposal) (any, error) {
 	select {
 	case result := <-queued.done:
 		return result.Value, result.Err
+	case <-resigned:
+		return nil, model.ErrUncertain.Errorf("%w", errStoodAside)
 	case <-e.ctx.Done():
 		return nil, outcome(raft.ErrRaftShutdown)
 	case <-ctx.Done():
@@ -112,7 +118,16 @@ func (e *engine) appendCommands(commands []state.Proposal) ([]state.Result, erro
 	if len(commands) == 0 {
 		return nil, outcome(e.Barrier(0).Error())
 	}
-	data, err := state.EncodeEntry(time.Now(), commands...)
+	if extra := len(commands) - 1; extra > 0 { // Raft counts the entry, and dashboards expect each write
+		metrics.IncrCounter([]string{"raft", "apply"}, float32(extra))
+	}
+	now, step := e.clock.read()
+	if step.Abs() > state.ClockTolerance {
+		if err := appendNow(e, state.StepClock, step); err != nil {
+			return nil, model.ErrNoLeader // none of the commands was appended
+		}
+	}
+	data, err := state.EncodeEntry(now, commands...)
 	if err != nil {
 		return nil, err
 	}

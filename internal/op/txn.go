@@ -34,11 +34,15 @@ func VetTxn(rights *acl.Rights, s *state.Snapshot, ops []model.TxnOp) []model.Tx
 		return []model.TxnError{{OpIndex: model.MaxTxnOps, What: fmt.Sprintf("the limit is %d operations", model.MaxTxnOps)}}
 	}
 	guard := txnGuard{rights: rights, state: s, nodes: map[string]*nodeGuard{}}
+	edits := txnEdits{}
 	var refused []model.TxnError
 	for i, op := range ops {
 		err := validateTxnOp(op)
 		if err == nil {
 			err = guard.allow(op)
+		}
+		if err == nil {
+			err = edits.vet(s, op)
 		}
 		if err != nil {
 			refused = append(refused, model.TxnError{OpIndex: i, What: err.Error()})
