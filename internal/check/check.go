@@ -79,15 +79,25 @@ func repeat(ctx context.Context, interval time.Duration, call func()) {
 	}
 }
 
+func timeoutOf(def model.CheckDefinition) time.Duration {
+	if def.RunsCommand() {
+		return cmp.Or(def.Timeout, commandTimeout)
+	}
+	return cmp.Or(def.Timeout, networkTimeout)
+}
+
+// Period returns how long after one result Run should have reported the next.
+func Period(def model.CheckDefinition) time.Duration {
+	const century = 100 * 365 * 24 * time.Hour // keeps the sum from overflowing
+	return min(max(def.Interval, MinInterval), century) + min(timeoutOf(def), century)
+}
+
 // Probe runs a normalized check once, within its timeout. TTL and alias checks
 // have no probe.
 func (p Prober) Probe(ctx context.Context, def model.CheckDefinition) Result {
-	timeout := networkTimeout
-	if def.RunsCommand() {
-		timeout = commandTimeout
-	}
-	def.Timeout = cmp.Or(def.Timeout, timeout)
-	def.OutputMaxSize = p.OutputLimit(def)
+	limit, secrets := p.OutputLimit(def), secretsOf(def.Probe)
+	// The probes keep more than the limit, so that a cut cannot leave part of a secret.
+	def.Timeout, def.OutputMaxSize = timeoutOf(def), limit+secrets.longest()
 	ctx, cancel := context.WithTimeout(ctx, def.Timeout)
 	defer cancel()
 
@@ -113,7 +123,11 @@ func (p Prober) Probe(ctx context.Context, def model.CheckDefinition) Result {
 	if result.Status == model.Critical && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		result.Output = fmt.Sprintf("Timed out (%v) running check\n\n%s", def.Timeout, result.Output)
 	}
-	result.Output = Truncate(result.Output, def.OutputMaxSize)
+	shorten := Truncate
+	if def.RunsCommand() {
+		shorten = Abridge
+	}
+	result.Output = shorten(secrets.hide(result.Output), limit)
 	return result
 }
 

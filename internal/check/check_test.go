@@ -30,6 +30,7 @@ func TestThresholds(t *testing.T) {
 	}{
 		{0, 0, 0, "pcwp", "pcwp"},
 		{3, 0, 0, "ppcppp", "cccccp"},
+		{3, 0, 3, "pppcw", "ccppw"},
 		{0, 0, 3, "pccpccc", "ppppppc"},
 		{0, 2, 4, "pccccp", "ppwwcp"},
 		{0, 1, 3, "ccp", "ccp"}, // failing never improves a check

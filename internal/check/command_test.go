@@ -30,8 +30,22 @@ func TestScript(t *testing.T) {
 	expect(t, Prober{}, script("sleep 3 & echo left behind"), model.Passing, "left behind")
 	expect(t, Prober{}, model.Probe{Args: []string{"echo", "$HOME; *"}}, model.Passing, "$HOME; *")
 	expect(t, Prober{}, model.Probe{Args: []string{"/no/such/program"}}, model.Critical, "no such file")
-	if got := expect(t, Prober{OutputMaxSize: 100}, script("yes | head -c 1000000"), model.Passing, truncationMark); len(got.Output) != 100 {
-		t.Errorf("kept %d bytes", len(got.Output))
+}
+
+func TestBothEndsOfALongOutputAreKept(t *testing.T) {
+	long := script("echo summary; yes | head -c 1000000; echo the disk is full >&2; exit 2")
+	got := expect(t, Prober{OutputMaxSize: 100}, long, model.Critical, "(truncated)").Output
+	if len(got) != 100 || !strings.HasPrefix(got, "summary\n") || !strings.HasSuffix(got, "the disk is full\n") {
+		t.Errorf("kept %d bytes: %q", len(got), got)
+	}
+}
+
+func TestAProgramCannotRepeatTheSecretsOfItsURL(t *testing.T) {
+	for limit := 60; limit < 200; limit += 20 {
+		fetch := script("for i in 1 2 3 4 5 6 7 8 9; do for j in 1 2 3; do echo 'http://me:QQQQQQQQ@db/?key=ZZZZZZZZ'; done; done")
+		if got := expect(t, Prober{OutputMaxSize: limit}, fetch, model.Passing, "db/"); strings.ContainsAny(got.Output, "QZ") {
+			t.Errorf("got %q", got.Output)
+		}
 	}
 }
 
@@ -114,6 +128,9 @@ func TestDocker(t *testing.T) {
 	hanging := in("app", "hang 0")
 	hanging.Timeout = 100 * time.Millisecond
 	expect(t, Prober{}, hanging, model.Critical, "Timed out")
+	neverRan := in("app", "ok null")
+	neverRan.Timeout = 200 * time.Millisecond
+	expect(t, Prober{}, neverRan, model.Critical, "Timed out")
 
 	t.Setenv("DOCKER_HOST", "carrier-pigeon://loft")
 	expect(t, Prober{}, in("app", "ok 0"), model.Critical, "DOCKER_HOST")

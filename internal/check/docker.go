@@ -73,10 +73,13 @@ func (d docker) exec(ctx context.Context, container string, args []string, outpu
 	for {
 		var state struct {
 			Running  bool
-			ExitCode int
+			ExitCode *int // null until the program has run
 		}
-		if err := d.call(ctx, http.MethodGet, path+"/json", nil, intoJSON(&state)); err != nil || !state.Running {
-			return state.ExitCode, err
+		if err := d.call(ctx, http.MethodGet, path+"/json", nil, intoJSON(&state)); err != nil {
+			return 0, err
+		}
+		if !state.Running && state.ExitCode != nil {
+			return *state.ExitCode, nil
 		}
 		time.Sleep(dockerPollPause)
 	}

@@ -3,10 +3,12 @@ package check
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"muster/internal/model"
@@ -15,10 +17,12 @@ import (
 // userAgent is Consul's, since access logs and firewalls filter on it.
 const userAgent = "Consul Health Check"
 
+const maxRedirects = 10
+
 func (p Prober) probeHTTP(ctx context.Context, def model.CheckDefinition) Result {
 	request, err := newRequest(ctx, def)
 	if err != nil {
-		return failed("%v", err)
+		return failedRequest(err)
 	}
 	// A kept connection would hide a service that accepts no new ones.
 	client := http.Client{Transport: &http.Transport{
@@ -30,18 +34,30 @@ func (p Prober) probeHTTP(ctx context.Context, def model.CheckDefinition) Result
 		TLSHandshakeTimeout: def.Timeout,
 		DialContext:         (&net.Dialer{Timeout: def.Timeout}).DialContext,
 	}}
-	if def.DisableRedirects {
-		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
+		switch {
+		case def.DisableRedirects:
+			return http.ErrUseLastResponse
+		case len(earlier) >= maxRedirects:
+			return fmt.Errorf("stopped after %d redirects", maxRedirects)
+		case request.Header.Get("Referer") == "":
+			next.Header.Del("Referer") // net/http would send the query to the next host
+		}
+		return nil
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return failed("%v", err)
+		return failedRequest(err)
 	}
 	defer response.Body.Close()
 
-	// The status alone decides, so a body that breaks off is shown as far as it came.
-	body, _ := io.ReadAll(io.LimitReader(response.Body, int64(def.OutputMaxSize)))
-	output := fmt.Sprintf("HTTP %s %s: %s Output: %s", request.Method, request.URL.Redacted(), response.Status, body)
+	answer := fmt.Sprintf("HTTP %s %s: %s", request.Method, publicURL(request.URL), response.Status)
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(def.OutputMaxSize)))
+	if err != nil {
+		// A service that dies or hangs after its headers has not answered.
+		return failed("%s, but the body broke off: %v", answer, err)
+	}
+	output := fmt.Sprintf("%s Output: %s", answer, body)
 	switch {
 	case response.StatusCode/100 == 2:
 		return Result{model.Passing, output}
@@ -49,6 +65,23 @@ func (p Prober) probeHTTP(ctx context.Context, def model.CheckDefinition) Result
 		return Result{model.Warning, output}
 	}
 	return Result{model.Critical, output}
+}
+
+// publicURL leaves out the user, the password and the query.
+func publicURL(u *url.URL) string {
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}
+
+// failedRequest shortens the URL in an error of net/http, which may be a redirect's.
+func failedRequest(err error) Result {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		address, unparsed := url.Parse(failure.URL)
+		if unparsed != nil {
+			return failed("the check's URL is not valid")
+		}
+		failure.URL = publicURL(address)
+	}
+	return failed("%v", err)
 }
 
 func newRequest(ctx context.Context, def model.CheckDefinition) (*http.Request, error) {

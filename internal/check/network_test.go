@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -52,6 +51,11 @@ func TestHTTP(t *testing.T) {
 		fmt.Fprintln(w, r.Method, r.Host, r.Header["X-Two"], r.UserAgent(), len(body))
 	})
 	mux.HandleFunc("/hang", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	mux.HandleFunc("/short", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "10") })
+	mux.HandleFunc("/stall", func(w http.ResponseWriter, r *http.Request) {
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
 	mux.HandleFunc("/endless", func(w http.ResponseWriter, r *http.Request) {
 		for r.Context().Err() == nil {
 			fmt.Fprint(w, "more ")
@@ -72,7 +76,8 @@ func TestHTTP(t *testing.T) {
 		Header: map[string][]string{"host": {"web.example"}, "x-two": {"a", "b"}},
 	}, model.Passing, "200 OK Output: POST web.example [a b] Consul Health Check 4")
 	expect(t, Prober{}, model.Probe{HTTP: server.URL + "/hang", Timeout: 50 * time.Millisecond}, model.Critical, "Timed out (50ms)")
-	expect(t, Prober{}, model.Probe{HTTP: strings.Replace(server.URL, "//", "//me:secret@", 1) + "/echo"}, model.Passing, "me:xxxxx@")
+	expect(t, Prober{}, model.Probe{HTTP: server.URL + "/short"}, model.Critical, "200 OK, but the body broke off")
+	expect(t, Prober{}, model.Probe{HTTP: server.URL + "/stall", Timeout: 200 * time.Millisecond}, model.Critical, "Timed out")
 	if got := expect(t, Prober{}, model.Probe{HTTP: server.URL + "/endless"}, model.Passing, truncationMark); len(got.Output) != 4096 {
 		t.Errorf("kept %d bytes of an endless body", len(got.Output))
 	}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"io"
 	"strings"
 
 	"muster/internal/process"
@@ -22,5 +23,12 @@ func Truncate(output string, limit int) string {
 	return strings.Clone(strings.ToValidUTF8(output[:limit-len(mark)], "")) + mark
 }
 
-// capture keeps just enough of a stream for Truncate to see that it was too long.
-func capture(limit int) *process.Capture { return &process.Capture{Limit: limit + 1} }
+// Abridge is like Truncate, but keeps the end as well as the start.
+func Abridge(output string, limit int) string {
+	kept := &process.Capture{Limit: limit}
+	_, _ = io.WriteString(kept, strings.ToValidUTF8(output, "\uFFFD")) // it takes everything
+	return kept.String()
+}
+
+// capture keeps at least n bytes at each end of a program's output.
+func capture(n int) *process.Capture { return &process.Capture{Limit: 4 * n} }

@@ -64,6 +64,9 @@ func (d ServiceDefinition) Validate() error {
 	if err := d.Service.Validate(); err != nil {
 		return err
 	}
+	if err := (Extent{Checks: len(d.Checks)}).WithTags(&d.Service).ValidateGrowth(d.ID, Extent{}); err != nil {
+		return err
+	}
 	if d.ID == ServerServiceName {
 		return ErrInvalid.Errorf("Invalid service ID %q: it belongs to the servers; give the service another ID", d.ID)
 	}

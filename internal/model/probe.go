@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -65,6 +66,21 @@ func (p Probe) RunsCommand() bool {
 	return kind == CheckScript || kind == CheckDocker
 }
 
+// Target returns the host and port, container or alias that the probe asks. Results
+// for one target say nothing of another.
+func (p Probe) Target() string {
+	switch p.Type() {
+	case CheckHTTP:
+		if address, err := url.Parse(p.HTTP); err == nil {
+			return address.Host
+		}
+	case CheckAlias:
+		return strings.ToLower(p.AliasNode) + "/" + p.AliasService
+	}
+	grpc, _, _ := strings.Cut(p.GRPC, "/")
+	return cmp.Or(p.TCP, p.UDP, grpc, p.H2PING, p.DockerContainerID)
+}
+
 func (p Probe) validate() error {
 	kind := p.Type()
 	switch {
@@ -104,8 +120,8 @@ func (p Probe) validate() error {
 func ValidateRequest(field, address, method string, header map[string][]string) error {
 	target, err := url.Parse(address)
 	if err != nil {
-		// Without the URL itself, which may hold a password.
-		return fmt.Errorf("%s is not a URL: %w", field, errors.Unwrap(err))
+		// Without the parser's error, which quotes parts that may be a password.
+		return fmt.Errorf("%s is not a URL: check its port, and percent-encode spaces and the punctuation in a password", field)
 	}
 	if target.Scheme != "http" && target.Scheme != "https" || target.Host == "" {
 		return fmt.Errorf("%s must be a URL that starts with http:// or https:// and names a host", field)
@@ -123,6 +139,9 @@ func ValidateRequest(field, address, method string, header map[string][]string) 
 }
 
 func validateHostPort(field, address string) error {
+	if strings.ContainsAny(address, "@?") { // not quoted, since those come with secrets
+		return fmt.Errorf("%s must be a host and a port alone, such as localhost:8080", field)
+	}
 	if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
 		return fmt.Errorf("%s is %q and must be a host and a port, such as localhost:8080", field, address)
 	}
