@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,9 +15,13 @@ import (
 	"muster/internal/rpc"
 )
 
-// aliasPatience is how long an alias of another node keeps its status while the
+// aliasTimeout is how long an alias of another node keeps its status while the
 // catalog cannot be read: long enough to sit out an election.
-const aliasPatience = 30 * time.Second
+const aliasTimeout = 30 * time.Second
+
+// aliasRecheck is how long a watch may be silent before the node is read again,
+// since a lost connection is silent too.
+const aliasRecheck = 10 * time.Second
 
 func (r *Registry) isOwnNode(name string) bool {
 	return name == "" || strings.EqualFold(name, r.opts.NodeName)
@@ -71,15 +76,19 @@ func (r *Registry) followAlias(ctx context.Context, def model.CheckDefinition, t
 	var have rpc.Version
 	var failingSince time.Time
 	for ok := true; ok; ok = pace.Sleep(ctx, watchPause) {
-		detail, next, err := r.opts.Catalog.Watch(ctx, token, def.AliasNode, have)
+		watch, cancel := context.WithTimeout(ctx, aliasRecheck)
+		detail, next, err := r.opts.Catalog.Watch(watch, token, def.AliasNode, have)
+		unchanged := have != rpc.Version{} && watch.Err() != nil
+		cancel()
 		have = next
 		switch {
 		case err == nil:
 			failingSince = time.Time{}
 			report(mirror(detail, def))
-		case failingSince.IsZero():
+		case unchanged: // the next read has no version, so it is answered at once
+		case failingSince.IsZero() && !errors.Is(err, model.ErrDenied):
 			failingSince = time.Now()
-		case time.Since(failingSince) >= aliasPatience:
+		case time.Since(failingSince) >= aliasTimeout:
 			report(check.Result{Status: model.Critical, Output: fmt.Sprintf("Failure checking aliased node or service: %v", err)})
 		}
 	}

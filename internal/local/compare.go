@@ -2,10 +2,8 @@ package local
 
 import (
 	"maps"
-	"slices"
 	"time"
 
-	"muster/internal/check"
 	"muster/internal/model"
 	"muster/internal/pace"
 	"muster/internal/rpc"
@@ -53,19 +51,10 @@ func (r *Registry) reconcile(catalog model.NodeDetail) {
 	if r.ctx.Err() != nil {
 		return
 	}
-	for _, theirs := range catalog.Services {
-		s := r.services[theirs.ID]
-		// A registration that has yet to be sent is newer than the catalog's tags.
-		if s != nil && s.record.EnableTagOverride && !r.sync.dirty[serviceKey(theirs.ID)] && !slices.Equal(s.record.Tags, theirs.Tags) {
-			s.record = new(*s.record)
-			s.record.Tags = theirs.Tags
-			r.wakeServiceReaders()
-		}
-	}
+	r.adoptTags(catalog.Services)
 	for _, theirs := range catalog.Checks {
 		if m := r.checks[theirs.ID]; m != nil && m.inherits && m.kind == theirs.Type && m.Definition.ServiceID == theirs.ServiceID {
-			r.setResult(m, check.Result{Status: theirs.Status, Output: theirs.Output})
-			m.hasResult = false
+			r.inherit(m, theirs)
 		}
 	}
 	r.refreshAliases()

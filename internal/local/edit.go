@@ -28,18 +28,12 @@ type edit struct {
 	// renews marks a registration through the API, which is a sign of life even if
 	// it changes nothing.
 	renews bool
+	// standalone, unless nil, replaces the Registry's.
+	standalone map[string][]*checkEntry
 }
 
 func newEdit() *edit {
 	return &edit{services: map[string]*serviceEntry{}, checks: map[string]*checkEntry{}}
-}
-
-// addService takes a normalized definition.
-func (e *edit) addService(def model.ServiceDefinition, fromConfig bool) {
-	e.services[def.ID] = &serviceEntry{def.Service, def.Token, fromConfig}
-	for _, check := range def.Checks {
-		e.checks[check.ID] = &checkEntry{check, fromConfig}
-	}
 }
 
 // commit has plan fill in an edit under the lock, then checks, stores and applies it.
@@ -64,6 +58,7 @@ func (r *Registry) commit(rights *acl.Rights, plan func(*edit) error) error {
 	beats := r.apply(e)
 	r.mu.Unlock()
 	r.saveBeats(beats)
+	r.saveTags()
 	return nil
 }
 
@@ -89,12 +84,8 @@ func (r *Registry) prepare(e *edit, rights *acl.Rights, plan func(*edit) error) 
 	if err := r.authorize(e, rights); err != nil {
 		return err
 	}
-	for _, entry := range e.checks {
-		if entry != nil {
-			if err := r.permitCommand(*entry); err != nil {
-				return err
-			}
-		}
+	if e.renews {
+		return r.admit(e)
 	}
 	return nil
 }
@@ -153,6 +144,9 @@ func (r *Registry) storedPart(e *edit) *edit {
 func (r *Registry) apply(e *edit) beats {
 	for id, entry := range e.services {
 		r.setService(id, entry, e.renews)
+	}
+	if e.standalone != nil {
+		r.standalone = e.standalone
 	}
 	changed := beats{}
 	for id, entry := range e.checks {

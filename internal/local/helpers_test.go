@@ -30,6 +30,7 @@ type testCatalog struct {
 	mu     sync.Mutex
 	writes int
 	down   bool
+	silent bool   // calls get no answer
 	denied string // a token whose writes are refused
 	tokens map[string]string
 }
@@ -41,8 +42,13 @@ func (c *testCatalog) change(change func()) {
 }
 
 func (c *testCatalog) reach(ctx context.Context) error {
-	var down bool
-	if c.change(func() { down = c.down }); !down {
+	var down, silent bool
+	c.change(func() { down, silent = c.down, c.silent })
+	if silent {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	if !down {
 		return nil
 	}
 	pace.Sleep(ctx, 7*time.Second)

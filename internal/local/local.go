@@ -70,6 +70,9 @@ type Registry struct {
 	checks          map[string]*monitor
 	checksOf        map[string]map[string]*monitor // by service ID, with "" for the node
 	aliases         map[string]*monitor            // those that mirror this agent's checks
+	standalone      map[string][]*checkEntry       // the files' checks with a service_id, by that ID
+	unsavedTags     map[string]bool                // by service ID
+	longStop        bool                           // the agent was down for longer than quickRestart
 	aliasesStale    bool
 	discardOutput   bool
 	servicesChanged chan struct{}
@@ -90,6 +93,8 @@ func Open(opts Options, config Config) (*Registry, error) {
 		checks:          map[string]*monitor{},
 		checksOf:        map[string]map[string]*monitor{},
 		aliases:         map[string]*monitor{},
+		unsavedTags:     map[string]bool{},
+		longStop:        store.stoppedFor() > quickRestart,
 		servicesChanged: make(chan struct{}),
 		sync:            newSyncState(),
 	}

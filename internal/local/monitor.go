@@ -24,6 +24,8 @@ type monitor struct {
 	streak        check.Streak
 	lastBeat      beat
 	criticalSince time.Time
+	// probedAt is when the last probe ended, and dueAt when the next must have.
+	probedAt, dueAt time.Time
 
 	stopProbe               context.CancelFunc
 	expiry, reaper, publish alarm
@@ -40,11 +42,9 @@ func kindOf(def model.CheckDefinition) string {
 // therefore carries over. Asking for another starting status starts afresh.
 func (m *monitor) continuesAs(def model.CheckDefinition) bool {
 	old := m.Definition
-	return m.kind == kindOf(def) && old.ServiceID == def.ServiceID && (def.Status == "" || def.Status == old.Status)
+	return m.kind == kindOf(def) && old.ServiceID == def.ServiceID && old.Target() == def.Target() &&
+		(def.Status == "" || def.Status == old.Status)
 }
-
-// probes reports whether the check's results take a while to come after a start.
-func (m *monitor) probes() bool { return m.kind != model.CheckTTL && m.kind != model.CheckMaintenance }
 
 func (m *monitor) halt() {
 	m.stopProbe()
@@ -76,6 +76,7 @@ func (r *Registry) setCheck(entry checkEntry) *monitor {
 	case m == nil:
 		m = &monitor{kind: kindOf(def), status: cmp.Or(def.Status, model.Critical), criticalSince: time.Now()}
 		m.lastBeat = beat{CheckID: def.ID, Status: m.status, At: time.Now()}
+		m.probedAt = time.Now().Add(-def.Interval) // the first probe starts at once
 		r.checks[def.ID] = m
 		if r.checksOf[def.ServiceID] == nil {
 			r.checksOf[def.ServiceID] = map[string]*monitor{}
@@ -88,7 +89,9 @@ func (r *Registry) setCheck(entry checkEntry) *monitor {
 		m.stopProbe()
 	}
 	m.checkEntry = entry
-	r.warnOfIgnoredSettings(def)
+	for _, warning := range ignoredSettings(def) {
+		r.opts.Logger.Warn(warning)
+	}
 	r.start(m)
 	r.scheduleReaping(m)
 	r.markDirty(checkKey(def.ID))
@@ -106,24 +109,6 @@ func (r *Registry) removeCheck(m *monitor) {
 	r.markDirty(checkKey(id))
 }
 
-func (r *Registry) warnOfIgnoredSettings(def model.CheckDefinition) {
-	warn := func(message string, args ...any) { r.opts.Logger.With("check", def.ID).Warn(message, args...) }
-	if types := def.Types(); len(types) > 1 {
-		warn("a check runs one probe; define another check for the rest", "runs", types[0], "ignored", types[1:])
-	}
-	if def.Shell != "" {
-		warn("Shell has no effect: Args run directly, so start them with the shell if they need one")
-	}
-	if def.Interval > 0 && def.Interval < check.MinInterval {
-		warn("Interval is below the minimum, which applies instead", "minimum", check.MinInterval)
-	}
-	if after := def.DeregisterCriticalServiceAfter; after > 0 && def.ServiceID == "" {
-		warn("DeregisterCriticalServiceAfter has no effect on a check that belongs to no service")
-	} else if after > 0 && after < minReapAfter {
-		warn("DeregisterCriticalServiceAfter is below the minimum, which applies instead", "minimum", minReapAfter)
-	}
-}
-
 // start sets going whatever gives the check its results.
 func (r *Registry) start(m *monitor) {
 	def := m.Definition
@@ -136,12 +121,16 @@ func (r *Registry) start(m *monitor) {
 		if ctx.Err() != nil {
 			return
 		}
+		if m.kind != model.CheckAlias {
+			m.probedAt, m.dueAt = time.Now(), time.Time{}
+			r.expectResult(m)
+		}
 		if status, decided := m.streak.Observe(def, m.status, result.Status); decided {
 			r.setResult(m, check.Result{Status: status, Output: result.Output})
 		}
 	}
 	delete(r.aliases, def.ID)
-	switch refusal := r.permitCommand(m.checkEntry); {
+	switch refusal := r.opts.permitCommand(m.checkEntry); {
 	case refusal != nil:
 		// It was stored while scripts were allowed. Dropping it would make its service look healthy.
 		r.setResult(m, check.Result{Status: model.Critical, Output: refusal.Error()})
@@ -154,6 +143,7 @@ func (r *Registry) start(m *monitor) {
 		token := r.checkToken(m)
 		r.tasks.Go(func() { r.followAlias(ctx, def, token, report) })
 	default:
+		r.expectResult(m)
 		r.tasks.Go(func() { r.opts.Prober.Run(ctx, def, report) })
 	}
 }

@@ -91,7 +91,7 @@ func TestAnAliasOfAnotherNodeSitsOutAnElection(t *testing.T) {
 
 		r.catalog.change(func() { r.catalog.down = true })
 		for _, want := range []model.Status{model.Passing, model.Critical} {
-			if r.pass(aliasPatience); r.Checks()[0].Status != want {
+			if r.pass(aliasTimeout); r.Checks()[0].Status != want {
 				r.t.Fatalf("got %+v, want %s", r.Checks()[0].Check, want)
 			}
 		}

@@ -38,14 +38,14 @@ func (r *Registry) requireWrite(rights *acl.Rights, serviceID string) error {
 	return rights.Require(acl.Node, r.opts.NodeName, acl.Write)
 }
 
-func (r *Registry) permitCommand(entry checkEntry) error {
+func (o *Options) permitCommand(entry checkEntry) error {
 	const refusal = "check %q: Scripts are disabled on this agent%s; to enable, configure %s to true"
 	switch id := entry.Definition.ID; {
-	case !entry.Definition.RunsCommand() || r.opts.RemoteScripts:
+	case !entry.Definition.RunsCommand() || o.RemoteScripts:
 		return nil
 	case !entry.fromConfig:
 		return model.ErrInvalid.Errorf(refusal, id, " from remote calls", "'enable_script_checks'")
-	case !r.opts.LocalScripts:
+	case !o.LocalScripts:
 		return model.ErrInvalid.Errorf(refusal, id, "", "'enable_script_checks' or 'enable_local_script_checks'")
 	}
 	return nil

@@ -12,35 +12,11 @@ import (
 	"muster/internal/model"
 )
 
-// unitsPerWrite keeps one write well under the size of a log entry.
-const unitsPerWrite = 64
-
-// Refusal is a registration, or a removal, that the servers turned down. It stays
-// on the agent, which keeps offering it.
-type Refusal struct {
-	Kind    string // "service" or "check"
-	ID      string
-	Service string // the name of the service that it is or belongs to, if any
-	Denied  bool   // by ACLs
-	Reason  string
-	Since   time.Time
-}
-
-// Refusals returns what is missing from the catalog for a reason that waiting
-// will not cure.
-func (r *Registry) Refusals() []Refusal {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.SortedFunc(maps.Values(r.sync.refused), func(a, b Refusal) int {
-		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.ID, b.ID))
-	})
-}
-
-func (r *Registry) retryIfRefused(k key) {
-	if _, refused := r.sync.refused[k]; refused {
-		r.markDirty(k)
-	}
-}
+// These keep one write well under the size of a log entry.
+const (
+	unitsPerWrite = 64
+	bytesPerWrite = 256 << 10
+)
 
 // The order of writes. A service comes before its checks, and a check is removed
 // only after its successor is there, as a service with none looks healthy.
@@ -50,23 +26,44 @@ const (
 	removalsLast
 )
 
-// A unit is written whole: a service with those of its checks that share its
-// token, a lone check, or a removal.
+// A unit is written whole: a service with its checks, so that it is never in the
+// catalog without them, or a lone check, or a removal.
 type unit struct {
 	Changes
 	keys  []key
 	stage int
 	token string
+	// ownersToken is that of a lone check's service or node, for when its own is refused.
+	ownersToken string
+}
+
+func (u *unit) size() (bytes int) {
+	for _, service := range u.Services {
+		bytes += service.Size()
+	}
+	for _, check := range u.Checks {
+		bytes += check.Size()
+	}
+	return bytes
+}
+
+// batchLength returns how many of the units go in the next write.
+func batchLength(units []*unit) int {
+	bytes := 0
+	for n, u := range units {
+		bytes += u.size()
+		if n > 0 && (n == unitsPerWrite || u.token != units[0].token || bytes > bytesPerWrite) {
+			return n
+		}
+	}
+	return len(units)
 }
 
 // push writes what is dirty, with one write for each run of units that share a token.
 func (r *Registry) push() error {
 	units := r.takeUnits()
 	for len(units) > 0 {
-		n := 1
-		for n < min(len(units), unitsPerWrite) && units[n].token == units[0].token {
-			n++
-		}
+		n := batchLength(units)
 		if err := r.write(units[:n]); err != nil {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -98,16 +95,17 @@ func (r *Registry) takeUnits() []*unit {
 		case isService && s == nil:
 			add(k, removalsLast, r.removalToken(k)).RemoveServices = []string{k.id}
 		case isService:
-			ofService[k.id] = add(k, servicesFirst, cmp.Or(s.Token, r.opts.DefaultToken(s.fromConfig)))
+			ofService[k.id] = add(k, servicesFirst, r.ownersToken(k.id))
 			ofService[k.id].Services = []*model.Service{s.record}
 		case m == nil:
 			add(k, removalsLast, r.removalToken(k)).RemoveChecks = []string{k.id}
 		default:
-			u, token := ofService[m.Definition.ServiceID], r.checkToken(m)()
-			if u != nil && u.token == token {
+			u := ofService[m.Definition.ServiceID]
+			if u != nil {
 				u.keys = append(u.keys, k)
 			} else {
-				u = add(k, checksNext, token)
+				u = add(k, checksNext, r.checkToken(m)())
+				u.ownersToken = r.ownersToken(m.Definition.ServiceID)
 			}
 			u.Checks = append(u.Checks, m.record(m.published))
 		}
@@ -120,6 +118,14 @@ func (r *Registry) takeUnits() []*unit {
 
 // removalToken prefers the agent's token, since a registration's may have been revoked.
 func (r *Registry) removalToken(k key) string { return cmp.Or(r.opts.AgentToken(), r.sync.sentAs[k]) }
+
+// ownersToken returns the token of a service, or with "" that of the node.
+func (r *Registry) ownersToken(serviceID string) string {
+	if s := r.services[serviceID]; s != nil {
+		return cmp.Or(s.Token, r.opts.DefaultToken(s.fromConfig))
+	}
+	return r.opts.AgentToken()
+}
 
 // checkToken returns a check's own token, or else its service's, or else the
 // default, which can change at any time.
@@ -142,11 +148,13 @@ func (r *Registry) write(units []*unit) error {
 	}
 	err := r.opts.Catalog.Write(r.ctx, units[0].token, all)
 	switch {
-	case err != nil && !isRefusal(err):
-		return err
-	case err == nil || len(units) == 1:
-		r.recordOutcome(units, err)
+	case err == nil:
+		r.recordOutcome(units, nil)
 		return nil
+	case !isRefusal(err):
+		return err
+	case len(units) == 1:
+		return r.handleRefusal(units[0], err)
 	}
 	// One refused registration must not keep the others out.
 	for i := range units {
@@ -155,25 +163,6 @@ func (r *Registry) write(units []*unit) error {
 		}
 	}
 	return nil
-}
-
-func isRefusal(err error) bool {
-	return slices.Contains([]model.Kind{model.ErrDenied, model.ErrInvalid, model.ErrTooLarge, model.ErrUnsupported}, model.KindOf(err))
-}
-
-// serviceNameOf returns "" for a check of the node, and for what has been removed.
-func (r *Registry) serviceNameOf(k key) string {
-	id := k.id
-	if k == checkKey(k.id) {
-		id = ""
-		if check := r.checks[k.id]; check != nil {
-			id = check.Definition.ServiceID
-		}
-	}
-	if service := r.services[id]; service != nil {
-		return service.record.Name
-	}
-	return ""
 }
 
 func (r *Registry) recordOutcome(units []*unit, refusal error) {

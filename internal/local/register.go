@@ -28,7 +28,15 @@ func (r *Registry) RegisterService(ctx context.Context, caller Caller, def model
 	def = def.Normalized()
 	return r.request(ctx, caller, func(e *edit) error {
 		e.renews = true
-		e.addService(def, false)
+		e.services[def.ID] = &serviceEntry{Service: def.Service, Token: def.Token}
+		if r.services[def.ID] == nil {
+			for _, entry := range r.standalone[def.ID] {
+				e.checks[entry.Definition.ID] = entry
+			}
+		}
+		for _, check := range def.Checks {
+			e.checks[check.ID] = &checkEntry{Definition: check}
+		}
 		if replaceChecks {
 			r.dropChecksOf(e, def.ID)
 			// A deploy must not undo an operator's decision.

@@ -1,8 +1,8 @@
 package local
 
 import (
-	"log/slog"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"muster/internal/check"
@@ -14,13 +14,16 @@ func (r *Registry) setResult(m *monitor, result check.Result) bool {
 	output := r.keptOutput(m, result.Output)
 	flipped, first := result.Status != m.status, !m.hasResult
 	m.hasResult, m.inherits = true, false
+	// A check starts critical, so its first failure is no change but is still news.
+	if flipped || first && result.Status != model.Passing {
+		r.logResult(m, result)
+	}
 	if !flipped && output == m.output {
 		return false
 	}
 	m.status, m.output = result.Status, output
 	r.aliasesStale = true
 	if flipped {
-		r.logStatus(m)
 		m.criticalSince = time.Now()
 		r.scheduleReaping(m)
 	}
@@ -46,10 +49,14 @@ func (r *Registry) keptOutput(m *monitor, output string) string {
 	return check.Truncate(output, r.opts.Prober.OutputLimit(m.Definition))
 }
 
-func (r *Registry) logStatus(m *monitor) {
-	level := slog.LevelWarn
-	if m.status == model.Passing {
-		level = slog.LevelInfo
+// loggedBytes is how much of a failing check's output goes to the log.
+const loggedBytes = 512
+
+func (r *Registry) logResult(m *monitor, result check.Result) {
+	message := "check is now " + string(result.Status)
+	if result.Status == model.Passing {
+		r.opts.Logger.Info(message, "check", m.Definition.ID)
+		return
 	}
-	r.opts.Logger.Log(r.ctx, level, "check is now "+string(m.status), "check", m.Definition.ID)
+	r.opts.Logger.Warn(message, "check", m.Definition.ID, "reason", check.Abridge(strings.TrimSpace(result.Output), loggedBytes))
 }

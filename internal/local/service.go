@@ -16,6 +16,9 @@ type service struct {
 // setService registers a service, or removes it if entry is nil.
 func (r *Registry) setService(id string, entry *serviceEntry, renews bool) {
 	old := r.services[id]
+	if old != nil && old.overridden() {
+		r.unsavedTags[id] = true
+	}
 	if entry == nil {
 		delete(r.services, id)
 		r.serviceChanged(id)

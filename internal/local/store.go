@@ -19,6 +19,7 @@ import (
 const (
 	servicesBucket = "services.1"
 	checksBucket   = "checks.1"
+	tagsBucket     = "tags.1"
 )
 
 // store keeps API registrations in a database, where a service and its checks
@@ -29,6 +30,7 @@ const (
 type store struct {
 	db       *bbolt.DB
 	beatsDir string
+	markFile string // its time of change is when the agent last ran
 }
 
 func openStore(dir string) (*store, error) {
@@ -49,7 +51,7 @@ func openStore(dir string) (*store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &store{db, beatsDir}, nil
+	return &store{db, beatsDir, filepath.Join(dir, "running")}, nil
 }
 
 func (s *store) close() error {
@@ -110,6 +112,44 @@ func writeBucket[T any](tx *bbolt.Tx, name string, entries map[string]*T) error 
 		}
 	}
 	return nil
+}
+
+func (s *store) readTags() (map[string]*overriddenTags, error) {
+	tags := map[string]*overriddenTags{}
+	if s == nil {
+		return tags, nil
+	}
+	return tags, s.db.View(func(tx *bbolt.Tx) error { return readBucket(tx, tagsBucket, tags) })
+}
+
+func (s *store) writeTags(tags map[string]*overriddenTags) error {
+	if s == nil || len(tags) == 0 {
+		return nil
+	}
+	return s.db.Update(func(tx *bbolt.Tx) error { return writeBucket(tx, tagsBucket, tags) })
+}
+
+func (s *store) markRunning() error {
+	if s == nil {
+		return nil
+	}
+	err := os.Chtimes(s.markFile, time.Time{}, time.Now())
+	if errors.Is(err, fs.ErrNotExist) {
+		return os.WriteFile(s.markFile, nil, 0o600)
+	}
+	return err
+}
+
+// stoppedFor returns how long ago an agent last ran here, or zero if none is known to have.
+func (s *store) stoppedFor() time.Duration {
+	if s == nil {
+		return 0
+	}
+	info, err := os.Stat(s.markFile)
+	if err != nil {
+		return 0
+	}
+	return time.Since(info.ModTime())
 }
 
 // readBeats skips a file that a crash left unfinished.

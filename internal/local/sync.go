@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"muster/internal/model"
@@ -99,6 +100,8 @@ func (r *Registry) keepInSync() {
 	var retry <-chan time.Time
 	var lastChange <-chan struct{}
 	pause, lastFailure := firstRetry, ""
+	// Until the first sync, the catalog's results are those of an earlier run.
+	startMarking := sync.OnceFunc(func() { r.tasks.Go(r.markRunning) })
 	for {
 		held, changed := r.opts.Held()
 		r.mu.Lock()
@@ -116,10 +119,15 @@ func (r *Registry) keepInSync() {
 				if err.Error() != lastFailure {
 					r.opts.Logger.Warn("cannot sync services and checks to the catalog; retrying", "error", err)
 				}
+				if errors.Is(err, model.ErrUnreachable) || errors.Is(err, model.ErrNoLeader) {
+					// The router has waited already, and a failure must follow the node's return closely.
+					pause = firstRetry
+				}
 				retry = time.After(pause + rand.N(pause))
 				pause, lastFailure = min(2*pause, lastRetry), err.Error()
 			default:
 				pause, lastFailure = firstRetry, ""
+				startMarking()
 				if len(r.Refusals()) == 0 {
 					retry = nil
 				} else if retry == nil {

@@ -80,12 +80,13 @@ func (r *Registry) scheduleExpiry(m *monitor) {
 	m.expiry.set(&r.mu, left, func() { r.setResult(m, check.Expired(m.lastBeat.Output)) })
 }
 
-// renew restarts a check's clocks, as registering it again does in Consul: a
-// service that has just come back gets its full time to become healthy.
+// renew gives a service that has just registered again its full time to become
+// healthy. Only a registration that states a status counts as a heartbeat: another
+// program may go on registering a service that is dead.
 func (r *Registry) renew(m *monitor, changed beats) {
 	m.criticalSince = time.Now()
 	r.scheduleReaping(m)
-	if m.kind == model.CheckTTL && m.status != model.Critical {
+	if m.kind == model.CheckTTL && m.status != model.Critical && m.Definition.Status != "" {
 		m.lastBeat.At = time.Now()
 		r.scheduleExpiry(m)
 		changed[m.Definition.ID] = new(m.lastBeat)
