@@ -26,15 +26,15 @@ var Templates = []Template{
 	{"builtin/api-gateway", "For an API gateway: register under its name, and discover services.",
 		write(Service, placeholder) + all(Read, Node, Service) + "mesh = \"read\"\n"},
 	{"builtin/dns", "For an agent's DNS token: look up nodes, services and prepared queries.",
-		all(Read, Node, Query, Service)},
+		all(Read, Node, Service, Query)},
 	{nodeTemplate, "For an agent: keep its node in the catalog, and discover services.",
 		write(Node, placeholder) + all(Read, Service)},
 	{"builtin/nomad-client", "For a Nomad client: register any service, and read keys.",
 		all(Read, Agent, Key, Node) + all(Write, Service)},
 	{"builtin/nomad-server", "For a Nomad server: register any service, and manage tokens.",
-		all(Read, Agent, Node) + all(Write, Service) + wholly(Write, ACL, "mesh")},
+		wholly(Write, ACL) + all(Read, Agent, Node) + all(Write, Service)},
 	{serviceTemplate, "For a service: register itself and its sidecar, and discover others.",
-		write(Service, placeholder) + write(Service, placeholder+"-sidecar-proxy") + all(Read, Node, Service)},
+		write(Service, placeholder) + write(Service, placeholder+"-sidecar-proxy") + all(Read, Service, Node)},
 }
 
 // BuiltinPolicies are the policies that every cluster has.
@@ -126,8 +126,15 @@ func ServiceNames(p model.Privileges) (names []string) {
 	return names
 }
 
+// maxPrivileges bounds the work of a token, whose identities are rendered and parsed
+// again at every change of rules.
+const maxPrivileges = 4096
+
 // CheckPrivileges returns model.ErrInvalid for a bad identity or templated policy.
 func CheckPrivileges(p model.Privileges) error {
+	if count := len(p.Policies) + len(p.ServiceIdentities) + len(p.NodeIdentities) + len(p.TemplatedPolicies); count > maxPrivileges {
+		return model.ErrInvalid.Errorf("There are %d policies, identities and templated policies, and the limit is %d", count, maxPrivileges)
+	}
 	for _, id := range p.NodeIdentities {
 		if id.Datacenter == "" {
 			return model.ErrInvalid.Errorf("Node identity %.300q is missing its datacenter", id.NodeName)
