@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"muster/internal/limit"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
@@ -40,6 +41,10 @@ func serveRead[Q, R any](r *request, read *op.Read[Q, R], q Q, render func(R) (a
 	var same func(before, after view.Result[R]) bool
 	if narrowed {
 		same = func(before, after view.Result[R]) bool {
+			if awaitTurn(r, after) != nil {
+				return false
+			}
+			defer limit.EndTurn(r.Context())
 			a, errA := encode(before)
 			b, errB := encode(after)
 			return errA == nil && errB == nil && bytes.Equal(a, b)
@@ -115,11 +120,20 @@ func readWithin[R any](r *request, opts view.Options, maxStale time.Duration, ge
 		opts.Mode, opts.Wait, opts.Revalidate, opts.StaleIfError = rpc.Default, 0, true, 0
 		result, err = get(opts)
 	}
+	if err == nil {
+		err = awaitTurn(r, result)
+	}
 	if err != nil {
 		return result, err
 	}
 	describeView(r, result, opts)
 	return result, nil
+}
+
+// awaitTurn waits until this agent has memory to build an answer from a result.
+func awaitTurn[R any](r *request, result view.Result[R]) error {
+	size, _ := view.Memo(result, "size", func() (int64, error) { return limit.SizeOf(result.Value), nil }) // it cannot fail
+	return limit.AwaitTurn(r.Context(), size)
 }
 
 // describeView is describe for a result that may have come from the agent's copy.
@@ -162,9 +176,9 @@ func (r *request) readOptions() (opts view.Options, maxStale time.Duration, err 
 	if maxStale, err = r.duration("max_stale"); err != nil {
 		return opts, 0, err
 	}
-	if limit := r.settings.DiscoveryMaxStale; limit > 0 && opts.Mode == rpc.Default && !r.flag("leader") && !r.flag("cached") &&
+	if most := r.settings.DiscoveryMaxStale; most > 0 && opts.Mode == rpc.Default && !r.flag("leader") && !r.flag("cached") &&
 		(strings.HasPrefix(r.URL.Path, "/v1/catalog/") || strings.HasPrefix(r.URL.Path, "/v1/health/")) {
-		opts.Mode, maxStale = rpc.Stale, limit
+		opts.Mode, maxStale = rpc.Stale, most
 	}
 	if r.flag("cached") {
 		if opts.Mode == rpc.Consistent {
@@ -219,13 +233,13 @@ func applyCacheControl(header string, opts *view.Options) error {
 			if err != nil {
 				return model.ErrInvalid.Errorf("Invalid Cache-Control header: %s=%q is not a number of seconds", name, value)
 			}
-			switch limit := time.Duration(seconds) * time.Second; {
+			switch age := time.Duration(seconds) * time.Second; {
 			case name == "stale-if-error":
-				opts.StaleIfError = limit
-			case limit == 0:
+				opts.StaleIfError = age
+			case age == 0:
 				opts.Revalidate = true
 			default:
-				opts.MaxAge = limit
+				opts.MaxAge = age
 			}
 		}
 	}

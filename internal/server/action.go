@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"muster/internal/acl"
+	"muster/internal/limit"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
@@ -25,6 +26,11 @@ type Call struct {
 // Propose implements state.Proposer. A call's first proposal carries the
 // request's ID, so it is applied once even if the request is sent again.
 func (c *Call) Propose(ctx context.Context, proposal state.Proposal) (any, error) {
+	share, err := limit.AwaitLog(ctx, len(proposal.Arg))
+	if err != nil {
+		return nil, err
+	}
+	defer share.Release()
 	if !c.proposed {
 		proposal.ID, c.proposed = c.ID, true
 	}

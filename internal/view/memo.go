@@ -5,8 +5,11 @@ import (
 	"sync/atomic"
 )
 
-// maxForms bounds the derived forms kept per result. Others are built each time.
-const maxForms = 16
+// These bound the derived forms kept per result. Others are built each time.
+const (
+	maxForms     = 16
+	maxMemoBytes = 64 << 20
+)
 
 // A memo holds what has been derived from one result.
 type memo struct {
@@ -44,7 +47,7 @@ func Memo[R, T any](result Result[R], name string, build func() (T, error)) (T, 
 		if m.forms == nil {
 			m.forms = map[string]func() (any, error){}
 		}
-		if len(m.forms) < maxForms {
+		if len(m.forms) < maxForms && m.size.Load() < maxMemoBytes {
 			m.forms[name] = form
 			m.grow(int64(len(name)))
 		}

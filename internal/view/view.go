@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"muster/internal/codec"
+	"muster/internal/limit"
 	"muster/internal/op"
 	"muster/internal/rpc"
 )
@@ -91,6 +92,7 @@ func GetChanged[Q, R any](ctx context.Context, c *Cache, read *op.Read[Q, R], op
 	if opts.MinIndex < first.meta.Version.Index || opts.Wait <= 0 {
 		return typed[R](first), nil
 	}
+	limit.EndTurn(ctx) // a blocked read must not keep others from their turn
 	last, err := e.await(ctx, opts, first, func(next reading) bool {
 		if next.meta.Version.Rights != first.meta.Version.Rights {
 			return true
