@@ -4,6 +4,9 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"muster/internal/heap"
+	"muster/internal/model"
 )
 
 const (
@@ -39,6 +42,8 @@ func (a Answers) For(size int64) *Budget {
 type turn struct {
 	answers Answers
 	peer    Transfer
+	// heapRoom, unless it is zero, is how large the heap may be for a large answer.
+	heapRoom int64
 
 	mu    sync.Mutex
 	share *Share
@@ -65,6 +70,12 @@ func AwaitTurn(ctx context.Context, size int64) error {
 	t.hold(nil) // two callers that each waited with a share could wait for each other
 	share, err := t.answers.For(size).Take(ctx, size, &t.peer)
 	t.hold(share)
+	if err == nil && size > largeAnswer && t.heapRoom > 0 && heap.Exceeds(t.heapRoom) {
+		t.hold(nil)
+		countRefusal()
+		return model.ErrRateLimited.Errorf(
+			"rate limit exceeded, try again later: this agent has over %d MiB of memory in use, and cannot watch another large result", t.heapRoom>>20)
+	}
 	return err
 }
 

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"muster/internal/heap"
 )
 
 const (
@@ -25,6 +27,8 @@ type HTTP struct {
 	headers *Quota
 	bodies  *Budget
 	answers Answers
+	// watchRoom bounds the heap for blocking queries, whose results outlast their turns.
+	watchRoom int64
 }
 
 // NewHTTP returns limits with these timeouts, where zero is none. Both follow
@@ -32,10 +36,11 @@ type HTTP struct {
 func NewHTTP(readTimeout, writeTimeout time.Duration) *HTTP {
 	return &HTTP{
 		readTimeout: readTimeout, writeTimeout: writeTimeout,
-		open:    NewOpen(),
-		headers: &Quota{what: "requests with large URLs or headers", capacity: headersCapacity},
-		bodies:  NewBudget("large requests", bodiesCapacity, bodiesTimeout),
-		answers: NewAnswers(),
+		open:      NewOpen(),
+		headers:   &Quota{what: "requests with large URLs or headers", capacity: headersCapacity},
+		bodies:    NewBudget("large requests", bodiesCapacity, bodiesTimeout),
+		answers:   NewAnswers(),
+		watchRoom: heap.Limit() / 2,
 	}
 }
 
@@ -44,8 +49,12 @@ func (h *HTTP) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		out := newResponse(w, h)
 		defer out.finish()
+		blocking := mayBlock(r)
+		if blocking {
+			out.turn.heapRoom = h.watchRoom
+		}
 		r = r.WithContext(context.WithValue(r.Context(), turnKey{}, &out.turn))
-		if err := h.serve(out, r, next); err != nil {
+		if err := h.serve(out, r, next, blocking); err != nil {
 			out.Header().Set("Retry-After", "1")
 			http.Error(out, err.Error(), http.StatusTooManyRequests)
 		}
@@ -53,14 +62,14 @@ func (h *HTTP) Wrap(next http.Handler) http.Handler {
 }
 
 // serve returns an error if it refuses the request.
-func (h *HTTP) serve(w *response, r *http.Request, next http.Handler) error {
+func (h *HTTP) serve(w *response, r *http.Request, next http.Handler, blocking bool) error {
 	var in *body
 	if r.ContentLength != 0 {
 		in = newBody(w, r, h.readTimeout)
 		defer in.release()
 		r.Body = in
 	}
-	quota, size := h.quotaOf(r)
+	quota, size := h.quotaOf(r, blocking)
 	if err := quota.Take(size); err != nil {
 		return err
 	}
@@ -76,7 +85,7 @@ func (h *HTTP) serve(w *response, r *http.Request, next http.Handler) error {
 }
 
 // quotaOf returns where a request counts, and for how many bytes.
-func (h *HTTP) quotaOf(r *http.Request) (*Quota, int64) {
+func (h *HTTP) quotaOf(r *http.Request, blocking bool) (*Quota, int64) {
 	// Parsed, a parameter or a header takes far more than its text.
 	const itemSize = 64
 	size := len(r.RequestURI) + itemSize*strings.Count(r.URL.RawQuery, "&")
@@ -85,9 +94,16 @@ func (h *HTTP) quotaOf(r *http.Request) (*Quota, int64) {
 			size += itemSize + len(name) + len(value)
 		}
 	}
-	quota := h.open.For(strings.Contains(r.URL.RawQuery, "index="))
+	quota := h.open.For(blocking)
 	if size > Small {
 		quota = h.headers
 	}
 	return quota, requestSize + int64(size)
+}
+
+// mayBlock reports whether a request may be a blocking query. A name can be escaped,
+// so a query with any escape in it has to be parsed.
+func mayBlock(r *http.Request) bool {
+	query := r.URL.RawQuery
+	return strings.Contains(query, "index=") || strings.Contains(query, "%") && r.URL.Query().Has("index")
 }

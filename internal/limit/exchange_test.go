@@ -3,14 +3,19 @@ package limit
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"muster/internal/model"
 )
 
 // pipes is a listener whose connections buffer nothing, and work under synctest.
@@ -182,4 +187,23 @@ func TestOpenRequestsAreBounded(t *testing.T) {
 			expectOutcome(t, "afterwards", server.send(line, "\r\n"), "200 with 0")
 		}
 	})
+}
+
+func TestALargeResultIsNotWatchedWhenMemoryIsShort(t *testing.T) {
+	limits := NewHTTP(0, 0)
+	limits.watchRoom = 1
+	runtime.GC() // until then the heap's size is unknown
+	for _, c := range []struct {
+		target  string
+		size    int64
+		refused bool
+	}{
+		{"/?index=1", largeAnswer, true}, {"/?%69ndex=1", largeAnswer, true}, {"/?index=1", 2 * Small, false}, {"/", largeAnswer, false},
+	} {
+		limits.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if err := AwaitTurn(r.Context(), c.size); errors.Is(err, model.ErrRateLimited) != c.refused {
+				t.Errorf("%+v: %v", c, err)
+			}
+		})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, c.target, nil))
+	}
 }
