@@ -71,7 +71,7 @@ var CreateSession = command("session.create", func(tx *Txn, session model.Sessio
 		if check == nil {
 			return "", model.ErrFailed.Errorf("Missing check '%s' registration on node %q", id, node.Name)
 		}
-		if check.Status == model.Critical {
+		if check.Status == model.Critical && !tx.followsSession(check, &session) {
 			return "", model.ErrFailed.Errorf("Check '%s' is in critical state", id)
 		}
 		checkSessions.put(tx, join(node.Key(), id, session.ID), session.ID)
@@ -82,6 +82,7 @@ var CreateSession = command("session.create", func(tx *Txn, session model.Sessio
 	if session.Lifetime() > 0 {
 		timedSessions.put(tx, indexKey(tx.index()), session.ID)
 	}
+	tx.updateSessionChecks(node.Key(), &session)
 	return session.ID, nil
 })
 
@@ -140,4 +141,5 @@ func (tx *Txn) endSession(id string) {
 	tx.touch(SessionsTopic())
 	tx.touch(NodeSessionsTopic(session.Node))
 	tx.retire(SessionTopic(id))
+	tx.updateSessionChecks(nodeKey, session)
 }
