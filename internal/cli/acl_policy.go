@@ -71,24 +71,27 @@ func declarePolicy(flags *flag.FlagSet) policyFlags {
 	}
 }
 
-// apply changes what the command line gives.
-func (f policyFlags) apply(c *call, policy *api.ACLPolicy) (err error) {
-	if c.given("description") {
-		policy.Description = *f.description
+// read returns a function that changes what the command line gives.
+func (f policyFlags) read(c *call) (edit func(*api.ACLPolicy), _ error) {
+	rules, err := c.text(*f.rules)
+	if err != nil {
+		return nil, fmt.Errorf("Error loading the rules: %w", err)
 	}
-	if c.given("valid-datacenter") {
-		policy.Datacenters = *f.datacenters
+	parsed, _ := acl.Parse(rules) // the servers have the last word on errors
+	for _, setting := range parsed.Ignored {
+		c.warnf("Warning: %s has no effect", setting)
 	}
-	if c.given("rules") {
-		if policy.Rules, err = c.text(*f.rules); err != nil {
-			return fmt.Errorf("Error loading the rules: %w", err)
+	return func(policy *api.ACLPolicy) {
+		if c.given("description") {
+			policy.Description = *f.description
 		}
-		parsed, _ := acl.Parse(policy.Rules) // the servers have the last word on errors
-		for _, setting := range parsed.Ignored {
-			c.warnf("Warning: %s has no effect", setting)
+		if c.given("valid-datacenter") {
+			policy.Datacenters = *f.datacenters
 		}
-	}
-	return nil
+		if c.given("rules") {
+			policy.Rules = rules
+		}
+	}, nil
 }
 
 func createPolicy(flags *flag.FlagSet) action {
@@ -97,11 +100,13 @@ func createPolicy(flags *flag.FlagSet) action {
 		if *name == "" {
 			return usageErrorf("Missing required '-name' flag")
 		}
-		policy := &api.ACLPolicy{Name: *name}
-		if err := given.apply(c, policy); err != nil {
+		edit, err := given.read(c)
+		if err != nil {
 			return err
 		}
-		policy, _, err := c.client.ACL().PolicyCreate(policy, nil)
+		policy := &api.ACLPolicy{Name: *name}
+		edit(policy)
+		policy, _, err = c.client.ACL().PolicyCreate(policy, nil)
 		if err != nil {
 			return fmt.Errorf("Failed to create new policy: %w", err)
 		}
@@ -140,24 +145,29 @@ func updatePolicy(flags *flag.FlagSet) action {
 	named, given, out := declareNamed(flags, "policy"), declarePolicy(flags), aclOutputFlags(flags)
 	noMerge := flags.Bool("no-merge", false, "Clear whatever is not given")
 	return func(c *call) error {
-		policy := new(api.ACLPolicy)
-		if err := named.fetch(c, c.policyID, policy); err != nil {
-			return err
-		}
-		if *noMerge {
-			policy = &api.ACLPolicy{ID: policy.ID, Name: policy.Name}
-		}
-		if *named.id != "" && *named.name != "" {
-			policy.Name = *named.name
-		}
-		if err := given.apply(c, policy); err != nil {
-			return err
-		}
-		policy, _, err := c.client.ACL().PolicyUpdate(policy, nil)
+		edit, err := given.read(c)
 		if err != nil {
-			return fmt.Errorf("Error updating the policy: %w", err)
+			return err
 		}
-		return out.print(c, policy, out.policy(policy, false))
+		return retryConflicts(func() error {
+			policy := new(api.ACLPolicy)
+			if err := named.fetch(c, c.policyID, policy); err != nil {
+				return err
+			}
+			defer c.expectIndex(policy.ModifyIndex)()
+			if *noMerge {
+				policy = &api.ACLPolicy{ID: policy.ID, Name: policy.Name}
+			}
+			if *named.id != "" && *named.name != "" {
+				policy.Name = *named.name
+			}
+			edit(policy)
+			policy, _, err := c.client.ACL().PolicyUpdate(policy, nil)
+			if err != nil {
+				return fmt.Errorf("Error updating the policy: %w", err)
+			}
+			return out.print(c, policy, out.policy(policy, false))
+		})
 	}
 }
 

@@ -79,10 +79,6 @@ func updateRole(flags *flag.FlagSet) action {
 	var replacing privilegeFlags
 	replacing.declareTemplates(flags, "replace-", "Leave it only")
 	return func(c *call) error {
-		role := new(api.ACLRole)
-		if err := named.fetch(c, c.roleID, role); err != nil {
-			return err
-		}
 		more, err := appending.read(c)
 		if err != nil {
 			return err
@@ -91,21 +87,28 @@ func updateRole(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		if *noMerge {
-			role = &api.ACLRole{ID: role.ID, Name: role.Name}
-		}
-		if *named.id != "" && *named.name != "" {
-			role.Name = *named.name
-		}
-		if c.given("description") {
-			role.Description = *description
-		}
-		templated := append(kept(role.TemplatedPolicies, instead, false), instead...)
-		privileges{role.Policies, nil, role.ServiceIdentities, role.NodeIdentities, templated}.plus(more).giveRole(role)
-		if role, _, err = c.client.ACL().RoleUpdate(role, nil); err != nil {
-			return fmt.Errorf("Error updating the role: %w", err)
-		}
-		return out.print(c, role, out.role(role, false))
+		return retryConflicts(func() error {
+			role := new(api.ACLRole)
+			if err := named.fetch(c, c.roleID, role); err != nil {
+				return err
+			}
+			defer c.expectIndex(role.ModifyIndex)()
+			if *noMerge {
+				role = &api.ACLRole{ID: role.ID, Name: role.Name}
+			}
+			if *named.id != "" && *named.name != "" {
+				role.Name = *named.name
+			}
+			if c.given("description") {
+				role.Description = *description
+			}
+			templated := append(kept(role.TemplatedPolicies, instead, false), instead...)
+			privileges{role.Policies, nil, role.ServiceIdentities, role.NodeIdentities, templated}.plus(more).giveRole(role)
+			if role, _, err = c.client.ACL().RoleUpdate(role, nil); err != nil {
+				return fmt.Errorf("Error updating the role: %w", err)
+			}
+			return out.print(c, role, out.role(role, false))
+		})
 	}
 }
 

@@ -31,6 +31,19 @@ func writesACLs[Q any](rights *acl.Rights, _ *state.Snapshot, _ Q) error {
 // rescues is the Allow of what brings a broken cluster back.
 func rescues[Q any](rights *acl.Rights, _ *state.Snapshot, _ Q) error { return rights.RequireRescue() }
 
+// prepareCAS returns the index that apply is to check. During an upgrade from level 1 the
+// log cannot carry one, so the leader's own check has to do. A missing record is left
+// for apply to report.
+func prepareCAS(s *state.Snapshot, noun string, stored model.Indexes, expected *uint64) (*uint64, error) {
+	switch {
+	case s.Level() >= 2:
+		return expected, nil
+	case stored.ModifyIndex == 0:
+		return nil, nil
+	}
+	return nil, state.CheckUnchanged(noun, stored, expected)
+}
+
 // GetPolicy reads a policy by its ID or else its name. The reply is nil if it is missing.
 var GetPolicy = read(Read[model.Link, *model.Policy]{
 	Name:  "ACL.GetPolicy",
@@ -53,11 +66,12 @@ var ListPolicies = read(Read[None, []*model.Policy]{
 var SetPolicy = write(Write[state.ACLWrite[model.Policy], *model.Policy]{
 	Name:  "ACL.SetPolicy",
 	Allow: writesACLs[state.ACLWrite[model.Policy]],
-	Prepare: func(_ *state.Snapshot, w state.ACLWrite[model.Policy]) (state.ACLWrite[model.Policy], error) {
+	Prepare: func(s *state.Snapshot, w state.ACLWrite[model.Policy]) (_ state.ACLWrite[model.Policy], err error) {
 		if w.Create {
 			w.Record.ID = uuid.NewString()
 		}
-		return w, cmp.Or(w.Record.Validate(), acl.Check(w.Record.Rules))
+		w.CAS, err = prepareCAS(s, "policy", cmp.Or(s.Policy(w.Record.ID), &model.Policy{}).Indexes, w.CAS)
+		return w, cmp.Or(err, w.Record.Validate(), acl.Check(w.Record.Rules))
 	},
 	Command: state.SetPolicy,
 })
@@ -99,11 +113,12 @@ func linksTo(links []model.Link, id string) bool {
 var SetRole = write(Write[state.ACLWrite[model.Role], *model.Role]{
 	Name:  "ACL.SetRole",
 	Allow: writesACLs[state.ACLWrite[model.Role]],
-	Prepare: func(_ *state.Snapshot, w state.ACLWrite[model.Role]) (state.ACLWrite[model.Role], error) {
+	Prepare: func(s *state.Snapshot, w state.ACLWrite[model.Role]) (_ state.ACLWrite[model.Role], err error) {
 		if w.Create {
 			w.Record.ID = uuid.NewString()
 		}
-		return w, cmp.Or(w.Record.Validate(), acl.CheckPrivileges(w.Record.Privileges))
+		w.CAS, err = prepareCAS(s, "role", cmp.Or(s.Role(w.Record.ID), &model.Role{}).Indexes, w.CAS)
+		return w, cmp.Or(err, w.Record.Validate(), acl.CheckPrivileges(w.Record.Privileges))
 	},
 	Command: state.SetRole,
 })

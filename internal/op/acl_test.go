@@ -44,7 +44,7 @@ func TestTokenWritesThatAreRefused(t *testing.T) {
 		{create(model.Token{SecretID: old.SecretID}), "SecretID is already in use"},
 		{create(model.Token{SecretID: old.AccessorID}), "SecretID is already in use"},
 		{create(model.Token{ExpirationTime: log.Now.Add(-time.Second)}), "has passed"},
-		{create(model.Token{ExpirationTime: time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -7200))}), "too far"},
+		{create(model.Token{ExpirationTime: time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -7200))}), "outside the years"},
 		{state.TokenWrite{Create: true, TTL: -1}, "negative"},
 		{state.TokenWrite{Create: true, TTL: 1, Record: model.Token{ExpirationTime: later}}, "cannot both"},
 		{create(model.Token{Roles: []model.Link{{Name: "none"}}}), `No such ACL role with name "none"`},

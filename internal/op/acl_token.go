@@ -95,11 +95,13 @@ func showToken(s *state.Snapshot, rights *acl.Rights, token *model.Token) *model
 var SetToken = write(Write[state.TokenWrite, *model.Token]{
 	Name:  "ACL.SetToken",
 	Allow: writesACLs[state.TokenWrite],
-	Prepare: func(_ *state.Snapshot, w state.TokenWrite) (_ state.TokenWrite, err error) {
+	Prepare: func(s *state.Snapshot, w state.TokenWrite) (_ state.TokenWrite, err error) {
 		if token := &w.Record; w.Create {
 			token.AccessorID = cmp.Or(strings.ToLower(token.AccessorID), uuid.NewString())
 			token.SecretID = cmp.Or(token.SecretID, uuid.NewString())
 			err = token.ValidateIDs()
+		} else {
+			w.CAS, err = prepareCAS(s, "token", cmp.Or(s.Token(token.AccessorID), &model.Token{}).Indexes, w.CAS)
 		}
 		return w, cmp.Or(err, checkExpiry(w), acl.CheckPrivileges(w.Record.Privileges))
 	},

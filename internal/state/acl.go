@@ -115,6 +115,16 @@ func (n nameIndex) resolve(s *Snapshot, links []model.Link, nameOf func(id strin
 type ACLWrite[T any] struct {
 	Record T
 	Create bool
+	CAS    *uint64 `cbor:",omitzero" level:"2"` // the ModifyIndex that the record must have
+}
+
+// CheckUnchanged returns model.ErrConflict if a record does not have the ModifyIndex
+// that an update expects, if it expects one.
+func CheckUnchanged(noun string, stored model.Indexes, expected *uint64) error {
+	if expected != nil && *expected != stored.ModifyIndex {
+		return model.ErrConflict.Errorf("the %s has changed since it was read: its ModifyIndex is %d, not %d", noun, stored.ModifyIndex, *expected)
+	}
+	return nil
 }
 
 // SetPolicy stores a valid policy, and returns it as stored.
@@ -127,6 +137,11 @@ var SetPolicy = command("acl.policy.set", func(tx *Txn, w ACLWrite[model.Policy]
 		return nil, model.ErrInvalid.Errorf("Invalid Policy: A Policy with Name %q already exists", policy.Name)
 	case old != nil && model.IsBuiltinPolicy(old.ID) && (policy.Rules != old.Rules || len(policy.Datacenters) > 0):
 		return nil, model.ErrInvalid.Errorf("Changing the Rules or Datacenters of the builtin policy %q is not permitted", old.Name)
+	}
+	if old != nil {
+		if err := CheckUnchanged("policy", old.Indexes, w.CAS); err != nil {
+			return nil, err
+		}
 	}
 	tx.putPolicy(policy)
 	return tx.Policy(policy.ID), nil
@@ -151,6 +166,11 @@ var SetRole = command("acl.role.set", func(tx *Txn, w ACLWrite[model.Role]) (_ *
 		return nil, model.ErrNotFound.Errorf("cannot find role %q", role.ID)
 	case other != nil && other != old:
 		return nil, model.ErrInvalid.Errorf("Invalid Role: A Role with Name %q already exists", role.Name)
+	}
+	if old != nil {
+		if err := CheckUnchanged("role", old.Indexes, w.CAS); err != nil {
+			return nil, err
+		}
 	}
 	if role.Policies, err = policyNames.resolve(tx.Snapshot, role.Policies, tx.policyName); err != nil {
 		return nil, err

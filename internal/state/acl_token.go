@@ -82,6 +82,7 @@ type TokenWrite struct {
 	Record model.Token
 	Create bool
 	TTL    time.Duration // of a new token, instead of its ExpirationTime
+	CAS    *uint64       `cbor:",omitzero" level:"2"` // the ModifyIndex that the token must have
 }
 
 // SetToken stores a token with valid privileges, and returns it as it is shown.
@@ -109,6 +110,9 @@ var SetToken = command("acl.token.set", func(tx *Txn, w TokenWrite) (_ *model.To
 		return nil, model.ErrInvalid.Errorf("Cannot toggle a token between local and global")
 	case !token.ExpirationTime.IsZero() && !token.ExpirationTime.Equal(old.ExpirationTime):
 		return nil, model.ErrInvalid.Errorf("Cannot change a token's expiration time")
+	}
+	if err := CheckUnchanged("token", old.Indexes, w.CAS); err != nil {
+		return nil, err
 	}
 	token.SecretID, token.CreateTime, token.ExpirationTime = old.SecretID, old.CreateTime, old.ExpirationTime
 	tx.putToken(token)
