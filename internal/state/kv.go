@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"muster/internal/model"
@@ -129,9 +130,7 @@ var DeleteKey = command("kv.delete", (*Txn).deleteKeys)
 
 func (tx *Txn) deleteKeys(del KVDelete) (bool, error) {
 	if del.Recurse {
-		for _, key := range kvEntries.keys(tx.Snapshot, del.Key) {
-			tx.deleteKey(key)
-		}
+		tx.deleteTree(del.Key)
 		return true, nil
 	}
 	if old := tx.Key(del.Key); old != nil && del.CAS != nil && *del.CAS != old.ModifyIndex {
@@ -147,5 +146,22 @@ func (tx *Txn) deleteKey(key string) {
 		kvEntries.delete(tx, key)
 		kvDeleted.bury(tx, key)
 		tx.wake(KeyTopic(key))
+	}
+}
+
+// deleteTree is deleteKey for every key with a prefix. Writes wait for it, so it does
+// as little for each key as it can.
+func (tx *Txn) deleteTree(prefix string) {
+	doomed := kvEntries.values(tx.Snapshot, prefix)
+	if len(doomed) == 0 {
+		return
+	}
+	entries, graves := kvEntries.inBulk(tx), kvDeleted.inBulk(tx)
+	tx.touched = slices.Grow(tx.touched, len(doomed))
+	for _, entry := range doomed {
+		tx.recordHolder(entry, entry.Key, "")
+		entries.Delete(entry.Key)
+		graves.Load(entry.Key, tx.index())
+		tx.wake(KeyTopic(entry.Key))
 	}
 }

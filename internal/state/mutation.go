@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ type Txn struct {
 	undo    []func()  // reverts the running command
 	touched []Topic
 	visits  map[string]*visit // by caller
+	// remembered counts the bytes of the results that this entry keeps for retries.
+	remembered int
 }
 
 func newTxn(before *Snapshot, now time.Time) *Txn {
@@ -51,17 +54,23 @@ func (tx *Txn) rollback(to savepoint) {
 	tx.undo, tx.touched = tx.undo[:to.undo], tx.touched[:to.touched]
 }
 
+// applied wraps an error that is reported to the caller and undoes nothing.
+type applied struct{ error }
+
+func (a applied) Unwrap() error { return a.error }
+
 // atomically runs one command: all of it, under a new index if it wrote
 // anything, or none of it if it fails.
 func (tx *Txn) atomically(command func() error) error {
 	tx.undo = tx.undo[:0]
 	start := tx.savepoint()
-	if err := command(); err != nil {
+	err := command()
+	if _, kept := errors.AsType[applied](err); err != nil && !kept {
 		tx.rollback(start)
 		return err
 	}
 	if len(tx.undo) > 0 {
 		tx.Last++
 	}
-	return nil
+	return err
 }

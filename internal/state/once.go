@@ -23,6 +23,15 @@ type RequestID struct {
 // than an agent goes on retrying one write.
 const callerLifetime = 10 * time.Minute
 
+// Results are remembered within these sizes. A small one always is.
+const (
+	smallResult           = 4 << 10
+	maxRemembered         = 1 << 20
+	maxRememberedPerEntry = 4 << 20
+)
+
+var errResultForgotten = model.ErrFailed.Errorf("the write was carried out once, but its answer was lost and is too large to repeat: read what it changed")
+
 type caller struct {
 	Oldest   uint64
 	Highest  uint64 // of its writes that were applied
@@ -117,10 +126,27 @@ func (tx *Txn) runOnce(p Proposal) (Result, error) {
 	if err != nil {
 		return result, err
 	}
-	value, err := codec.Marshal(result.Value)
-	v.outcomes = append(v.outcomes, outcome{p.ID.Seq, p.Command, value, model.Flatten(result.Err)})
+	remembered, err := tx.remember(p, result)
+	v.outcomes = append(v.outcomes, remembered)
 	v.Oldest, v.highest = max(v.Oldest, p.ID.Oldest), max(v.highest, p.ID.Seq)
 	return result, err
+}
+
+// remember returns what a retry of the proposal will be told. Servers may differ in
+// that, as in an error's wording, but never in whether they remember the proposal.
+func (tx *Txn) remember(p Proposal, result Result) (o outcome, err error) {
+	o = outcome{Seq: p.ID.Seq, Command: p.Command, Err: model.Flatten(result.Err)}
+	room := max(smallResult, min(maxRemembered, maxRememberedPerEntry-tx.remembered))
+	// A transaction's results share memory with the state until they are encoded.
+	if txn, isTxn := result.Value.(model.TxnOutcome); !isTxn || resultsSize(txn.Results) <= room {
+		if o.Value, err = codec.Marshal(result.Value); err != nil || len(o.Value) <= room {
+			tx.remembered += len(o.Value)
+			return o, err
+		}
+	}
+	o.Value, err = codec.Marshal(nil)
+	o.Err = model.Flatten(errResultForgotten)
+	return o, err
 }
 
 // endVisits lies outside every command, so it moves no index.

@@ -4,25 +4,29 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
+	"math"
+	"reflect"
 	"slices"
 	"strings"
-
-	"muster/internal/codec"
 )
 
 // A saved snapshot is the magic, a format byte, frames, and the SHA-256 of all
-// that. A frame is a 32-bit length and an encoded value. The first holds the
+// that. The first frame holds the
 // head; then each table that is not empty has a section and its records, in order
 // of name; an empty section ends them.
 const (
 	snapshotMagic  = "muster-state"
 	snapshotFormat = 1
+)
+
+// Limits on the memory that decoding one frame takes.
+const (
+	maxHeading        = 4 << 10 // the head, or a section
+	maxArchivedRecord = 128 << 20
 )
 
 type section struct {
@@ -102,8 +106,14 @@ func (t table[V]) save(s *Snapshot, w *frameWriter) error {
 
 // Load reads a snapshot that Save wrote. It fails if the bytes are cut, damaged
 // or from a newer version.
-func Load(r io.Reader) (*Snapshot, error) {
-	s, err := load(&frameReader{in: bufio.NewReaderSize(r, 64<<10), digest: sha256.New()})
+func Load(r io.Reader) (*Snapshot, error) { return loadFrom(r, false) }
+
+// LoadArchived is Load for bytes from outside the cluster, which also fails on a record
+// larger than any that a write can make. It leaves out the answers kept for retries.
+func LoadArchived(r io.Reader) (*Snapshot, error) { return loadFrom(r, true) }
+
+func loadFrom(r io.Reader, archived bool) (*Snapshot, error) {
+	s, err := load(&frameReader{in: bufio.NewReaderSize(r, 64<<10), digest: sha256.New(), archived: archived})
 	if errors.Is(err, io.EOF) {
 		return nil, errors.New("snapshot is cut short")
 	}
@@ -125,7 +135,7 @@ func load(r *frameReader) (*Snapshot, error) {
 		return nil, fmt.Errorf("it has format %d, and this version reads format %d", format, snapshotFormat)
 	}
 	s := emptySnapshot()
-	if err := r.frame(&s.head); err != nil {
+	if err := r.frame(&s.head, maxHeading); err != nil {
 		return nil, err
 	}
 	if s.Level() > Level {
@@ -133,7 +143,7 @@ func load(r *frameReader) (*Snapshot, error) {
 	}
 	for {
 		var next section
-		if err := r.frame(&next); err != nil {
+		if err := r.frame(&next, maxHeading); err != nil {
 			return nil, err
 		}
 		if next.Table == "" {
@@ -143,71 +153,31 @@ func load(r *frameReader) (*Snapshot, error) {
 		if i < 0 {
 			return nil, fmt.Errorf("table %q is unknown to this version", next.Table)
 		}
-		if err := tables[i].load(s, r, next.Records); err != nil {
+		if next.Table == outcomes.name && r.archived {
+			err = r.skip(next.Records) // the first release kept them at any size
+		} else {
+			err = tables[i].load(s, r, next.Records)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("table %q: %w", next.Table, err)
 		}
 	}
 }
 
 func (t table[V]) load(s *Snapshot, r *frameReader, count int) error {
+	limit := int64(math.MaxInt64)
+	if r.archived {
+		limit = maxArchivedRecord
+	}
 	for range count {
 		var rec record[V]
-		if err := r.frame(&rec); err != nil {
+		if err := r.frame(&rec, limit); err != nil {
 			return err
+		}
+		if value := reflect.ValueOf(&rec.Value).Elem(); r.archived && value.Kind() == reflect.Pointer && value.IsNil() {
+			return fmt.Errorf("the record %.64q is null", rec.Key)
 		}
 		t.tree(s).Load(rec.Key, rec.Value)
 	}
 	return nil
-}
-
-type frameWriter struct{ *bufio.Writer }
-
-func (w *frameWriter) frame(value any) error {
-	data, err := codec.Marshal(value)
-	if err != nil {
-		return err
-	}
-	if _, err := w.Write(binary.BigEndian.AppendUint32(w.AvailableBuffer(), uint32(len(data)))); err != nil {
-		return err
-	}
-	_, err = w.Write(data)
-	return err
-}
-
-type frameReader struct {
-	in     io.Reader
-	digest hash.Hash
-	buffer bytes.Buffer
-}
-
-// next returns the next n bytes, valid until the following call. The buffer grows
-// only as they arrive, so a damaged length cannot exhaust memory.
-func (r *frameReader) next(n int64) ([]byte, error) {
-	r.buffer.Reset()
-	if _, err := io.CopyN(&r.buffer, r.in, n); err != nil {
-		return nil, err
-	}
-	r.digest.Write(r.buffer.Bytes())
-	return r.buffer.Bytes(), nil
-}
-
-func (r *frameReader) frame(value any) error {
-	length, err := r.next(4)
-	if err != nil {
-		return err
-	}
-	data, err := r.next(int64(binary.BigEndian.Uint32(length)))
-	if err != nil {
-		return err
-	}
-	return codec.UnmarshalStrict(data, value)
-}
-
-func (r *frameReader) verify() error {
-	want := r.digest.Sum(nil)
-	got, err := r.next(sha256.Size)
-	if err == nil && !bytes.Equal(got, want) {
-		return errors.New("its checksum does not match")
-	}
-	return err
 }

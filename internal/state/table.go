@@ -100,6 +100,14 @@ func (t table[V]) writable(tx *Txn) *btree.Map[string, V] {
 	return t.tree(tx.Snapshot)
 }
 
+// inBulk returns the tree for many changes, which are undone as one. It counts as a change.
+func (t table[V]) inBulk(tx *Txn) *btree.Map[string, V] {
+	before, owned := t.tree(tx.Snapshot), tx.owned[t.slot]
+	tx.undo = append(tx.undo, func() { tx.trees[t.slot], tx.owned[t.slot] = before, owned })
+	tx.owned[t.slot] = false
+	return t.writable(tx)
+}
+
 // put stores value at key. It counts as a change even if the value is the same.
 func (t table[V]) put(tx *Txn, key string, value V) {
 	tree := t.writable(tx)

@@ -8,12 +8,13 @@ import (
 )
 
 // Transact applies all the operations under one index, or none of them. Every
-// operation is tried, so that the outcome lists all that failed.
+// operation is tried, so that the outcome lists all that failed. It fails with
+// model.ErrTooLarge if the results exceed MaxTxnResultBytes.
 var Transact = command("txn", func(tx *Txn, ops []model.TxnOp) (model.TxnOutcome, error) {
 	start := tx.savepoint()
-	outcome := runOps(ops, func(op model.TxnOp) ([]model.TxnResult, error) {
+	outcome, fits := runOps(ops, func(op model.TxnOp, room int) ([]model.TxnResult, error) {
 		if op.Verb.Reads() {
-			return tx.readOp(op)
+			return tx.readOp(op, room)
 		}
 		before := tx.savepoint()
 		results, err := tx.writeOp(op)
@@ -22,33 +23,48 @@ var Transact = command("txn", func(tx *Txn, ops []model.TxnOp) (model.TxnOutcome
 		}
 		return results, err
 	})
-	if len(outcome.Errors) > 0 {
+	switch {
+	case len(outcome.Errors) > 0:
 		tx.rollback(start)
+	case !fits && tx.Level() >= 2:
+		return outcome, errTxnTooLarge
+	case !fits:
+		return outcome, applied{errTxnResultsDropped}
 	}
 	return outcome, nil
 })
 
 // ReadTxn is Transact for operations that only read.
-func (s *Snapshot) ReadTxn(ops []model.TxnOp) model.TxnOutcome { return runOps(ops, s.readOp) }
+func (s *Snapshot) ReadTxn(ops []model.TxnOp) (model.TxnOutcome, error) {
+	outcome, fits := runOps(ops, s.readOp)
+	if !fits && len(outcome.Errors) == 0 {
+		return outcome, errTxnTooLarge
+	}
+	return outcome, nil
+}
 
-func runOps(ops []model.TxnOp, run func(model.TxnOp) ([]model.TxnResult, error)) model.TxnOutcome {
-	var outcome model.TxnOutcome
+// runOps reports whether the results fit the limit. If they do not, the outcome has none.
+func runOps(ops []model.TxnOp, run func(op model.TxnOp, room int) ([]model.TxnResult, error)) (outcome model.TxnOutcome, fits bool) {
+	room := MaxTxnResultBytes
 	for i, op := range ops {
-		results, err := run(op)
+		results, err := run(op, room)
 		if err != nil {
 			outcome.Errors = append(outcome.Errors, model.TxnError{OpIndex: i, What: err.Error()})
 		}
-		outcome.Results = append(outcome.Results, results...)
+		if room >= 0 {
+			outcome.Results, room = append(outcome.Results, results...), room-resultsSize(results)
+		}
 	}
-	if len(outcome.Errors) > 0 {
+	if len(outcome.Errors) > 0 || room < 0 {
 		outcome.Results = nil
 	}
-	return outcome
+	return outcome, room >= 0
 }
 
-func (s *Snapshot) readOp(op model.TxnOp) ([]model.TxnResult, error) {
+// readOp may stop early once it has read more than room bytes.
+func (s *Snapshot) readOp(op model.TxnOp, room int) ([]model.TxnResult, error) {
 	if op.KV != nil {
-		return s.readKeyOp(op.Verb, op.KV)
+		return s.readKeyOp(op.Verb, op.KV, room)
 	}
 	if op.Verb != model.VerbGet {
 		return nil, unknownVerb(op.Verb)

@@ -9,7 +9,7 @@ import (
 
 // The texts of these errors are Consul's, which clients log and sometimes match.
 
-func (s *Snapshot) readKeyOp(verb model.Verb, want *model.KVEntry) ([]model.TxnResult, error) {
+func (s *Snapshot) readKeyOp(verb model.Verb, want *model.KVEntry, room int) ([]model.TxnResult, error) {
 	key, entry := want.Key, s.Key(want.Key)
 	switch verb {
 	case model.VerbGet:
@@ -23,11 +23,7 @@ func (s *Snapshot) readKeyOp(verb model.Verb, want *model.KVEntry) ([]model.TxnR
 		}
 		return []model.TxnResult{{KV: entry}}, nil
 	case model.VerbGetTree:
-		var results []model.TxnResult
-		for _, entry := range s.KeysUnder(key) {
-			results = append(results, model.TxnResult{KV: entry})
-		}
-		return results, nil
+		return s.readTree(key, room), nil
 	case model.VerbCheckNotExists:
 		if entry != nil {
 			return nil, fmt.Errorf("key %q exists", key)
