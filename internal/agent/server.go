@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 
+	"muster/internal/config"
 	"muster/internal/consensus"
 	"muster/internal/leader"
 	"muster/internal/model"
@@ -19,18 +20,14 @@ func (a *Agent) openLog() (err error) {
 	if !a.cfg.Server {
 		return nil
 	}
-	raft := a.cfg.Raft
 	a.store = state.NewStore()
 	a.consensus, err = consensus.Open(consensus.Options{
-		Dir:    a.dataPath("raft"),
-		NodeID: a.identity.NodeID,
-		Store:  a.store,
-		Dialer: a.dialer,
-		Expect: raft.BootstrapExpect,
-		Tuning: consensus.Tuning{
-			Multiplier: raft.Multiplier, TrailingLogs: raft.TrailingLogs,
-			SnapshotThreshold: raft.SnapshotThreshold, SnapshotInterval: raft.SnapshotInterval,
-		},
+		Dir:        a.dataPath("raft"),
+		NodeID:     a.identity.NodeID,
+		Store:      a.store,
+		Dialer:     a.dialer,
+		Expect:     a.cfg.Raft.BootstrapExpect,
+		Tuning:     raftTuning(a.cfg),
 		Autopilot:  model.AutopilotConfig(a.cfg.Autopilot),
 		ForceLeave: a.forceLeave,
 		Logger:     a.named("raft"),
@@ -44,7 +41,16 @@ func (a *Agent) openLog() (err error) {
 		}
 	})
 	a.onStop(a.closeLog)
+	a.onReload(func(cfg *config.Config) { a.consensus.Retune(raftTuning(cfg)) })
 	return nil
+}
+
+func raftTuning(cfg *config.Config) consensus.Tuning {
+	raft := cfg.Raft
+	return consensus.Tuning{
+		Multiplier: raft.Multiplier, TrailingLogs: raft.TrailingLogs,
+		SnapshotThreshold: raft.SnapshotThreshold, SnapshotInterval: raft.SnapshotInterval,
+	}
 }
 
 // advertiseServer adds what a server says of itself in gossip.

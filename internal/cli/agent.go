@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
@@ -33,7 +36,7 @@ func runAgent(flags *flag.FlagSet) action {
 		// An agent must outlive whatever reads its log.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-		a, err := agent.Start(sources, c.stdout)
+		a, err := startAgent(sources, c.stdout)
 		if err != nil {
 			return fmt.Errorf("==> %w", err)
 		}
@@ -42,6 +45,35 @@ func runAgent(flags *flag.FlagSet) action {
 		notifySystemd(a, daemon.SdNotifyReady)
 		defer notifySystemd(a, daemon.SdNotifyStopping)
 		return supervise(a, signals)
+	}
+}
+
+// startGrace is how long a start may go on after a signal to stop.
+const startGrace = 5 * time.Second
+
+// startAgent lets a signal end a start that is stuck, as on a disk that hangs. If the
+// start ends in time, supervise acts on the signal.
+func startAgent(sources *config.Sources, output io.Writer) (*agent.Agent, error) {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(stop)
+	var a *agent.Agent
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		a, err = agent.Start(sources, output)
+		started <- err
+	}()
+	var giveUp <-chan time.Time
+	for {
+		select {
+		case err := <-started:
+			return a, err
+		case <-stop:
+			stop, giveUp = nil, time.After(startGrace)
+		case <-giveUp:
+			return nil, errors.New("stopped by a signal before the start had finished")
+		}
 	}
 }
 

@@ -1,10 +1,10 @@
 package consensus
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -17,22 +17,8 @@ import (
 	"muster/internal/model"
 )
 
-const (
-	// baseTimeout is how long a follower waits for its leader, and a leader for a quorum.
-	baseTimeout = 300 * time.Millisecond
-	// cachedEntries spares replication the disk. Each may hold a megabyte.
-	cachedEntries = 64
-)
-
-// Tuning adjusts Raft. A zero field keeps its default.
-type Tuning struct {
-	Multiplier        int // scales the timeouts
-	SnapshotThreshold uint64
-	SnapshotInterval  time.Duration
-	TrailingLogs      uint64
-}
-
-func (t Tuning) timeout() time.Duration { return baseTimeout * time.Duration(max(1, t.Multiplier)) }
+// cachedEntries spares replication the disk. Each may hold a megabyte.
+const cachedEntries = 64
 
 // An engine is one run of Raft. Recovery and fencing replace it within a process.
 type engine struct {
@@ -58,6 +44,8 @@ type engine struct {
 	abandoned    atomic.Pointer[chan struct{}] // see resignation
 	foundLeader  atomic.Pointer[string]        // see findLeader; nil while Raft can be believed
 
+	makingRoom atomic.Bool // the disk is full, and what is left is for a snapshot
+
 	transfers sync.Map                 // from a follower's ID to its latest transfer
 	seam      atomic.Pointer[raft.Log] // the last entry of a snapshot that the log goes on from
 
@@ -74,16 +62,18 @@ func (n *Node) raftConfig() *raft.Config {
 	c.LocalID, c.Logger = n.id(), logging.HCLog(n.log, electionChatter...)
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = tuning.timeout(), tuning.timeout(), tuning.timeout()
 	c.ShutdownOnRemove = false
-	c.NoSnapshotRestoreOnStart = true // replay has done it
-	c.SnapshotThreshold = cmp.Or(tuning.SnapshotThreshold, 16384)
-	c.SnapshotInterval = cmp.Or(tuning.SnapshotInterval, 30*time.Second)
-	c.TrailingLogs = cmp.Or(tuning.TrailingLogs, 10240)
+	c.NoSnapshotRestoreOnStart = true    // replay has done it
+	c.SnapshotThreshold = math.MaxUint64 // the compactor decides
+	c.TrailingLogs = n.tuning.Load().TrailingLogs
 	return c
 }
 
 // startEngine runs Raft on the storage. The caller holds mu.
 func (n *Node) startEngine() error {
 	if err := n.ctx.Err(); err != nil {
+		return err
+	}
+	if err := n.storage.checkWritable(); err != nil {
 		return err
 	}
 	config := n.raftConfig()
@@ -118,6 +108,7 @@ func (n *Node) startEngine() error {
 	e.tasks.Go(func() { n.measureLag(e) })
 	e.tasks.Go(func() { n.watchDisk(e) })
 	e.tasks.Go(func() { n.saveProgress(e) })
+	e.tasks.Go((&compactor{engine: e, storage: n.storage, logs: logs, tuning: &n.tuning, log: n.log}).run)
 	n.engine.Store(e)
 
 	// A sole voter has nobody to wait for.
@@ -169,15 +160,18 @@ func (e *engine) server(id raft.ServerID) (raft.Server, bool) {
 
 func (e *engine) position() model.LogPosition {
 	stats := e.Stats() // the only place where Raft shows the term of its last entry
-	read := func(of string) model.LogPosition {
-		term, _ := strconv.ParseUint(stats["last_"+of+"_term"], 10, 64)
-		index, _ := strconv.ParseUint(stats["last_"+of+"_index"], 10, 64)
-		return model.LogPosition{Term: term, Index: index}
-	}
-	if log, snapshot := read("log"), read("snapshot"); log.Index >= snapshot.Index {
+	log, snapshot := statsPosition(stats, "log"), statsPosition(stats, "snapshot")
+	if log.Index >= snapshot.Index {
 		return log
 	}
-	return read("snapshot")
+	return snapshot
+}
+
+// statsPosition reads the end of the "log" or the "snapshot" from Raft's figures.
+func statsPosition(stats map[string]string, of string) model.LogPosition {
+	term, _ := strconv.ParseUint(stats["last_"+of+"_term"], 10, 64)
+	index, _ := strconv.ParseUint(stats["last_"+of+"_index"], 10, 64)
+	return model.LogPosition{Term: term, Index: index}
 }
 
 // await returns a future's error in the model's terms. It gives up when the

@@ -54,6 +54,7 @@ type Node struct {
 	calls  callers
 	opened time.Time
 
+	tuning  atomic.Pointer[Tuning] // as last reloaded
 	record  atomic.Pointer[record]
 	engine  atomic.Pointer[engine] // nil until this server has a cluster
 	reign   atomic.Pointer[reign]
@@ -89,6 +90,7 @@ func Open(opts Options) (*Node, error) {
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.fsm = &fsm{store: opts.Store, fail: n.fail}
 	n.record.Store(&rec)
+	n.Retune(opts.Tuning)
 	n.crown(reign{})
 	n.waiting.Store(new("it is still asking its join addresses"))
 	return n, nil

@@ -61,6 +61,9 @@ func (l *patientLog) StoreLogs(entries []*raft.Log) error {
 	if l.truncated.Swap(false) {
 		return l.engine.insist(store)
 	}
+	if fault := l.fault.Load(); fault != nil && l.engine.makingRoom.Load() {
+		return fault.err
+	}
 	return store()
 }
 

@@ -48,16 +48,43 @@ func (p promoter) CalculatePromotionsAndDemotions(c *autopilot.Config, view *aut
 	return changes
 }
 
-// FilterFailedServerRemovals spares a server that may only be restarting.
+// FilterFailedServerRemovals spares a server that may only be restarting, and a voter
+// that the cluster cannot do without.
 func (p promoter) FilterFailedServerRemovals(c *autopilot.Config, _ *autopilot.State, failed *autopilot.FailedServers) *autopilot.FailedServers {
 	spared := func(s *autopilot.Server) bool {
 		silence := p.roll.get(s.ID).silentFor()
 		return silence == 0 || silence < max(c.ServerStabilizationTime, reportAfter) && !p.superseded(s.ID)
 	}
-	return &autopilot.FailedServers{
-		FailedVoters:    slices.DeleteFunc(failed.FailedVoters, spared),
-		FailedNonVoters: slices.DeleteFunc(failed.FailedNonVoters, spared),
+	removable := &autopilot.FailedServers{FailedNonVoters: slices.DeleteFunc(failed.FailedNonVoters, spared)}
+	voters, needed := len(p.engine.voters()), p.neededVoters(c)
+	for _, s := range slices.DeleteFunc(failed.FailedVoters, spared) {
+		if voters > needed || p.superseded(s.ID) {
+			removable.FailedVoters = append(removable.FailedVoters, s)
+			voters--
+		}
 	}
+	return removable
+}
+
+// leastVoters is the smallest cluster that survives a failure. Two voters need the
+// same quorum as three, so removing the third gains nothing.
+const leastVoters = 3
+
+// neededVoters returns how many voters must remain after a dead one is removed. A
+// removed server can be admitted again only by a leader, so a cluster that shrank may
+// have no quorum with the very servers that would have been one.
+func (s *steward) neededVoters(c *autopilot.Config) int {
+	if c.MinQuorum > 0 {
+		return 0 // autopilot keeps to that
+	}
+	// Any peer's setting counts, since the leader may have joined later without one.
+	needed, members := max(leastVoters, s.node.opts.Expect), s.node.peers.servers()
+	for _, server := range s.engine.servers() {
+		if m, known := members[server.ID]; known {
+			needed = max(needed, m.Server.Expect)
+		}
+	}
+	return needed
 }
 
 // superseded reports whether another disk answers under a server's node ID or at its address.

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	logDir        = "log"
-	keptSnapshots = 2
+	logDir = "log"
+	// keptSnapshots is one because the log does not reach back to the one before.
+	keptSnapshots = 1
 )
 
 var (
@@ -28,9 +29,11 @@ var (
 
 // storage is everything that Raft keeps.
 type storage struct {
+	dir       string // empty if it is in memory
 	logs      *watchedLog
 	stable    raft.StableStore
 	snapshots raft.SnapshotStore
+	sizeFrom  func(index uint64) int64 // the log's bytes from an entry on
 	close     func() error
 }
 
@@ -54,8 +57,11 @@ func openStorage(dir string, log *slog.Logger) (*storage, record, error) {
 
 func openStores(dir string, log *slog.Logger) (*storage, error) {
 	if dir == "" {
-		memory := raft.NewInmemStore()
-		return &storage{newWatchedLog(memory, log), memory, raft.NewInmemSnapshotStore(), func() error { return nil }}, nil
+		memory := newMemoryLog()
+		return &storage{
+			logs: newWatchedLog(memory, log), stable: memory, snapshots: raft.NewInmemSnapshotStore(),
+			sizeFrom: memory.sizeFrom, close: func() error { return nil },
+		}, nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -74,26 +80,15 @@ func openStores(dir string, log *slog.Logger) (*storage, error) {
 	if err != nil {
 		return nil, withCure(err)
 	}
-	if db.Torn() {
-		log.Warn("dropped the last write to the Raft log, which was not whole; a crash or a failing disk can cause that")
+	if dropped := db.Dropped(); dropped > 0 {
+		log.Warn("dropped the last write to the Raft log, which was not whole; a crash or a failing disk can cause that", "bytes", dropped)
 	}
 	if err := disk.SyncDir(filepath.Dir(dir)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &storage{newWatchedLog(db, log), db, snapshots, db.Close}, nil
-}
-
-// removeUnfinishedSnapshots frees what a server that was killed while saving one
-// left behind, which Raft skips and never removes.
-func removeUnfinishedSnapshots(dir string) error {
-	dir = filepath.Join(dir, "snapshots")
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == ".tmp" {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
-		}
-	}
-	return err
+	return &storage{
+		dir: dir, logs: newWatchedLog(db, log), stable: db, snapshots: tidySnapshots{snapshots, dir}, sizeFrom: db.SizeFrom, close: db.Close,
+	}, nil
 }
 
 // loadRecord returns the record, after making one if the log is new.

@@ -24,10 +24,20 @@ type contents struct {
 	// places locate the entries that end at Last. While a log is being opened there
 	// may be fewer than Count, for entries in segments that have since been removed.
 	places []place
+	// written counts the bytes of all the records since the log was opened, from its oldest.
+	written int64
 }
 
 // apply takes a change and the entries that came with it, which end its span.
-func (c *contents) apply(next change, added []place) {
+// size is that of their record.
+func (c *contents) apply(next change, added []place, size int64) {
+	before := c.written
+	for i := range added {
+		added[i].before = before
+		before += int64(added[i].size)
+	}
+	c.written += size
+
 	var kept uint64
 	if follows := next.Last - uint64(len(added)); follows <= c.Last && c.Last-follows < uint64(len(c.places)) {
 		kept = uint64(len(c.places)) - (c.Last - follows)

@@ -19,7 +19,7 @@ import (
 type Log struct {
 	dir         directory
 	segmentSize int64
-	torn        bool
+	dropped     int64
 
 	writing sync.Mutex
 	tail    segment // where the last write went, or was meant to; zero in a new log
@@ -69,7 +69,7 @@ func (l *Log) write(c change, entries []*raft.Log) error {
 	places := entryPlaces(record[headerSize:], l.tail.number, at+headerSize)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.contents.apply(c, places)
+	l.contents.apply(c, places, padded(record[headerSize:]))
 	return nil
 }
 
@@ -163,6 +163,18 @@ func (l *Log) FirstIndex() (uint64, error) {
 func (l *Log) LastIndex() (uint64, error) {
 	_, last := l.bounds()
 	return last, nil
+}
+
+// SizeFrom returns the bytes that were written for an entry and all that came after it.
+// Before the first entry, that is the size of the whole log but for its unused blocks.
+func (l *Log) SizeFrom(index uint64) int64 {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	c := &l.contents
+	if c.Count == 0 || index > c.Last {
+		return 0
+	}
+	return c.written - c.places[max(index, c.first())-c.first()].before
 }
 
 func (l *Log) bounds() (first, last uint64) {

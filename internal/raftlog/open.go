@@ -28,11 +28,14 @@ func open(dir string, segmentSize int64) (_ *Log, err error) {
 	}
 	switch {
 	case r.last == nil && l.oldest == 1:
-		return l, nil
+		return l, r.eraseRemnants()
 	case r.last == nil || uint64(len(l.contents.places)) < l.contents.Count:
 		return nil, l.missing(l.oldest - 1)
 	case l.tail.number == l.newest:
 		return nil, l.missing(l.newest + 1)
+	}
+	if err := r.eraseRemnants(); err != nil {
+		return nil, err
 	}
 	if err := r.resume(); err != nil {
 		return nil, err
@@ -40,8 +43,9 @@ func open(dir string, segmentSize int64) (_ *Log, err error) {
 	return l, nil
 }
 
-// Torn reports whether Open dropped a write that had begun and was not whole.
-func (l *Log) Torn() bool { return l.torn }
+// Dropped returns how many bytes Open found after the last whole record, up to the
+// last that was not zero. They are a write that was torn, failed or damaged.
+func (l *Log) Dropped() int64 { return l.dropped }
 
 func (l *Log) missing(number uint64) error {
 	return damaged(string(l.dir), "%s is missing", l.dir.path(number))
@@ -53,6 +57,18 @@ type reader struct {
 	last   []byte // the latest whole record, which is in the tail
 	lastAt int64
 	broken error // says where the whole records ended, once they have
+
+	remnants []remnant
+}
+
+func (r *reader) eraseRemnants() error {
+	for _, remnant := range r.remnants {
+		if err := remnant.erase(); err != nil {
+			return err
+		}
+		r.dropped += remnant.to - remnant.from
+	}
+	return nil
 }
 
 func (r *reader) readSegment(number uint64) error {
@@ -70,6 +86,7 @@ func (r *reader) readSegment(number uint64) error {
 	if int64(len(data)) < s.size {
 		return damaged(path, "it has %d of its %d bytes", len(data), s.size)
 	}
+	unread := s.end
 	if r.broken == nil {
 		if err := r.readRecords(&s, data); err != nil {
 			return fmt.Errorf("%s has a record that this version cannot read: %w", path, err)
@@ -78,12 +95,14 @@ func (r *reader) readSegment(number uint64) error {
 			return nil
 		}
 		r.broken = damaged(path, "the checksum at byte %d does not match", s.end)
-		r.torn = s.begins(data, s.end)
-		s.end += BlockSize
+		unread, s.end = s.end, s.end+BlockSize
 	}
 	// No write begins before the last is synced, so only the very last can be torn.
 	if s.beginsFrom(data, s.end) {
 		return r.broken
+	}
+	if remnant, found := findRemnant(path, data, unread); found {
+		r.remnants = append(r.remnants, remnant)
 	}
 	return nil
 }
@@ -95,7 +114,7 @@ func (r *reader) readRecords(s *segment, data []byte) error {
 		if err != nil {
 			return err
 		}
-		r.contents.apply(c, entryPlaces(payload, s.number, s.end+headerSize))
+		r.contents.apply(c, entryPlaces(payload, s.number, s.end+headerSize), padded(payload))
 		r.last, r.lastAt = record, s.end
 		s.pass(payload)
 		r.tail = *s

@@ -33,17 +33,18 @@ func TestNoChangedByteLosesAnEntryUnreported(t *testing.T) {
 	for number := uint64(1); number <= 4; number++ {
 		for block := range 8 {
 			for at := block * BlockSize; at < block*BlockSize+64; at += 3 {
-				flip := func(data []byte) []byte { data[at] ^= 0x10; return data }
-				edit(t, dir.path(number), flip)
+				sound, err := os.ReadFile(dir.path(number))
+				require.NoError(t, err)
+				edit(t, dir.path(number), func(data []byte) []byte { data[at] ^= 0x10; return data })
 				if l, err := open(string(dir), smallSegment); err != nil {
 					require.ErrorIs(t, err, disk.ErrDamaged)
 					require.ErrorContains(t, err, dir.path(number))
 				} else {
 					got, lastWrite := read(t, l), number == 3 && block == 3
-					require.True(t, got.equal(whole) || lastWrite && len(got.entries) == 16, "segment %d, byte %d", number, at)
+					require.True(t, got.equal(whole) || lastWrite && len(got.entries) == 16 && l.Dropped() > 0, "segment %d, byte %d", number, at)
 					require.NoError(t, l.Close())
 				}
-				edit(t, dir.path(number), flip)
+				require.NoError(t, os.WriteFile(dir.path(number), sound, 0o600))
 			}
 		}
 	}
@@ -51,14 +52,45 @@ func TestNoChangedByteLosesAnEntryUnreported(t *testing.T) {
 
 func TestAWriteSpoilsOnlyItself(t *testing.T) {
 	dir := stopped(t)
-	require.False(t, mustOpen(t, string(dir)).Torn())
+	require.Zero(t, mustOpen(t, string(dir)).Dropped())
 	edit(t, dir.path(3), func(data []byte) []byte {
 		clear(data[bytes.Index(data, []byte("entry-017"))/4096*4096+headerSize:])
 		return data
 	})
 	l := mustOpen(t, string(dir))
-	require.True(t, l.Torn())
+	require.Positive(t, l.Dropped())
 	require.Len(t, read(t, l).entries, 16)
+}
+
+func TestADroppedTailIsReportedOnceWhereverItIs(t *testing.T) {
+	for name, spoil := range map[string]struct {
+		segment uint64
+		change  func([]byte)
+		entries int
+	}{
+		"a last write with no header": {3, func(data []byte) { clear(data[3*BlockSize:][:headerSize]) }, 16},
+		"far behind the last write":   {3, func(data []byte) { data[6*BlockSize+9] = 1 }, 17},
+		"in the spare segment":        {4, func(data []byte) { data[BlockSize+9] = 1 }, 17},
+	} {
+		dir := stopped(t)
+		edit(t, dir.path(spoil.segment), func(data []byte) []byte { spoil.change(data); return data })
+		l := mustOpen(t, string(dir))
+		require.Positive(t, l.Dropped(), name)
+		require.Len(t, read(t, l).entries, spoil.entries, name)
+		require.Zero(t, mustOpen(t, string(dir)).Dropped(), name)
+	}
+}
+
+func TestSizesCountWholeRecordsAndSurviveARestart(t *testing.T) {
+	l := mustOpen(t, string(stopped(t)))
+	require.EqualValues(t, 17*BlockSize, l.SizeFrom(0))
+	require.NoError(t, l.DeleteRange(1, 10))
+	for _, l := range []*Log{l, mustOpen(t, string(l.dir))} {
+		// The removal took a block too.
+		require.EqualValues(t, 8*BlockSize, l.SizeFrom(0))
+		require.EqualValues(t, 2*BlockSize, l.SizeFrom(17))
+		require.Zero(t, l.SizeFrom(18))
+	}
 }
 
 func TestALostOrCutSegmentIsReported(t *testing.T) {

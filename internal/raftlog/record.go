@@ -89,13 +89,14 @@ type place struct {
 	segment   uint64
 	offset    int64
 	size, sum uint32
+	before    int64 // what contents.written was at this entry
 }
 
 // entryPlaces locates the entries of a payload that starts at offset.
 func entryPlaces(payload []byte, segment uint64, offset int64) (places []place) {
 	for at, part := range parts(payload) {
 		if at > lengthSize {
-			places = append(places, place{segment, offset + at, uint32(len(part)), checksum(part)})
+			places = append(places, place{segment: segment, offset: offset + at, size: uint32(len(part)), sum: checksum(part)})
 		}
 	}
 	return places

@@ -149,8 +149,11 @@ func (s *segment) put(record []byte, at int64) error {
 }
 
 // pass moves the end beyond the record that starts there.
-func (s *segment) pass(payload []byte) {
-	s.end += (headerSize + int64(len(payload)) + BlockSize - 1) / BlockSize * BlockSize
+func (s *segment) pass(payload []byte) { s.end += padded(payload) }
+
+// padded returns the size of a payload's record, in whole blocks.
+func padded(payload []byte) int64 {
+	return (headerSize + int64(len(payload)) + BlockSize - 1) / BlockSize * BlockSize
 }
 
 // begins reports whether a record was begun at an offset of the segment's data.

@@ -1,0 +1,32 @@
+package consensus
+
+const (
+	snapshotAfterBytes = 128 << 20
+	trailingBytes      = 64 << 20
+	// leastBytes is one segment of the log. Trimming less frees nothing.
+	leastBytes = 2 << 20
+)
+
+// A logBudget is how many bytes the log may take. Counts of entries bound nothing,
+// since an entry may hold a few bytes or a megabyte.
+type logBudget struct {
+	snapshotAfter int64 // take a snapshot once this much was applied since the last
+	trailing      int64 // keep this much afterwards, for followers that are a little behind
+	held          int64 // past this, keep nothing for a follower that is being sent a snapshot
+}
+
+// planBudget shares out the room that is left for the log once there is enough for
+// the next snapshot.
+func planBudget(room, snapshotBytes int64, tuning Tuning) logBudget {
+	// The log may grow with the state, so that snapshots cost no more than the writes do.
+	b := logBudget{snapshotAfter: max(snapshotAfterBytes, snapshotBytes), trailing: max(trailingBytes, snapshotBytes)}
+	// An operator who asks for more entries than usual gets as many as the disk has room for.
+	if tuning.SnapshotThreshold > defaultSnapshotThreshold {
+		b.snapshotAfter = room
+	}
+	if tuning.TrailingLogs > defaultTrailingLogs {
+		b.trailing = room
+	}
+	quarter := max(room/4, leastBytes)
+	return logBudget{snapshotAfter: min(b.snapshotAfter, quarter), trailing: min(b.trailing, quarter), held: 2 * quarter}
+}

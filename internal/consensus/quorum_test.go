@@ -1,0 +1,44 @@
+package consensus
+
+import (
+	"testing"
+	"time"
+)
+
+// awaitCleanup waits until autopilot has had every chance to remove a server.
+func awaitCleanup(t *testing.T, servers ...*server) {
+	await(t, "autopilot has had its chance", func() bool {
+		if steward := leaderOf(t, servers...).reign.Load().steward; steward != nil {
+			for _, s := range steward.engine.servers() {
+				if steward.roll.get(s.ID).silentFor() > reportAfter+time.Second {
+					return true
+				}
+			}
+		}
+		return false
+	})
+}
+
+func TestAVoterThatWasAwayStillMakesAQuorum(t *testing.T) {
+	servers := newCluster(t).form(3, cleaningUp)
+	servers[0].kill()
+	awaitCleanup(t, servers...)
+	servers[1].kill()
+	servers[0].start()
+	write(t, "one", servers...)
+}
+
+func TestADeadVoterGoesOnlyOnceAsManyAsExpectedWouldRemain(t *testing.T) {
+	c := newCluster(t)
+	servers := c.form(4, cleaningUp)
+	servers[3].kill()
+	awaitCleanup(t, servers...)
+	awaitPeers(t, "a b c d", servers...)
+	awaitPeers(t, "a b c e", append(servers, c.add("e", 0))...)
+}
+
+func TestMinQuorumLetsAClusterShrink(t *testing.T) {
+	servers := newCluster(t).form(3, cleaningUp, func(s *server) { s.opts.Autopilot.MinQuorum = 2 })
+	servers[2].kill()
+	awaitPeers(t, "a b", servers...)
+}
