@@ -11,7 +11,7 @@ groups:
           summary: "{{ $labels.job }} has no leader, so nothing can be written"
           description: Run `muster doctor` on any agent.
 
-      # Only a leader reports autopilot's gauges, and one that was deposed goes on showing its last.
+      # Every server reports autopilot's gauges. Taking the leader's gives one alert, not one for each.
       - alert: MusterServerUnhealthy
         expr: consul_autopilot_healthy == 0 and on (instance) consul_server_isLeader == 1
         for: 5m

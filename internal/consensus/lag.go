@@ -141,8 +141,12 @@ func (n *Node) measureLag(e *engine) {
 // the cluster lost its leader is not behind: nobody has anything newer.
 func (n *Node) Behind() bool {
 	e := n.engine.Load()
-	if e == nil || !e.lag.exceeds(maxLag) || e.leads(e.CurrentTerm()) {
+	if e == nil || !e.lag.exceeds(maxLag) {
 		return false
+	}
+	if term := e.CurrentTerm(); e.leads(term) {
+		// It has just been elected, or has woken from a freeze and may have been replaced.
+		return n.Leading() && time.Since(e.renewLease(term)) > maxLag
 	}
 	_, known := n.Leader()
 	return known || time.Duration(e.lag.missed.Load()) > maxMissed

@@ -78,11 +78,14 @@ func (s *steward) neededVoters(c *autopilot.Config) int {
 		return 0 // autopilot keeps to that
 	}
 	// Any peer's setting counts, since the leader may have joined later without one.
-	needed, members := max(leastVoters, s.node.opts.Expect), s.node.peers.servers()
+	needed, members := s.node.opts.Expect, s.node.peers.servers()
 	for _, server := range s.engine.servers() {
 		if m, known := members[server.ID]; known {
 			needed = max(needed, m.Server.Expect)
 		}
+	}
+	if needed <= 1 {
+		return leastVoters // starting from one server says nothing of the cluster's size
 	}
 	return needed
 }

@@ -37,6 +37,15 @@ func TestADeadVoterGoesOnlyOnceAsManyAsExpectedWouldRemain(t *testing.T) {
 	awaitPeers(t, "a b c e", append(servers, c.add("e", 0))...)
 }
 
+func TestAClusterThatGrewFromOneServerKeepsThreeVoters(t *testing.T) {
+	c := newCluster(t)
+	servers := append(c.form(1, cleaningUp), c.add("b", 0), c.add("c", 0))
+	awaitPeers(t, "a b c", servers...)
+	servers[2].kill()
+	awaitCleanup(t, servers...)
+	awaitPeers(t, "a b c", servers...)
+}
+
 func TestMinQuorumLetsAClusterShrink(t *testing.T) {
 	servers := newCluster(t).form(3, cleaningUp, func(s *server) { s.opts.Autopilot.MinQuorum = 2 })
 	servers[2].kill()

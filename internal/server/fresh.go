@@ -46,7 +46,9 @@ func (s *Server) passesOn(info op.Info, mode rpc.Mode, snapshot *state.Snapshot)
 // awaitFreshness returns once the state is as fresh as a read's mode promises.
 func (s *Server) awaitFreshness(ctx context.Context, info op.Info, mode rpc.Mode) error {
 	switch {
-	case info.AnyServer || info.ReadOnly && mode == rpc.Stale:
+	case info.AnyServer:
+		return nil
+	case info.ReadOnly && mode == rpc.Stale && !s.Log.Behind():
 		return nil
 	case info.ReadOnly && mode == rpc.Consistent:
 		return s.Log.Barrier(ctx)

@@ -40,9 +40,6 @@ func (s *Server) read(ctx context.Context, query op.Query, request rpc.Request, 
 	if !s.Log.Leading() && request.Mode != rpc.Stale {
 		return rpc.Reply{}, model.ErrNoLeader
 	}
-	if s.Log.Behind() || s.Log.Refusal() != nil {
-		return rpc.Reply{}, errBehind
-	}
 	for {
 		reply, err := s.answer(query, request, body)
 		if err != nil || !reply.Unchanged {
@@ -68,7 +65,7 @@ func (s *Server) read(ctx context.Context, query op.Query, request rpc.Request, 
 // recheck fires when a token's rights may have changed without a change to the state.
 func (s *Server) recheck(token string, expires time.Time) <-chan time.Time {
 	switch {
-	case s.acls.Primary != "" && s.Store.Snapshot().TokenBySecret(token) == nil:
+	case s.borrowed(token):
 		return time.After(borrowedRecheck)
 	case !expires.IsZero():
 		return time.After(time.Until(expires))

@@ -26,7 +26,7 @@ func (s *Server) Run(ctx context.Context) {
 	ticker := time.NewTicker(rolePoll)
 	defer ticker.Stop()
 	// Queries may block before the first look, so assume the best role had been held.
-	wasLeading, wasKnown, wasFit := true, true, true
+	wasLeading, wasKnown := true, true
 	for {
 		select {
 		case <-ticker.C:
@@ -35,10 +35,11 @@ func (s *Server) Run(ctx context.Context) {
 		}
 		leading := s.Log.Leading()
 		_, known := s.Log.Leader()
-		fit := !s.Log.Behind() && s.Log.Refusal() == nil
-		if wasLeading && !leading || wasKnown != known || wasFit && !fit {
+		// No query should be blocked on such a server, so it releases them at every look.
+		unfit := s.Log.Behind() || s.Log.Refusal() != nil
+		if wasLeading && !leading || wasKnown != known || unfit {
 			s.role.announce()
 		}
-		wasLeading, wasKnown, wasFit = leading, known, fit
+		wasLeading, wasKnown = leading, known
 	}
 }

@@ -105,7 +105,7 @@ func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, err
 	if !leading || request.Mode == rpc.Stale {
 		reply.LastContact = s.Log.LastContact()
 	}
-	s.audit(info, request, before, err)
+	s.auditReply(info, request, before, reply, err)
 	return reply, err
 }
 
