@@ -120,9 +120,15 @@ func informative(data any) bool {
 	return false
 }
 
-// everyField is a body that most routes accept.
-const everyField = `{"Node": "bait", "Name": "bait", "Address": "127.0.0.1", "Token": "bait", "Key": "AAAAAAAAAAAAAAAAAAAAAA==",
-	"TTL": "1h", "Status": "critical", "Service": {"Service": "bait"}, "Coord": {"Vec": [2, 0, 0, 0, 0, 0, 0, 0]}}`
+// writeBodies has a body that each route accepts.
+var writeBodies = []string{
+	"", `{"Name": "bait"}`, `{"Token": "bait"}`, `{"Key": "AAAAAAAAAAAAAAAAAAAAAA=="}`, `{"Status": "critical"}`,
+	`{"Name": "bait", "TTL": "1h"}`, `{"Node": "bait", "Address": "127.0.0.1"}`,
+	`{"Node": "bait", "Address": "127.0.0.1", "Service": {"Service": "bait"}}`,
+	`{"Node": "bait", "Coord": {"Vec": [2, 0, 0, 0, 0, 0, 0, 0]}}`,
+	`{"Name": "bait", "Service": {"Service": "bait"}}`, `{"Service": {"Service": "bait"}}`,
+	`[{"KV": {"Verb": "set", "Key": "bait"}}]`, `[{"KV": {"Verb": "get-tree", "Key": ""}}]`,
+}
 
 func (w *world) routeAttempts(route string) (attempts []attempt) {
 	subjects, bodies := []string{""}, []string{""}
@@ -133,8 +139,7 @@ func (w *world) routeAttempts(route string) (attempts []attempt) {
 		}
 	}
 	if !reads(route) {
-		bodies = []string{everyField, "", `{"Service": {"Service": "bait"}}`,
-			`[{"KV": {"Verb": "set", "Key": "bait"}}]`, `[{"KV": {"Verb": "get-tree", "Key": ""}}]`}
+		bodies = writeBodies
 	}
 	for _, subject := range subjects {
 		for _, query := range []string{"", "recurse", "keys", "stale", "cached", "wan=1", "enable=true&id=" + w.ids[0]} {

@@ -82,6 +82,9 @@ func (o aclOutput) token(t *api.ACLToken) string {
 	s := &sheet{width: 18}
 	s.field("AccessorID", t.AccessorID)
 	s.field("SecretID", t.SecretID)
+	if t.Name != "" {
+		s.field("Name", t.Name)
+	}
 	s.field("Description", t.Description)
 	s.field("Local", t.Local)
 	s.field("Create Time", t.CreateTime)

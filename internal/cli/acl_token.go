@@ -53,6 +53,7 @@ func createToken(flags *flag.FlagSet) action {
 	var token api.ACLToken
 	flags.StringVar(&token.AccessorID, "accessor", "", "The accessor ID, a `UUID`; random if unset")
 	flags.StringVar(&token.SecretID, "secret", "", "The secret, a `UUID`; random if unset")
+	flags.StringVar(&token.Name, "name", "", "A `name` for the token")
 	flags.StringVar(&token.Description, "description", "", "A `text` that says what the token is for")
 	flags.BoolVar(&token.Local, "local", false, "Make it exist in this datacenter only")
 	flags.DurationVar(&token.ExpirationTTL, "expires-ttl", 0, "Have it stop working after this `duration`")
@@ -142,6 +143,10 @@ func deleteToken(flags *flag.FlagSet) action {
 		id, err := accessor(c)
 		if err != nil {
 			return err
+		}
+		// The API deletes a missing token without complaint, and a slip must not look like a revocation.
+		if _, _, err := c.client.ACL().TokenRead(id, nil); err != nil {
+			return fmt.Errorf("Error deleting token %q: %w", id, err)
 		}
 		return c.deleteRecord("Token", id, c.client.ACL().TokenDelete)
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"flag"
 	"fmt"
-	"strings"
 
 	"github.com/hashicorp/consul/api"
 )
@@ -35,10 +34,6 @@ var _ = register(
 		setup:    kvDelete,
 	},
 )
-
-// key returns the first argument as a key. People write keys like paths, but
-// none starts with a slash.
-func (c *call) key() string { return strings.TrimPrefix(c.arg(0), "/") }
 
 func missingKey() error { return usageErrorf("Error! Missing KEY argument") }
 
@@ -84,7 +79,7 @@ func kvGet(flags *flag.FlagSet) action {
 }
 
 func listKeys(c *call, separator string) error {
-	keys, _, err := c.client.KV().Keys(c.key(), separator, c.query())
+	keys, _, err := c.kv().Keys(c.key(), separator, c.query())
 	if err != nil {
 		return fmt.Errorf("Error querying agent: %w", err)
 	}
@@ -97,7 +92,7 @@ func listKeys(c *call, separator string) error {
 // readPairs reads the argument as a prefix, or as a key that must exist.
 func readPairs(c *call, prefix bool) (api.KVPairs, error) {
 	if prefix {
-		pairs, _, err := c.client.KV().List(c.key(), c.query())
+		pairs, _, err := c.kv().List(c.key(), c.query())
 		if err != nil {
 			return nil, fmt.Errorf("Error querying agent: %w", err)
 		}
@@ -106,7 +101,7 @@ func readPairs(c *call, prefix bool) (api.KVPairs, error) {
 	if c.key() == "" {
 		return nil, missingKey()
 	}
-	pair, _, err := c.client.KV().Get(c.key(), c.query())
+	pair, _, err := c.kv().Get(c.key(), c.query())
 	if err != nil {
 		return nil, fmt.Errorf("Error querying agent: %w", err)
 	}
@@ -174,7 +169,7 @@ func kvPut(flags *flag.FlagSet) action {
 			}
 		}
 
-		kv := c.client.KV()
+		kv := c.kv()
 		written, success, refusal := true, "Data written to", ""
 		switch {
 		case *cas:
@@ -209,7 +204,7 @@ func kvDelete(flags *flag.FlagSet) action {
 		if err := checkCASFlags(c, *cas); err != nil {
 			return err
 		}
-		kv := c.client.KV()
+		kv := c.kv()
 		deleted, what := true, "key"
 		switch {
 		case *recurse && *cas:

@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/consul/api"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"muster/internal/model"
 )
 
 var _ = register(
@@ -86,16 +88,24 @@ func parseExport(data []byte, prefix string) (api.KVPairs, error) {
 		prefix += "/"
 	}
 	pairs := make(api.KVPairs, len(entries))
+	spellings := map[string]string{}
 	for i, entry := range entries {
-		key := strings.TrimLeft(entry.Key, "/")
-		if key == "" {
+		if strings.Trim(entry.Key, "/") == "" {
 			return nil, fmt.Errorf("entry %d has no key", i+1)
 		}
+		key, err := model.TidyKey(prefix + entry.Key)
+		if err != nil {
+			return nil, err
+		}
+		if other, taken := spellings[key]; taken && other != entry.Key {
+			return nil, fmt.Errorf("%q and %q are both the key %q: remove or rename one", other, entry.Key, key)
+		}
+		spellings[key] = entry.Key
 		value, err := base64.StdEncoding.DecodeString(entry.Value)
 		if err != nil {
 			return nil, fmt.Errorf("the value of %q is not base64: %w", entry.Key, err)
 		}
-		pairs[i] = &api.KVPair{Key: prefix + key, Flags: entry.Flags, Value: value}
+		pairs[i] = &api.KVPair{Key: key, Flags: entry.Flags, Value: value}
 	}
 	return pairs, nil
 }

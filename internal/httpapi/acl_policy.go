@@ -52,10 +52,14 @@ func getPolicy(r *request) (any, error) {
 }
 
 func setPolicy(r *request) (_ any, err error) {
-	var w state.ACLWrite[model.Policy]
-	if err := r.decode(&w.Record); err != nil {
+	var body struct {
+		model.Policy
+		bodyScope
+	}
+	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
+	w := state.ACLWrite[model.Policy]{Record: body.Policy}
 	if w.Record.ID, w.Create, err = r.recordID("policy", w.Record.ID); err != nil {
 		return nil, err
 	}
@@ -82,10 +86,14 @@ func getRole(r *request) (any, error) {
 }
 
 func setRole(r *request) (_ any, err error) {
-	var w state.ACLWrite[model.Role]
-	if err := r.decode(&w.Record); err != nil {
+	var body struct {
+		model.Role
+		bodyScope
+	}
+	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
+	w := state.ACLWrite[model.Role]{Record: body.Role}
 	if w.Record.ID, w.Create, err = r.recordID("role", w.Record.ID); err != nil {
 		return nil, err
 	}

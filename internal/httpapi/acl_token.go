@@ -2,11 +2,13 @@ package httpapi
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 	"time"
 
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/rpc"
 	"muster/internal/state"
 )
 
@@ -16,7 +18,7 @@ var _ = register(withACLsOn(
 	route{"GET /v1/acl/token/", byServers, getToken},
 	route{"PUT /v1/acl/token", byServers, setToken},
 	route{"PUT /v1/acl/token/", byServers, setToken},
-	route{"DELETE /v1/acl/token/", byServers, deleteRecord("token", op.DeleteToken)},
+	route{"DELETE /v1/acl/token/", byServers, deleteToken},
 )...)
 
 func listTokens(r *request) (any, error) {
@@ -57,7 +59,7 @@ func getToken(r *request) (any, error) {
 		switch {
 		case detail.Token == nil:
 			return nil, errNoRecord("token")
-		case !r.flag("expanded") || r.query.Get("expanded") == "false":
+		case !r.flag("expanded"):
 			return detail.Token, nil
 		}
 		return expanded{
@@ -67,19 +69,25 @@ func getToken(r *request) (any, error) {
 	})
 }
 
+type tokenRequest struct {
+	model.Token
+	bodyScope
+	ExpirationTTL     time.Duration
+	AuthMethod, Rules string
+	ID                string // bootstrap repeats the secret here
+}
+
 func setToken(r *request) (any, error) {
-	var body struct {
-		model.Token
-		ExpirationTTL     time.Duration
-		AuthMethod, Rules string
-	}
+	var body tokenRequest
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
 	if original, ok := strings.CutSuffix(r.rest, "/clone"); ok {
-		return call(r, op.CloneToken, state.TokenClone{Of: original, Description: body.Description})
+		return cloneToken(r, original, body)
 	}
 	switch {
+	case body.ID != "" && body.ID != body.SecretID:
+		return nil, model.ErrInvalid.Errorf("A token has no field ID: give its AccessorID or its SecretID")
 	case body.AuthMethod != "":
 		return nil, unsupported("ACL auth methods")
 	case body.Rules != "":
@@ -89,4 +97,35 @@ func setToken(r *request) (any, error) {
 	}
 	body.AccessorID = cmp.Or(r.rest, body.AccessorID)
 	return call(r, op.SetToken, state.TokenWrite{Record: body.Token, Create: r.rest == "", TTL: body.ExpirationTTL})
+}
+
+func cloneToken(r *request, original string, body tokenRequest) (any, error) {
+	links := len(body.Policies) + len(body.Roles) + len(body.ServiceIdentities) + len(body.NodeIdentities) + len(body.TemplatedPolicies)
+	narrows := links > 0 || body.Local || !body.ExpirationTime.IsZero()
+	// Some clients send the original back, as they read it.
+	if wasRead := body.CreateIndex != 0; narrows && !wasRead || body.ExpirationTTL != 0 {
+		return nil, model.ErrInvalid.Errorf("A clone has the rights and the expiry of its original: give only a Description")
+	}
+	return call(r, op.CloneToken, state.TokenClone{Of: original, Description: body.Description})
+}
+
+// deleteToken succeeds if the token is gone already. Vault takes any other answer
+// for a failure, and never ends the lease.
+func deleteToken(r *request) (any, error) {
+	accessor, err := r.subject("token ID")
+	if err != nil {
+		return nil, err
+	}
+	if _, err = call(r, op.DeleteToken, accessor); !errors.Is(err, model.ErrNotFound) {
+		return true, err
+	}
+	// A slip must not pass for a revocation.
+	if !model.IsUUID(accessor) {
+		return nil, err
+	}
+	_, _, err = rpc.Call(r.Context(), r.api.Router, op.OwnToken, rpc.Options{Datacenter: r.datacenter(), Token: accessor}, op.None{})
+	if err == nil {
+		return nil, model.ErrInvalid.Errorf("That is a token's secret: delete the token by its accessor ID")
+	}
+	return true, unlessDenied(err)
 }

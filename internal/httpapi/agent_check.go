@@ -13,17 +13,22 @@ var _ = register(
 )
 
 func listLocalChecks(r *request) (any, error) {
-	filter, err := r.filter()
+	filter, err := filterOf[healthCheck](r)
 	if err != nil {
 		return nil, err
 	}
-	checks := map[string]healthCheck{}
+	var shown []healthCheck
 	for _, check := range r.api.Local.Checks() {
 		if r.showsLocal(check.Service) {
-			checks[check.ID] = wireCheck(r.api.NodeName, check.Service, check.Check)
+			shown = append(shown, wireCheck(r.api.NodeName, check.Service, check.Check))
 		}
 	}
-	return filterMap(filter, checks)
+	shown, err = filter.keep(shown)
+	byID := map[string]healthCheck{}
+	for _, check := range shown {
+		byID[check.CheckID] = check
+	}
+	return byID, err
 }
 
 func registerLocalCheck(r *request) (any, error) {
@@ -32,9 +37,6 @@ func registerLocalCheck(r *request) (any, error) {
 		bodyScope
 	}
 	if err := r.decode(&body); err != nil {
-		return nil, err
-	}
-	if err := body.validate(); err != nil {
 		return nil, err
 	}
 	if body.Name == "" {

@@ -1,11 +1,12 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"strconv"
+	"strings"
 
 	"muster/internal/acl"
 	"muster/internal/local"
@@ -52,23 +53,22 @@ func (r *request) showsLocal(service *model.Service) bool {
 }
 
 func listLocalServices(r *request) (any, error) {
-	filter, err := r.filter()
+	filter, err := filterOf[localService](r)
 	if err != nil {
 		return nil, err
 	}
-	services := map[string]localService{}
+	var shown []localService
 	for _, s := range r.api.Local.Services() {
-		if !r.showsLocal(s) {
-			continue
-		}
-		service := r.localService(s)
-		if ok, err := filter.matches(service.agentService); err != nil {
-			return nil, err
-		} else if ok {
-			services[s.ID] = service
+		if r.showsLocal(s) {
+			shown = append(shown, r.localService(s))
 		}
 	}
-	return services, nil
+	shown, err = filter.keep(shown)
+	byID := map[string]localService{}
+	for _, service := range shown {
+		byID[service.ID] = service
+	}
+	return byID, err
 }
 
 // getLocalService blocks on a hash of its reply, as what an agent holds has no index.
@@ -117,15 +117,18 @@ func registerLocalService(r *request) (any, error) {
 	var body struct {
 		model.ServiceDefinition
 		bodyScope
+		// A service that was read has these.
+		NameAsRead string `json:"Service"`
+		Datacenter string
 	}
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	if err := body.validate(); err != nil {
-		return nil, err
+	if body.Datacenter != "" && !strings.EqualFold(body.Datacenter, r.api.Datacenter) {
+		return nil, model.ErrInvalid.Errorf("Datacenter is %q, but an agent registers services in its own, %q", body.Datacenter, r.api.Datacenter)
 	}
-	replace := r.flag("replace-existing-checks") && r.query.Get("replace-existing-checks") != "false"
-	return nil, r.api.Local.RegisterService(r.Context(), r.caller(), body.ServiceDefinition, replace)
+	body.Name = cmp.Or(body.Name, body.NameAsRead)
+	return nil, r.api.Local.RegisterService(r.Context(), r.caller(), body.ServiceDefinition, r.flag("replace-existing-checks"))
 }
 
 func deregisterLocalService(r *request) (any, error) {
@@ -150,7 +153,7 @@ func (r *request) setMaintenance(serviceID string) error {
 	if !r.flag("enable") {
 		return model.ErrInvalid.Errorf("Missing value for enable")
 	}
-	enable, err := strconv.ParseBool(r.query.Get("enable"))
+	enable, err := parseSwitch("enable", r.query.Get("enable"))
 	if err != nil {
 		return model.ErrInvalid.Errorf("Invalid value for enable: %q", r.query.Get("enable"))
 	}

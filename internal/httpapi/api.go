@@ -61,6 +61,7 @@ type Settings struct {
 	TranslateWAN      bool
 	AllowUnprintable  bool // in paths
 	DisableCache      bool
+	Origins           Origins
 }
 
 // API is an http.Handler.
@@ -80,9 +81,12 @@ func New(opts Options, settings Settings) *API {
 func (a *API) Reload(settings Settings) { a.settings.Store(&settings) }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
-	r := &request{Request: hr, api: a, w: w, settings: a.settings.Load()}
+	(&request{Request: hr, api: a, w: w, settings: a.settings.Load()}).run()
+}
+
+func (r *request) run() {
 	defer r.measure(time.Now())
-	if a.Audit != nil {
+	if r.api.Audit != nil {
 		r.serveAudited()
 		return
 	}

@@ -1,9 +1,8 @@
 package httpapi
 
 import (
-	"strings"
-
 	"slices"
+	"strings"
 
 	"muster/internal/model"
 	"muster/internal/op"
@@ -18,7 +17,7 @@ var _ = register(
 )
 
 func catalogNodes(r *request) (any, error) {
-	selected, err := r.selection()
+	selected, err := selectionOf[catalogNode](r)
 	if err != nil {
 		return nil, err
 	}
@@ -33,12 +32,12 @@ func catalogNodes(r *request) (any, error) {
 				shown = append(shown, r.showNode(r.datacenter(), node))
 			}
 		}
-		return filterList(selected.filter, shown)
+		return selected.filter.keep(shown)
 	})
 }
 
 func catalogServices(r *request) (any, error) {
-	selected, err := r.selection()
+	selected, err := selectionOf[catalogService](r)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +45,7 @@ func catalogServices(r *request) (any, error) {
 		return serveRead(r, op.ListServices, op.None{}, func(names map[string][]string) (any, error) { return names, nil })
 	}
 	return serveRead(r, op.ListInstances, selected.nodeMeta, func(instances []model.Instance) (any, error) {
-		matching, err := filterList(selected.filter, convert(instances, r.catalogService))
+		matching, err := selected.filter.keep(convert(instances, r.catalogService))
 		return tagsByService(matching), err
 	})
 }
@@ -64,7 +63,7 @@ func tagsByService(instances []catalogService) map[string][]string {
 }
 
 func catalogInstances(r *request) (any, error) {
-	name, selected, err := r.subjectAndSelection("service name")
+	name, selected, err := subjectAndSelection[catalogService](r, "service name")
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +96,7 @@ func catalogNodeServiceList(r *request) (any, error) {
 }
 
 func serveNodeServices(r *request, shape func(nodeWithServices[[]agentService]) any) (any, error) {
-	name, selected, err := r.subjectAndSelection("node name")
+	name, selected, err := subjectAndSelection[agentService](r, "node name")
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +105,7 @@ func serveNodeServices(r *request, shape func(nodeWithServices[[]agentService]) 
 		if detail.Node != nil {
 			show := func(service *model.Service) agentService { return r.showService(r.datacenter(), service) }
 			found.Node = new(r.showNode(r.datacenter(), detail.Node))
-			found.Services, err = filterList(selected.filter, convert(detail.Services, show))
+			found.Services, err = selected.filter.keep(convert(detail.Services, show))
 		}
 		return shape(found), err
 	})

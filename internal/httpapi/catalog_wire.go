@@ -8,8 +8,7 @@ import (
 	"muster/internal/model"
 )
 
-// The Go names of these fields are the selectors of ?filter, which does not look
-// through embedded structs or nil pointers: keep them flat, and by value.
+// The Go names of these fields are the selectors of ?filter.
 
 type catalogNode struct {
 	ID              string
@@ -64,7 +63,7 @@ func wireService(s *model.Service) agentService {
 	return agentService{
 		Kind: s.Kind, ID: s.ID, Service: s.Name, Tags: list(s.Tags),
 		Address: s.Address, SocketPath: s.SocketPath, TaggedAddresses: s.TaggedAddresses,
-		Meta: s.Meta, Port: s.Port, Ports: s.Ports, Weights: s.Weights,
+		Meta: s.Meta, Port: s.DefaultPort(), Ports: s.Ports, Weights: s.Weights,
 		EnableTagOverride: s.EnableTagOverride, Locality: orZero(s.Locality),
 		Proxy: storedObject(mesh.Proxy), Connect: storedObject(mesh.Connect),
 		CreateIndex: s.CreateIndex, ModifyIndex: s.ModifyIndex,
@@ -162,7 +161,7 @@ func (r *request) showNode(datacenter string, n *model.Node) catalogNode {
 func (r *request) showService(datacenter string, s *model.Service) agentService {
 	service := wireService(s)
 	if wan := s.TaggedAddresses["wan"]; r.translates(datacenter) {
-		service.Address, service.Port = cmp.Or(wan.Address, s.Address), cmp.Or(wan.Port, s.Port)
+		service.Address, service.Port = cmp.Or(wan.Address, s.Address), cmp.Or(wan.Port, service.Port)
 	}
 	return service
 }

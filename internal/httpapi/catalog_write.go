@@ -15,26 +15,6 @@ var _ = register(
 	route{"PUT /v1/catalog/deregister", byServers, catalogDeregister},
 )
 
-// bodyScope is the part of a body that would place a record outside the one
-// namespace and partition that Muster has.
-type bodyScope struct {
-	Namespace string
-	Partition string
-	PeerName  string
-}
-
-func (s bodyScope) validate() error {
-	switch {
-	case s.Namespace != "" && s.Namespace != "default":
-		return unsupported("namespaces")
-	case s.Partition != "" && s.Partition != "default":
-		return unsupported("admin partitions")
-	case s.PeerName != "":
-		return unsupported("cluster peering")
-	}
-	return nil
-}
-
 type catalogRegistration struct {
 	bodyScope
 	Datacenter      string
@@ -43,6 +23,7 @@ type catalogRegistration struct {
 	Address         string
 	TaggedAddresses map[string]string
 	NodeMeta        map[string]string
+	Meta            map[string]string // the name of NodeMeta in a node that was read
 	Locality        model.Locality
 	SkipNodeUpdate  bool
 	Service         *scopedService
@@ -71,18 +52,21 @@ func catalogRegister(r *request) (any, error) {
 }
 
 func (c catalogRegistration) record() (state.Registration, error) {
+	if c.NodeMeta == nil {
+		c.NodeMeta = c.Meta
+	}
 	node := catalogNode{
 		ID: c.ID, Node: c.Node, Address: c.Address, TaggedAddresses: c.TaggedAddresses, Meta: c.NodeMeta, Locality: c.Locality,
 	}
 	registration := state.Registration{Node: *node.record(), SkipNodeUpdate: c.SkipNodeUpdate}
-	err := c.validate()
+	var err error
 	switch {
 	case c.Node == "":
 		err = errNoNode
 	case c.Address == "" && !c.SkipNodeUpdate:
 		err = model.ErrInvalid.Errorf("Must provide address if SkipNodeUpdate is not set")
 	case c.Service != nil:
-		registration.Service, err = c.Service.record(), cmp.Or(err, c.Service.validate())
+		registration.Service, err = c.Service.record(), c.Service.validateScope()
 	}
 	if c.Check != nil {
 		c.Checks = append(c.Checks, *c.Check)
@@ -91,27 +75,26 @@ func (c catalogRegistration) record() (state.Registration, error) {
 		if check.Node != "" && !strings.EqualFold(check.Node, c.Node) {
 			err = cmp.Or(err, model.ErrInvalid.Errorf("check node %q does not match node %q", check.Node, c.Node))
 		}
-		registration.Checks, err = append(registration.Checks, check.record()), cmp.Or(err, check.validate())
+		registration.Checks, err = append(registration.Checks, check.record()), cmp.Or(err, check.validateScope())
 	}
 	return registration, err
 }
 
 var errNoNode = model.ErrInvalid.Errorf("Must provide node")
 
+type catalogDeregistration struct {
+	bodyScope
+	state.Deregistration
+	Datacenter string
+}
+
 func catalogDeregister(r *request) (any, error) {
-	var body struct {
-		bodyScope
-		state.Deregistration
-		Datacenter string
-	}
+	var body catalogDeregistration
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
 	if body.Node == "" {
 		return nil, errNoNode
-	}
-	if err := body.validate(); err != nil {
-		return nil, err
 	}
 	r.defaultDatacenter(body.Datacenter)
 	_, err := call(r, op.Deregister, body.Deregistration)

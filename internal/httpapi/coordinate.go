@@ -43,7 +43,12 @@ func withCoordinates(handle handler) handler {
 	}
 }
 
-func listDatacenters(r *request) (any, error) { return callAtHome(r, op.ListDatacenters) }
+func listDatacenters(r *request) (any, error) {
+	r.query.Del("dc") // see callAtHome
+	r.query.Del("datacenter")
+	result, err := askCached(r, op.ListDatacenters, op.None{})
+	return result.Value, err
+}
 
 // callAtHome ignores dc, as Consul does for what describes all datacenters. A
 // client that is set up for another one sends it with every request.
@@ -68,11 +73,7 @@ func listWANCoordinates(r *request) (any, error) {
 }
 
 func listCoordinates(r *request) (any, error) {
-	selected, err := r.selection()
-	if err != nil {
-		return nil, err
-	}
-	return serveRead(r, op.ListCoordinates, selected.nodeMeta, func(coords []model.NodeCoordinate) (any, error) {
+	return serveRead(r, op.ListCoordinates, r.nodeMeta(), func(coords []model.NodeCoordinate) (any, error) {
 		return wireCoordinates(coords...), nil
 	})
 }
@@ -92,8 +93,9 @@ func getCoordinate(r *request) (any, error) {
 
 func updateCoordinate(r *request) (any, error) {
 	var body struct {
-		Node, Segment, Partition string
-		Coord                    *model.Coordinate
+		bodyScope
+		Node, Segment string
+		Coord         *model.Coordinate
 	}
 	if err := r.decode(&body); err != nil {
 		return nil, err
@@ -103,8 +105,6 @@ func updateCoordinate(r *request) (any, error) {
 		return nil, model.ErrInvalid.Errorf("Missing Node")
 	case body.Segment != "":
 		return nil, unsupported("network segments")
-	case body.Partition != "" && body.Partition != "default":
-		return nil, unsupported("admin partitions")
 	}
 	_, err := call(r, op.UpdateCoordinate, model.NodeCoordinate{Node: body.Node, Coord: body.Coord})
 	return nil, err

@@ -1,28 +1,37 @@
 package httpapi
 
 import (
+	"reflect"
+	"regexp"
 	"strings"
+	"time"
 
-	"github.com/hashicorp/go-bexpr"
+	"github.com/hashicorp/go-bexpr/grammar"
 
 	"muster/internal/model"
 )
 
 // Limits on a ?filter expression. The parser backtracks, so its steps are capped too.
 const (
-	maxFilterSize  = 8 << 10
-	maxFilterDepth = 6
-	maxFilterSteps = 2_000_000
+	maxFilterSize    = 8 << 10
+	maxFilterDepth   = 6
+	maxFilterSteps   = 2_000_000
+	maxFilterRegexps = 64
+	maxFilterTime    = 5 * time.Second // for one list
 )
 
-// A filter is a parsed ?filter expression. A nil one matches everything.
-type filter struct{ evaluator *bexpr.Evaluator }
+// A filter is a ?filter expression on a wire struct, whose Go field names are the
+// selectors. A nil one matches everything.
+//
+// go-bexpr only parses it. Its evaluator cannot follow the selectors that Consul
+// documents, and finds a misspelt one only when there is an item to try it on.
+type filter[T any] struct{ test test }
 
-// filter parses the request's expression. Call it before a read blocks, so that a
+// filterOf parses the request's expression. Call it before a read blocks, so that a
 // bad one is refused at once.
-func (r *request) filter() (*filter, error) { return parseFilter(r.query.Get("filter")) }
+func filterOf[T any](r *request) (*filter[T], error) { return parseFilter[T](r.query.Get("filter")) }
 
-func parseFilter(expression string) (*filter, error) {
+func parseFilter[T any](expression string) (*filter[T], error) {
 	if strings.TrimSpace(expression) == "" {
 		return nil, nil
 	}
@@ -32,11 +41,31 @@ func parseFilter(expression string) (*filter, error) {
 	if depth := nesting(expression); depth > maxFilterDepth {
 		return nil, model.ErrInvalid.Errorf("Invalid filter: it nests %d deep, and the limit is %d", depth, maxFilterDepth)
 	}
-	evaluator, err := bexpr.CreateEvaluator(adaptSelectors(expression), bexpr.WithMaxExpressions(maxFilterSteps))
+	var f filter[T]
+	tree, err := grammar.Parse("", []byte(protectValues(expression)), grammar.MaxExpressions(maxFilterSteps))
+	if err == nil {
+		f.test, err = new(filterCompiler).compile(tree.(grammar.Expression), []variable{{of: reflect.TypeFor[T]()}})
+	}
 	if err != nil {
 		return nil, model.ErrInvalid.Errorf("Invalid filter: Failed to create boolean expression evaluator: %w", err) // as clients match it
 	}
-	return &filter{evaluator}, nil
+	return &f, nil
+}
+
+// quoted finds each string, with the operator that makes it a value if there is one.
+var quoted = regexp.MustCompile("`[^`]*`|" + `([=!]=\s*|\b(?:contains|matches)\s+)?"[^"]*"(\s+(?:not\s+)?in\s)?`)
+
+// protectValues escapes the slash at the start of a value. The parser would take
+// "/metrics" for a JSON pointer, and give the value metrics.
+func protectValues(expression string) string {
+	return quoted.ReplaceAllStringFunc(expression, func(text string) string {
+		parts := quoted.FindStringSubmatch(text)
+		before, after := parts[1], parts[2]
+		if rest, slash := strings.CutPrefix(text[len(before):], `"/`); slash && before+after != "" {
+			return before + `"\x2f` + rest
+		}
+		return text
+	})
 }
 
 // nesting returns the greatest depth of brackets outside quotes.
@@ -61,43 +90,23 @@ func nesting(expression string) (deepest int) {
 	return deepest
 }
 
-// matches evaluates the filter on a wire struct, whose Go field names are the selectors.
-func (f *filter) matches(item any) (bool, error) {
+// keep returns the items that match, in a list that is never nil.
+func (f *filter[T]) keep(items []T) ([]T, error) {
 	if f == nil {
-		return true, nil
+		return list(items), nil
 	}
-	ok, err := f.evaluator.Evaluate(item)
-	if err != nil {
-		return false, model.ErrInvalid.Errorf("Invalid filter: %w", err)
-	}
-	return ok, nil
-}
-
-// filterList returns the items that match, in a new list that is never nil.
-func filterList[T any](f *filter, items []T) ([]T, error) {
-	kept := make([]T, 0, len(items))
-	for _, item := range items {
-		ok, err := f.matches(item)
-		if err != nil {
-			return nil, err
+	e := &evaluation{values: make([]reflect.Value, 1)}
+	timer := time.AfterFunc(maxFilterTime, func() { e.expired.Store(true) })
+	defer timer.Stop()
+	kept := []T{}
+	for i := range items {
+		e.values[0] = reflect.ValueOf(&items[i]).Elem()
+		matched := f.test(e)
+		if e.expired.Load() {
+			return nil, model.ErrInvalid.Errorf("Invalid filter: it is too costly, and ran for over %s", maxFilterTime)
 		}
-		if ok {
-			kept = append(kept, item)
-		}
-	}
-	return kept, nil
-}
-
-// filterMap is filterList for the values of a map.
-func filterMap[T any](f *filter, items map[string]T) (map[string]T, error) {
-	kept := make(map[string]T, len(items))
-	for key, item := range items {
-		ok, err := f.matches(item)
-		if err != nil {
-			return nil, err
-		}
-		if ok {
-			kept[key] = item
+		if matched {
+			kept = append(kept, items[i])
 		}
 	}
 	return kept, nil

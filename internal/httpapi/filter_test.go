@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"muster/internal/model"
 )
@@ -16,17 +18,17 @@ func TestFilterLimits(t *testing.T) {
 		nested(maxFilterDepth), sized(maxFilterSize), term + ` or Name == "((((((((((((("`,
 		strings.Repeat(`Name == "db" or `, 400) + term,
 	} {
-		f, err := parseFilter(fine)
+		f, err := parseFilter[struct{ Name string }](fine)
 		if err != nil {
 			t.Errorf("%.60s: %v", fine, err)
 			continue
 		}
-		if kept, err := filterList(f, []struct{ Name string }{{"web"}, {"cache"}}); err != nil || len(kept) != 1 {
+		if kept, err := f.keep([]struct{ Name string }{{"web"}, {"cache"}}); err != nil || len(kept) != 1 {
 			t.Errorf("%.60s kept %v, %v", fine, kept, err)
 		}
 	}
-	for _, bad := range []string{nested(maxFilterDepth + 1), sized(maxFilterSize + 1), `Name ==`} {
-		if _, err := parseFilter(bad); !errors.Is(err, model.ErrInvalid) {
+	for _, bad := range []string{nested(maxFilterDepth + 1), sized(maxFilterSize + 1), `Name ==`, `Name matches "` + strings.Repeat("a{1000}", 20) + `"`} {
+		if _, err := parseFilter[struct{ Name string }](bad); !errors.Is(err, model.ErrInvalid) {
 			t.Errorf("%.60s gave %v", bad, err)
 		}
 	}
@@ -38,21 +40,46 @@ func TestFilterFollowsListsAndMissingEntries(t *testing.T) {
 			ID:              "Checks.Name == a",
 			TaggedAddresses: map[string]model.ServiceAddress{"lan": {Address: "192.0.2.1", Port: 80}},
 			Connect:         map[string]any{},
+			Proxy:           map[string]any{"upstreams": []any{map[string]any{"destination_name": "db"}}},
+			Tags:            []string{"/api", "v1"},
+			Meta:            map[string]string{"path": "/metrics", "bare": "metrics", "deep": "/a/b~1c", "/key": "x", "odd": `== "/x"`},
 		},
 		Checks: []healthCheck{{Name: "a", Status: "passing"}, {Name: "b", Status: "warning", ServiceTags: []string{"v1"}}},
 	}
 	for expression, want := range map[string]bool{
-		`Checks.Status == warning`:                         true,
-		`Checks.Status=="critical"`:                        false,
-		`Checks.Status != passing`:                         true,
-		`not Checks.Status == passing`:                     false,
-		`Checks.Name == a and Checks.Status == warning`:    true,
-		`"v1" in Checks.ServiceTags`:                       true,
-		`(Checks.Name matches "^c" or Checks.Name == "}")`: false,
-		`Checks.ServiceTags is not empty`:                  true,
-		`Service.Connect.Native == false`:                  true,
-		`Service.Connect.Native != "false"`:                false,
-		`Service.Connect.Native == true`:                   false,
+		`Checks.Status == warning`:                              true,
+		`Checks.Status=="critical"`:                             false,
+		`Checks.Status != passing`:                              true,
+		`not Checks.Status == passing`:                          false,
+		`Checks.Name == a and Checks.Status == warning`:         true,
+		`"v1" in Checks.ServiceTags`:                            true,
+		`(Checks.Name matches "^c" or Checks.Name == "}")`:      false,
+		`Checks.ServiceTags is not empty`:                       true,
+		`Service.Connect.Native == false`:                       true,
+		`Service.Connect.Native != "false"`:                     false,
+		`Service.Connect.Native == true`:                        false,
+		`Service.Meta.path == "/metrics"`:                       true,
+		`Service.Meta.bare=="/metrics"`:                         false,
+		`Service.Meta.path != "/metrics"`:                       false,
+		`Service.Meta.deep == "/a/b~1c"`:                        true,
+		`Service.Meta.bare matches "/metrics"`:                  false,
+		`Service.Meta.bare not contains "/met"`:                 true,
+		`Service.Meta["/key"] == x`:                             true,
+		"Service.Meta.odd == `== \"/x\"`":                       true,
+		`"/api" in Service.Tags and "/v1" not in Service.Tags`:  true,
+		`"/api" in "/Service/Tags"`:                             true,
+		`Service.Meta.none == ""`:                               false,
+		`Service.TaggedAddresses["wan"].Port == 81`:             false,
+		`Service.TaggedAddresses["lan-2"]["Port"] != 81`:        true,
+		`Service.TaggedAddresses["lan"].Port == 80`:             true,
+		`Service.Proxy.Upstreams.DestinationName == db`:         true,
+		`Service.Proxy.DestinationServiceName == ""`:            true,
+		`Service.Proxy.TransparentProxy.DialedDirectly == true`: false,
+		`Checks.7.Name == a`:                                    false,
+		`all Checks as c { c.Status == passing }`:               false,
+		`any Checks as c { all c.ServiceTags as i, tag { i == 0 and tag == v1 and c.Name == b } }`: true,
+		`any Service.Meta as key { key == path }`:                                                  true,
+		`any Service.Meta as _, value { value == path }`:                                           false,
 		`Checks.0.Name == b`:                               false,
 		`Service.ID == "Checks.Name == a"`:                 true,
 		`Service.TaggedAddresses.lan.Port == 80`:           true,
@@ -61,11 +88,45 @@ func TestFilterFollowsListsAndMissingEntries(t *testing.T) {
 		`Service.TaggedAddresses.wan.Port != 80`:           true,
 		`"192" not in Service.TaggedAddresses.wan.Address`: true,
 	} {
-		f, err := parseFilter(expression)
+		f, err := parseFilter[serviceEntry](expression)
 		if err != nil {
 			t.Errorf("%s: %v", expression, err)
-		} else if got, err := f.matches(entry); got != want || err != nil {
-			t.Errorf("%s gave %v, %v", expression, got, err)
+		} else if kept, err := f.keep([]serviceEntry{entry}); err != nil || (len(kept) == 1) != want {
+			t.Errorf("%s kept %d, %v", expression, len(kept), err)
 		}
 	}
+}
+
+func TestABadSelectorIsRefusedWithoutItems(t *testing.T) {
+	for expression, want := range map[string]string{
+		`Service.Tgas contains a`:                             `did you mean "Tags"?`,
+		`Service.ID == a or Checks.Staus == passing`:          `did you mean "Status"?`,
+		`Service.TaggedAddresses["lan"].Prot == 1`:            `did you mean "Port"?`,
+		`Service.Connect.Nativ == true`:                       `did you mean "Native"?`,
+		`Service.Meta.a.b == c`:                               "has no parts",
+		`Service.Port == eighty`:                              "invalid syntax",
+		`Service.Tags == a`:                                   "Invalid match operator",
+		`a in Checks`:                                         "Invalid match operator",
+		`Service.ID matches "("`:                              "missing closing",
+		`any Service.ID as c { c == a }`:                      "not a list",
+		`any Checks as a { any Checks as b { a.Name == b } }`: "inside another",
+	} {
+		if _, err := parseFilter[serviceEntry](expression); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want mention of %s", expression, err, want)
+		}
+	}
+}
+
+func TestASlowFilterIsStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tried := 0
+		slow := filter[int]{func(*evaluation) bool {
+			tried++
+			time.Sleep(2 * time.Second)
+			return true
+		}}
+		if _, err := slow.keep(make([]int, 100)); !errors.Is(err, model.ErrInvalid) || tried != 3 {
+			t.Errorf("got %v after %d items", err, tried)
+		}
+	})
 }

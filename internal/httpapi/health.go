@@ -14,7 +14,7 @@ var _ = register(
 )
 
 func healthOfService(r *request) (any, error) {
-	name, selected, err := r.subjectAndSelection("service name")
+	name, selected, err := subjectAndSelection[serviceEntry](r, "service name")
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func healthOfService(r *request) (any, error) {
 }
 
 func healthNodeChecks(r *request) (any, error) {
-	name, selected, err := r.subjectAndSelection("node name")
+	name, selected, err := subjectAndSelection[healthCheck](r, "node name")
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func healthNodeChecks(r *request) (any, error) {
 }
 
 func healthServiceChecks(r *request) (any, error) {
-	name, selected, err := r.subjectAndSelection("service name")
+	name, selected, err := subjectAndSelection[healthCheck](r, "service name")
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func healthServiceChecks(r *request) (any, error) {
 }
 
 func healthChecksInState(r *request) (any, error) {
-	name, selected, err := r.subjectAndSelection("check state")
+	name, selected, err := subjectAndSelection[healthCheck](r, "check state")
 	if err != nil {
 		return nil, err
 	}
@@ -53,12 +53,12 @@ func healthChecksInState(r *request) (any, error) {
 	return serveChecks(r, op.ChecksWithStatus, op.StatusRequest{Status: status, NodeMeta: selected.nodeMeta}, selected)
 }
 
-func serveChecks[Q any](r *request, read *op.Read[Q, []model.CheckEntry], q Q, selected selection) (any, error) {
+func serveChecks[Q any](r *request, read *op.Read[Q, []model.CheckEntry], q Q, selected selection[healthCheck]) (any, error) {
 	return serveRead(r, read, q, func(entries []model.CheckEntry) (any, error) {
 		entries, err := sortNear(r, entries, func(entry model.CheckEntry) string { return entry.Node })
 		if err != nil {
 			return nil, err
 		}
-		return filterList(selected.filter, convert(entries, wireCheckEntry))
+		return selected.filter.keep(convert(entries, wireCheckEntry))
 	})
 }

@@ -104,18 +104,22 @@ type catalogCheck struct {
 	Type        string
 	Interval    string
 	Timeout     string
-	Definition  model.Probe
+	Definition  catalogProbe
 	ModifyIndex uint64
 }
 
+// catalogProbe is a type of its own so that it can have its own extraFields.
+type catalogProbe model.Probe
+
 func (c catalogCheck) record() *model.Check {
+	probe := model.Probe(c.Definition)
 	check := &model.Check{
 		ID: c.CheckID, Name: c.Name, Status: c.Status, Notes: c.Notes, Output: c.Output, ServiceID: c.ServiceID,
-		Type: cmp.Or(c.Type, c.Definition.Type()), Interval: c.Interval, Timeout: c.Timeout,
+		Type: cmp.Or(c.Type, probe.Type()), Interval: c.Interval, Timeout: c.Timeout,
 		Indexes: model.Indexes{ModifyIndex: c.ModifyIndex},
 	}
-	if !reflect.ValueOf(c.Definition).IsZero() {
-		check.Definition = &c.Definition
+	if !reflect.ValueOf(probe).IsZero() {
+		check.Definition = &probe
 	}
 	check.SetDefaults()
 	return check

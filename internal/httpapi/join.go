@@ -87,8 +87,6 @@ func forgetNode(r *request, node string) (gossip.Removal, error) {
 		return gossip.StillAlive, nil
 	case !errors.Is(err, model.ErrNoLeader) && !errors.Is(err, model.ErrUnreachable) && !errors.Is(err, model.ErrUncertain):
 		return "", err
-	case len(members) > 0 && !slices.ContainsFunc(members, func(m model.Member) bool { return m.Server != nil }):
-		return gossip.UnknownMember, nil // the next leader will see that this client has left
 	}
 	return "", model.ErrNoLeader.Errorf("%w: without a quorum, %q cannot be removed. If the missing servers are gone for good, run: muster operator raft recover", err, node)
 }

@@ -1,10 +1,8 @@
 package httpapi
 
 import (
-	"cmp"
 	"encoding/base64"
 	"math"
-	"strconv"
 	"strings"
 
 	"muster/internal/model"
@@ -57,18 +55,13 @@ func changeKeyring(verb model.KeyVerb) handler {
 }
 
 func (r *request) keyringRequest(verb model.KeyVerb) (q op.KeyringRequest, err error) {
-	q.Verb = verb
+	q.Verb, q.LANOnly = verb, r.flag("local-only")
 	relays, err := r.number("relay-factor")
 	if err != nil {
 		return q, err
 	}
 	if relays != nil {
 		q.RelayFactor = uint8(min(*relays, math.MaxUint8))
-	}
-	if r.flag("local-only") {
-		if q.LANOnly, err = strconv.ParseBool(cmp.Or(r.query.Get("local-only"), "true")); err != nil {
-			return q, model.ErrInvalid.Errorf("Invalid local-only: %q is not true or false", r.query.Get("local-only"))
-		}
 	}
 	return q, nil
 }

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strings"
 
@@ -18,52 +17,38 @@ var _ = register(
 )
 
 func getKV(r *request) (any, error) {
-	if meant, err := r.tidierKey(); err != nil {
+	use := oneKey
+	if r.flag("keys") || r.flag("recurse") {
+		use = readTree
+	}
+	key, err := r.storedKey(r.rest, use)
+	if err != nil {
 		return nil, err
-	} else if meant != "" {
-		return r.redirect(meant)
 	}
 	switch {
 	case r.flag("keys"):
 		// Consul accepts the misspelling too, and old clients send it.
 		separator := cmp.Or(r.query.Get("separator"), r.query.Get("seperator")) //nolint:misspell
-		return serveRead(r, op.ListKeyNames, op.KeyNamesRequest{Prefix: r.rest, Separator: separator},
+		return serveRead(r, op.ListKeyNames, op.KeyNamesRequest{Prefix: key, Separator: separator},
 			func(names []string) (any, error) {
-				if r.rest == "" {
+				if key == "" {
 					return list(names), nil // the root exists even when it is empty
 				}
 				return orNotFound(names)
 			})
 	case r.flag("recurse"):
-		return serveRead(r, op.ListKeys, r.rest, orNotFound)
-	case r.rest == "":
+		return serveRead(r, op.ListKeys, key, orNotFound)
+	case key == "":
 		return nil, errNoKey
 	case r.flag("raw"):
-		return getRawValue(r)
+		return getRawValue(r, key)
 	}
-	return serveRead(r, op.GetKey, r.rest, func(entry *model.KVEntry) (any, error) {
+	return serveRead(r, op.GetKey, key, func(entry *model.KVEntry) (any, error) {
 		if entry == nil {
 			return nil, nil
 		}
 		return []*model.KVEntry{entry}, nil
 	})
-}
-
-// tidierKey returns the path to read instead, if any. In Consul a read of app//x finds
-// app/x. So it does here, unless such a key was written or the caller escaped the slashes.
-func (r *request) tidierKey() (string, error) {
-	tidied := tidy(r.URL.Path)
-	if tidied == r.URL.Path || !strings.HasPrefix(tidied, "/v1/kv/") {
-		return "", nil
-	}
-	if spelt := r.URL.EscapedPath(); tidy(spelt) == spelt {
-		return "", nil
-	}
-	names, err := call(r, op.ListKeyNames, op.KeyNamesRequest{Prefix: r.rest, Separator: "/"})
-	if len(names) > 0 || err != nil && !errors.Is(err, model.ErrDenied) {
-		return "", err
-	}
-	return tidied, nil
 }
 
 var errNoKey = model.ErrInvalid.Errorf("Missing key name")
@@ -75,8 +60,8 @@ func orNotFound[T any](items []T) (any, error) {
 	return items, nil
 }
 
-func getRawValue(r *request) (any, error) {
-	result, err := fetch(r, op.GetKey, r.rest)
+func getRawValue(r *request, key string) (any, error) {
+	result, err := fetch(r, op.GetKey, key)
 	if err != nil {
 		return nil, err
 	}
@@ -90,9 +75,7 @@ func getRawValue(r *request) (any, error) {
 }
 
 func putKV(r *request) (_ any, err error) {
-	set := state.KVSet{
-		Key: r.rest, Acquire: strings.ToLower(r.query.Get("acquire")), Release: strings.ToLower(r.query.Get("release")),
-	}
+	set := state.KVSet{Acquire: strings.ToLower(r.query.Get("acquire")), Release: strings.ToLower(r.query.Get("release"))}
 	if err := r.atMostOne("cas", "acquire", "release"); err != nil {
 		return nil, err
 	}
@@ -112,12 +95,22 @@ func putKV(r *request) (_ any, err error) {
 	if set.Value, err = r.readBody(r.settings.MaxValueSize); err != nil {
 		return nil, err
 	}
+	if set.Key, err = r.storedKey(r.rest, oneKey); err != nil {
+		return nil, err
+	}
 	return call(r, op.SetKey, set)
 }
 
 func deleteKV(r *request) (_ any, err error) {
-	del := state.KVDelete{Key: r.rest, Recurse: r.flag("recurse")}
+	del := state.KVDelete{Recurse: r.flag("recurse")}
 	if err := r.atMostOne("recurse", "cas"); err != nil {
+		return nil, err
+	}
+	use := oneKey
+	if del.Recurse {
+		use = deleteTree
+	}
+	if del.Key, err = r.storedKey(r.rest, use); err != nil {
 		return nil, err
 	}
 	if del.Key == "" && !del.Recurse {

@@ -15,7 +15,7 @@ var _ = register(route{"GET /v1/agent/members", byHandler, listMembers})
 
 // pool returns the gossip pool that ?wan selects, or nil if this agent is not in it.
 func (r *request) pool() (pool *gossip.Pool, wan bool) {
-	if on, err := strconv.ParseBool(r.query.Get("wan")); r.flag("wan") && (on || err != nil) {
+	if r.flag("wan") {
 		return r.api.WAN, true
 	}
 	return r.api.LAN, false
@@ -25,7 +25,7 @@ func listMembers(r *request) (any, error) {
 	if segment := r.query.Get("segment"); segment != "" && segment != api.AllSegments {
 		return nil, unsupported("network segments")
 	}
-	filter, err := r.filter()
+	filter, err := filterOf[api.AgentMember](r)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func listMembers(r *request) (any, error) {
 			}
 		}
 	}
-	return filterList(filter, members)
+	return filter.keep(members)
 }
 
 // wireMember shows a member as Consul would, down to its protocol numbers.

@@ -10,11 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"muster/internal/acl"
-	"muster/internal/loose"
 	"muster/internal/model"
 	"muster/internal/rpc"
 )
@@ -25,26 +23,28 @@ const maxBodySize = 1 << 20
 // maxDiscarded bounds what is read of a body that is refused as too large.
 const maxDiscarded = 16 << 20
 
-// bodyTimeout frees the connection of a caller that stops halfway through a body.
-const bodyTimeout = time.Minute
-
 // A request is one HTTP request on its way through a route.
 type request struct {
 	*http.Request
 	api      *API
 	w        http.ResponseWriter
 	settings *Settings
+	refusal  error // set if it was refused before it was routed
 
 	route  *route
 	rest   string      // the path after the route's prefix
 	query  url.Values  // the parameters
 	rights *acl.Rights // set unless the guard is byServers or public
 	status int         // set by a handler whose status is not the usual one
+	sent   any         // what it asked of the servers, for the audit log
 }
 
 // admit parses the parameters and applies the restrictions that need no token.
 func (r *request) admit() (err error) {
-	blocked := func(prefix string) bool { return strings.HasPrefix(r.URL.Path, prefix) }
+	// A key may be spelt untidily.
+	blocked := func(prefix string) bool {
+		return strings.HasPrefix(r.URL.Path, prefix) || strings.HasPrefix(tidy(r.URL.Path), prefix)
+	}
 	if slices.ContainsFunc(r.settings.BlockEndpoints, blocked) {
 		return model.ErrDenied.Errorf("Endpoint is blocked by agent configuration")
 	}
@@ -60,6 +60,9 @@ func (r *request) admit() (err error) {
 		if r.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 			return model.ErrInvalid.Errorf("Invalid query string: %w", err)
 		}
+		if err := r.settleParams(); err != nil {
+			return err
+		}
 	}
 	for _, scope := range [...]struct{ param, header, feature string }{
 		{"ns", "X-Consul-Namespace", "namespaces"},
@@ -69,7 +72,7 @@ func (r *request) admit() (err error) {
 			return unsupported(scope.feature)
 		}
 	}
-	if r.query.Get("peer") != "" || r.query.Get("sameness-group") != "" {
+	if r.query.Get("peer") != "" || r.query.Get("sameness-group") != "" || r.query.Get("sg") != "" {
 		return unsupported("cluster peering")
 	}
 	return nil
@@ -110,7 +113,7 @@ func (r *request) datacenter() string {
 	return strings.ToLower(cmp.Or(r.query.Get("dc"), r.query.Get("datacenter"), r.api.Datacenter))
 }
 
-// flag reports whether a parameter is present, with any value or none.
+// flag reports whether a parameter is present. A switch that is off is not: see settleParams.
 func (r *request) flag(name string) bool { return r.query.Has(name) }
 
 // number returns a parameter that is an unsigned integer, or nil if it is absent.
@@ -156,9 +159,6 @@ func (r *request) readBody(limit int64) ([]byte, error) {
 	if r.Body == nil {
 		return nil, nil
 	}
-	// A caller inside this process has no connection, and needs no deadline.
-	conn := http.NewResponseController(r.w)
-	_ = conn.SetReadDeadline(time.Now().Add(bodyTimeout))
 	if r.ContentLength > limit {
 		r.discardBody()
 		return nil, tooLarge(r.ContentLength)
@@ -179,7 +179,6 @@ func (r *request) readBody(limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, model.ErrInvalid.Errorf("Cannot read the request body: %w", err)
 	}
-	_ = conn.SetReadDeadline(time.Time{})
 	return data, nil
 }
 
@@ -189,18 +188,4 @@ func (r *request) discardBody() {
 	if r.ContentLength <= maxDiscarded {
 		_, _ = io.CopyN(io.Discard, r.Body, maxDiscarded) // the request is refused however this ends
 	}
-}
-
-// decode fills out from the JSON body. An empty body leaves it as it is.
-func (r *request) decode(out any) error { return r.decodeWithin(maxBodySize, out) }
-
-func (r *request) decodeWithin(limit int64, out any) error {
-	data, err := r.readBody(limit)
-	if err != nil || len(data) == 0 {
-		return err
-	}
-	if err := loose.JSON(data, out); err != nil {
-		return model.ErrInvalid.Errorf("Request decode failed: %w", err)
-	}
-	return nil
 }

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
+	"strings"
 
+	"muster/internal/audit"
 	"muster/internal/model"
 )
 
@@ -37,12 +39,16 @@ var statuses = map[model.Kind]int{
 
 func (r *request) respond(body any, err error) {
 	var out raw
+	pack := compress
 	switch body := body.(type) {
 	case nil:
 	case streamed:
 		return
 	case raw:
 		out = body
+	case precompressed:
+		out = raw{jsonType, body.plain}
+		pack = func([]byte) []byte { return body.compressed }
 	default:
 		if err == nil {
 			out.contentType = jsonType
@@ -50,7 +56,7 @@ func (r *request) respond(body any, err error) {
 		}
 	}
 	if err != nil {
-		out = raw{textType, []byte(err.Error())}
+		out, pack = raw{textType, []byte(err.Error())}, compress
 		r.status = cmp.Or(r.status, statuses[model.KindOf(err)], http.StatusInternalServerError)
 		r.logFailure(err)
 	}
@@ -61,6 +67,14 @@ func (r *request) respond(body any, err error) {
 	}
 	if out.contentType != "" && out.contentType != jsonType {
 		header["X-Content-Type-Options"] = []string{"nosniff"} // it may be users' text
+	}
+	if len(out.data) >= minGzipSize {
+		header.Add("Vary", "Accept-Encoding")
+	}
+	if r.wantsGzip(out.data) {
+		if compressed := pack(out.data); compressed != nil {
+			out.data, header["Content-Encoding"] = compressed, []string{"gzip"}
+		}
 	}
 	header["Content-Length"] = []string{strconv.Itoa(len(out.data))}
 	r.w.WriteHeader(cmp.Or(r.status, http.StatusOK))
@@ -88,16 +102,23 @@ func (r *request) encode(body any) ([]byte, error) {
 	return append(data, '\n'), err
 }
 
-// logFailure names the route and not the URL, which may hold a token.
+// logFailure leaves out the query, which may hold a token, and the end of a path that may be a secret.
 func (r *request) logFailure(err error) {
-	if r.route == nil || r.Context().Err() != nil {
+	if r.route == nil && r.status != http.StatusForbidden || r.Context().Err() != nil {
 		return
 	}
 	log := r.api.Logger.Debug
 	if r.status >= http.StatusInternalServerError || r.status == http.StatusForbidden {
 		log = r.api.Logger.Warn
 	}
-	log("request failed", "route", r.route.pattern, "status", r.status, "error", err)
+	path := "(no route)"
+	if r.route != nil {
+		path = r.URL.Path
+	}
+	if strings.HasPrefix(path, "/v1/acl/") || strings.HasPrefix(path, "/v1/query/") || strings.HasPrefix(path, "/v1/agent/token/") {
+		path = strings.TrimSuffix(path, r.rest)
+	}
+	log("request failed", "method", r.Method, "url", audit.Clip(path), "from", r.RemoteAddr, "status", r.status, "error", err)
 }
 
 // list returns items, never nil, since clients expect [] and not null.

@@ -104,10 +104,14 @@ func match(path string) (methods map[string]*route, rest string) {
 // serve takes a request through the checks that all routes share.
 func (r *request) serve() (_ any, err error) {
 	var methods map[string]*route
-	if methods, r.rest = match(r.URL.Path); methods == nil {
+	methods, r.rest = match(r.URL.Path)
+	r.route = methods[r.Method]
+	switch {
+	case r.refusal != nil:
+		return nil, r.refusal
+	case methods == nil:
 		return r.unrouted()
-	}
-	if r.route = methods[r.Method]; r.route == nil {
+	case r.route == nil:
 		return r.otherMethod(methods)
 	}
 	if err := r.admit(); err != nil {

@@ -2,49 +2,59 @@ package httpapi
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"muster/internal/model"
 )
 
-// A selection is the parameters that narrow a list from the catalog. They apply
-// on the agent, so that every selection shares one copy of the list.
-type selection struct {
-	filter   *filter
+// Each of these parameters is tried on every instance.
+const (
+	maxSelectedTags = 256
+	maxSelectedMeta = 64
+)
+
+// A selection is the parameters that narrow a list of wire structs from the catalog. They
+// apply on the agent, so that every selection shares one copy of the list.
+type selection[W any] struct {
+	filter   *filter[W]
 	nodeMeta map[string]string
 	tags     []string
 	passing  bool
 }
 
-// selection parses the parameters, so that a bad one is refused before a read blocks.
-func (r *request) selection() (s selection, err error) {
-	s.tags, s.passing = r.query["tag"], r.flag("passing")
-	if text := r.query.Get("passing"); text != "" {
-		if s.passing, err = strconv.ParseBool(text); err != nil {
-			return s, model.ErrInvalid.Errorf("Invalid value for ?passing: %q is neither true nor false", text)
-		}
+// selectionOf parses the parameters, so that a bad one is refused before a read blocks.
+func selectionOf[W any](r *request) (selection[W], error) {
+	if len(r.query["tag"]) > maxSelectedTags || len(r.query["node-meta"]) > maxSelectedMeta {
+		return selection[W]{}, model.ErrInvalid.Errorf("Too many parameters: the limits are %d of tag and %d of node-meta", maxSelectedTags, maxSelectedMeta)
 	}
+	filter, err := filterOf[W](r)
+	return selection[W]{filter: filter, nodeMeta: r.nodeMeta(), tags: r.query["tag"], passing: r.flag("passing")}, err
+}
+
+// nodeMeta returns the pairs that a node must have, or nil.
+func (r *request) nodeMeta() (meta map[string]string) {
 	for _, pair := range r.query["node-meta"] {
-		if s.nodeMeta == nil {
-			s.nodeMeta = map[string]string{}
+		if pair == "" {
+			continue
+		}
+		if meta == nil {
+			meta = map[string]string{}
 		}
 		key, value, _ := strings.Cut(pair, ":")
-		s.nodeMeta[key] = value
+		meta[key] = value
 	}
-	s.filter, err = r.filter()
-	return s, err
+	return meta
 }
 
 // admits applies everything but the filter, which needs the wire shape.
-func (s selection) admits(instance model.Instance) bool {
+func (s selection[W]) admits(instance model.Instance) bool {
 	lacks := func(tag string) bool { return !instance.Service.HasTag(tag) }
 	return instance.Node.HasMeta(s.nodeMeta) && !slices.ContainsFunc(s.tags, lacks) &&
 		(!s.passing || instance.Status() == model.Passing)
 }
 
 // selectInstances returns the wire shapes of the selected instances, in the order asked for.
-func selectInstances[W any](r *request, s selection, instances []model.Instance, wire func(model.Instance) W) ([]W, error) {
+func selectInstances[W any](r *request, s selection[W], instances []model.Instance, wire func(model.Instance) W) ([]W, error) {
 	instances, err := sortNear(r, instances, func(instance model.Instance) string { return instance.Node.Name })
 	if err != nil {
 		return nil, err
@@ -55,7 +65,7 @@ func selectInstances[W any](r *request, s selection, instances []model.Instance,
 			shown = append(shown, wire(instance))
 		}
 	}
-	return filterList(s.filter, shown)
+	return s.filter.keep(shown)
 }
 
 // convert returns what wire makes of each item, in a list that is never nil.
@@ -67,12 +77,12 @@ func convert[T, W any](items []T, wire func(T) W) []W {
 	return shown
 }
 
-// subjectAndSelection is selection for a route whose path ends in the name of a what.
-func (r *request) subjectAndSelection(what string) (string, selection, error) {
+// subjectAndSelection is selectionOf for a route whose path ends in the name of a what.
+func subjectAndSelection[W any](r *request, what string) (string, selection[W], error) {
 	name, err := r.subject(what)
 	if err != nil {
-		return "", selection{}, err
+		return "", selection[W]{}, err
 	}
-	s, err := r.selection()
+	s, err := selectionOf[W](r)
 	return name, s, err
 }

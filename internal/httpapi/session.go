@@ -3,10 +3,13 @@ package httpapi
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"muster/internal/loose"
 	"muster/internal/model"
 	"muster/internal/op"
 )
@@ -51,7 +54,7 @@ type sessionRequest struct {
 	bodyScope
 	Name          string
 	Node          string
-	LockDelay     *time.Duration
+	LockDelay     any
 	Behavior      model.Behavior
 	TTL           any       // a duration's text is kept as it was written
 	Checks        *[]string // the older name of NodeChecks
@@ -59,25 +62,44 @@ type sessionRequest struct {
 	ServiceChecks []sessionCheck
 }
 
-func (q sessionRequest) record(ownNode string) (model.Session, error) {
+func (q sessionRequest) record(ownNode string) (_ model.Session, err error) {
 	session := model.Session{
-		Name: q.Name, Node: cmp.Or(q.Node, ownNode), Behavior: cmp.Or(q.Behavior, model.ReleaseKeys),
-		LockDelay: *cmp.Or(q.LockDelay, new(model.DefaultLockDelay)), NodeChecks: q.nodeChecks(),
+		Name: q.Name, Node: cmp.Or(q.Node, ownNode), Behavior: cmp.Or(q.Behavior, model.ReleaseKeys), NodeChecks: q.nodeChecks(),
 		ServiceChecks: convert(q.ServiceChecks, func(check sessionCheck) string { return check.ID }),
 	}
-	if session.LockDelay < 1000 {
-		session.LockDelay *= time.Second // Consul takes a small number for seconds
+	for _, check := range q.ServiceChecks {
+		if err := (bodyScope{Namespace: check.Namespace}).validateScope(); err != nil {
+			return session, err
+		}
+	}
+	if session.LockDelay, err = lockDelay(q.LockDelay); err != nil {
+		return session, model.ErrInvalid.Errorf("Request decode failed: 'LockDelay' %w", err)
 	}
 	switch ttl := q.TTL.(type) {
 	case nil:
 	case string:
 		session.TTL = ttl
-	case json.Number:
-		session.TTL = ttl.String() + "ns"
 	default:
-		return session, model.ErrInvalid.Errorf("Session TTL '%v' invalid: it must be a duration such as \"30s\"", ttl)
+		d, err := loose.Duration(ttl)
+		if err != nil {
+			return session, model.ErrInvalid.Errorf("Session TTL '%.100v' invalid: it must be a duration such as \"30s\"", ttl)
+		}
+		session.TTL = fmt.Sprintf("%dns", d)
 	}
-	return session, q.validate()
+	return session, nil
+}
+
+// lockDelay follows Consul, which takes a small number for seconds.
+func lockDelay(given any) (time.Duration, error) {
+	if given == nil {
+		return model.DefaultLockDelay, nil
+	}
+	if number, ok := given.(json.Number); ok {
+		if seconds, err := number.Float64(); err == nil && math.Abs(seconds) < 1000 {
+			return time.Duration(seconds * float64(time.Second)), nil
+		}
+	}
+	return loose.Duration(given)
 }
 
 // nodeChecks follows Consul: an empty list of either name means no checks, but

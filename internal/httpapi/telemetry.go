@@ -89,7 +89,7 @@ func monitorLog(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	monitor := r.api.Log.Monitor(level, r.flag("logjson") && r.query.Get("logjson") != "false")
+	monitor := r.api.Log.Monitor(level, r.flag("logjson"))
 	defer monitor.Close()
 	out, ctx := r.startStream(textType), r.whileRightsHold()
 	for {

@@ -46,20 +46,20 @@ func (t txnOp) record(maxValueSize int64) (o model.TxnOp, err error) {
 		if size := int64(len(kv.Value)); size > maxValueSize {
 			return o, model.ErrTooLarge.Errorf("Value for key %q is too large (%d > %d bytes)", kv.Key, size, maxValueSize)
 		}
-		o.Verb, err = kv.Verb, kv.validate()
+		o.Verb, err = kv.Verb, kv.validateScope()
 		o.KV = &model.KVEntry{
 			Key: kv.Key, Value: kv.Value, Flags: kv.Flags, Session: strings.ToLower(kv.Session),
 			Indexes: model.Indexes{ModifyIndex: kv.Index},
 		}
 	}
 	if n := t.Node; n != nil {
-		o.Verb, o.Node, err = n.Verb, n.Node.record(), cmp.Or(err, n.Node.validate())
+		o.Verb, o.Node, err = n.Verb, n.Node.record(), cmp.Or(err, n.Node.validateScope())
 	}
 	if s := t.Service; s != nil {
-		o.Verb, o.NodeName, o.Service, err = s.Verb, s.Node, s.Service.record(), cmp.Or(err, s.Service.validate())
+		o.Verb, o.NodeName, o.Service, err = s.Verb, s.Node, s.Service.record(), cmp.Or(err, s.Service.validateScope())
 	}
 	if c := t.Check; c != nil {
-		o.Verb, o.NodeName, o.Check, err = c.Verb, c.Check.Node, c.Check.record(), cmp.Or(err, c.Check.validate())
+		o.Verb, o.NodeName, o.Check, err = c.Verb, c.Check.Node, c.Check.record(), cmp.Or(err, c.Check.validateScope())
 	}
 	return o, err
 }
@@ -91,6 +91,7 @@ func transact(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.sent = ops
 	action := op.ReadTxn
 	if slices.ContainsFunc(ops, func(o model.TxnOp) bool { return !o.Verb.Reads() }) {
 		action = op.WriteTxn
@@ -111,6 +112,9 @@ func transact(r *request) (any, error) {
 	return response, nil
 }
 
+// keyUses has the verbs that take a prefix.
+var keyUses = map[model.Verb]keyUse{model.VerbGetTree: readTree, model.VerbDeleteTree: deleteTree}
+
 func (r *request) txnOps() (_ []model.TxnOp, err error) {
 	var body []txnOp
 	if err := r.decodeWithin(r.settings.MaxTxnSize, &body); err != nil {
@@ -126,6 +130,11 @@ func (r *request) txnOps() (_ []model.TxnOp, err error) {
 	for i, given := range body {
 		if ops[i], err = given.record(r.settings.MaxValueSize); err != nil {
 			return nil, err
+		}
+		if kv := ops[i].KV; kv != nil {
+			if kv.Key, err = r.storedKey(kv.Key, keyUses[given.KV.Verb]); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return ops, nil

@@ -31,6 +31,9 @@ var unbuilt = []struct {
 
 // unrouted answers a request whose path has no route.
 func (r *request) unrouted() (any, error) {
+	if before, key, ok := strings.Cut(r.URL.Path, "/kv/"); ok && tidy(before) == "/v1" {
+		return r.redirect("/v1/kv/" + key) // a key's spelling is for storedKey to judge
+	}
 	tidied := tidy(r.URL.Path)
 	if tidied == "/" {
 		return raw{textType, []byte("Muster agent. The web UI is off: set ui_config.enabled.")}, nil // load balancers probe it

@@ -29,7 +29,8 @@ var ListServices = read(Read[None, map[string][]string]{
 })
 
 // ListInstances reads the instances of every service, without their checks, on
-// the nodes that have the given meta.
+// the nodes that have the given meta. It serves a filtered list of service names,
+// which in Consul needs no right to the nodes, so no route may show the instances.
 var ListInstances = read(Read[map[string]string, []model.Instance]{
 	Name:  "Catalog.Instances",
 	Topic: func(map[string]string) state.Topic { return state.AllInstancesTopic() },
@@ -41,7 +42,9 @@ var ListInstances = read(Read[map[string]string, []model.Instance]{
 		}
 		return list, nil
 	},
-	Filter: visibleInstances,
+	Filter: func(rights *acl.Rights, all []model.Instance) ([]model.Instance, bool) {
+		return visible(all, func(i model.Instance) bool { return rights.Allows(acl.Service, i.Service.Name, acl.Read) })
+	},
 })
 
 // ServiceInstances reads the instances of the named service, without their checks.

@@ -96,7 +96,7 @@ func TestCatalogReadsHideWhatATokenMayNotSee(t *testing.T) {
 	}{
 		{ListNodes, None{}, "a"},
 		{ListServices, None{}, "map[web:[]]"},
-		{ListInstances, map[string]string(nil), "a/web"},
+		{ListInstances, map[string]string(nil), "a/web b/web"},
 		{ServiceInstances, "web", "a/web"},
 		{ServiceHealth, "db", ""},
 		{NodeServices, "b", ""},

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/consul/api"
 	"github.com/stretchr/testify/require"
 
+	"muster/internal/model"
 	"muster/test/harness"
 )
 
@@ -69,7 +70,10 @@ func TestKeysAndSessions(t *testing.T) {
 	// Odd names stay text, and lead to themselves.
 	const markup = `<img src=x onerror=alert(1)> 50% ?#`
 	put(api.KVPair{Key: "shop/" + markup, Value: []byte("</textarea><b>")})
-	put(api.KVPair{Key: "shop/../up", Value: []byte("dots")})
+	_, err := a.Client().Raw().Write("/v1/operator/import", model.ImportBatch{
+		Put: []model.ImportRecord{{Digest: "1", Key: &model.KVEntry{Key: "shop/../up", Value: []byte("dots")}}},
+	}, nil, nil)
+	require.NoError(t, err)
 	b.click("shop")
 	b.sees(markup)
 	b.picture("kv")
@@ -83,7 +87,21 @@ func TestKeysAndSessions(t *testing.T) {
 	b.finds("document.querySelector('textarea')?.value", "dots")
 	b.confirm("Delete")
 	b.sees("No keys here")
-	require.Nil(t, stored("shop/../up"))
+	names, _, err := kv.Keys("shop/..", "", nil)
+	require.NoError(t, err)
+	require.Empty(t, names)
+
+	// A name that is typed like a path leads to the key that was stored.
+	b.open("/ui/dc1/kv")
+	b.click("New key")
+	b.press("/svc//port")
+	b.write("textarea", "8080")
+	b.click("Create")
+	b.sees("4 bytes")
+	b.finds("location.pathname", "/ui/dc1/kv/svc/port")
+	b.open("/ui/dc1/kv//svc/")
+	b.finds("location.pathname", "/ui/dc1/kv/svc/")
+	b.sees("port")
 
 	b.press("gl")
 	b.sees("No sessions")

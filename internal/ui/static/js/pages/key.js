@@ -127,8 +127,10 @@ export function newKeyPage(folder) {
   const create = () => attempt(async () => {
     const key = folder + form.name.trim();
     if (!await put(key, form.text, null)) throw new Error(`Not saved: ${key} exists already.`);
-    navigate(href('kv', key), { replace: true });
-    return `Created ${key}.`;
+    // The agent decides how the key is spelt: /a//b is a/b.
+    const stored = (await request('GET', pathOf(key))).data?.[0].Key ?? key;
+    navigate(href('kv', stored), { replace: true });
+    return `Created ${stored}.`;
   });
   const draw = () => [
     heading({ title: 'New key', crumbs: crumbsTo(folder) }),

@@ -12,6 +12,9 @@ import { blank, heading, link } from '../widgets.js';
 /** Returns the folder that holds a key or a folder. @param {string} key */
 export const parentOf = (key) => key.slice(0, key.slice(0, -1).lastIndexOf('/') + 1);
 
+/** Drops a folder's empty and "." parts. @param {string} folder */
+const tidy = (folder) => folder.split('/').filter((part) => part !== '' && part !== '.').map((part) => `${part}/`).join('');
+
 /** Returns links to a folder and to those above it, outermost first. @param {string} folder */
 export function crumbsTo(folder) {
   if (folder === '') return [link('kv', '', 'Key/value')];
@@ -27,7 +30,12 @@ export function folderPage(folder) {
     if (key === folder) return [icon('file'), h('a', { href: href('kv', key, { value: 'yes' }) }, h('em', null, 'the folder’s own key'))];
     return [icon(isFolder(key) ? 'folder' : 'file'), link('kv', key, key.slice(folder.length))];
   };
-  const draw = ({ keys }) => [
+  const draw = ({ keys }) => {
+    // The agent reads /a//b/ as a/b/, unless keys are stored under that spelling.
+    if (keys?.some((key) => !key.startsWith(folder))) queueMicrotask(() => navigate(href('kv', tidy(folder)), { replace: true }));
+    return drawKeys(keys);
+  };
+  const drawKeys = (keys) => [
     heading({
       title: folder.slice(parentOf(folder).length) || 'Key/value',
       crumbs: folder && crumbsTo(parentOf(folder)),

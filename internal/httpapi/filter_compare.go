@@ -1,0 +1,100 @@
+package httpapi
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/go-bexpr/grammar"
+
+	"muster/internal/model"
+)
+
+// opposites maps each negative operator to the one that it negates.
+var opposites = map[grammar.MatchOperator]grammar.MatchOperator{
+	grammar.MatchNotEqual: grammar.MatchEqual, grammar.MatchNotIn: grammar.MatchIn, grammar.MatchNotContains: grammar.MatchContains,
+	grammar.MatchIsNotEmpty: grammar.MatchIsEmpty, grammar.MatchIsNotNil: grammar.MatchIsNil, grammar.MatchNotMatches: grammar.MatchMatches,
+}
+
+// comparison returns what applies an operator to a value of a type.
+func (c *filterCompiler) comparison(node *grammar.MatchExpression, of reflect.Type) (func(reflect.Value) bool, error) {
+	operator, negated := opposites[node.Operator]
+	if !negated {
+		operator = node.Operator
+	}
+	compare, err := c.positiveComparison(operator, orZero(node.Value).Raw, of)
+	switch {
+	case err != nil:
+		return nil, err
+	case compare == nil:
+		return nil, fmt.Errorf("Invalid match operator %q for a value of kind %s", node.Operator, of.Kind())
+	}
+	return func(v reflect.Value) bool { return compare(v) != negated }, nil
+}
+
+// positiveComparison returns nil if the operator does not fit the type.
+func (c *filterCompiler) positiveComparison(operator grammar.MatchOperator, text string, of reflect.Type) (func(reflect.Value) bool, error) {
+	kind := of.Kind()
+	collection := kind == reflect.Slice || kind == reflect.Map
+	switch {
+	case operator == grammar.MatchEqual:
+		return equalTo(text, of)
+	case operator == grammar.MatchIn || operator == grammar.MatchContains:
+		return containing(text, of)
+	case operator == grammar.MatchIsEmpty && (collection || kind == reflect.String):
+		return func(v reflect.Value) bool { return v.Len() == 0 }, nil
+	case operator == grammar.MatchIsNil && (collection || kind == reflect.Struct):
+		return reflect.Value.IsZero, nil
+	case operator == grammar.MatchMatches && kind == reflect.String:
+		pattern, err := c.compileRegexp(text)
+		return func(v reflect.Value) bool { return pattern.MatchString(v.String()) }, err
+	}
+	return nil, nil
+}
+
+func equalTo(text string, of reflect.Type) (func(reflect.Value) bool, error) {
+	switch zero := reflect.Zero(of); {
+	case of.Kind() == reflect.String:
+		return func(v reflect.Value) bool { return v.String() == text }, nil
+	case of.Kind() == reflect.Bool:
+		want, err := strconv.ParseBool(text)
+		return func(v reflect.Value) bool { return v.Bool() == want }, err
+	case zero.CanInt():
+		want, err := strconv.ParseInt(text, 0, 64)
+		return func(v reflect.Value) bool { return v.Int() == want }, err
+	case zero.CanUint():
+		want, err := strconv.ParseUint(text, 0, 64)
+		return func(v reflect.Value) bool { return v.Uint() == want }, err
+	case of.Kind() == reflect.Interface: // a proxy's own settings
+		return func(v reflect.Value) bool { return fmt.Sprint(v.Interface()) == text }, nil
+	}
+	return nil, nil
+}
+
+func containing(text string, of reflect.Type) (func(reflect.Value) bool, error) {
+	switch of.Kind() {
+	case reflect.String:
+		return func(v reflect.Value) bool { return strings.Contains(v.String(), text) }, nil
+	case reflect.Map:
+		key := reflect.ValueOf(text)
+		return func(v reflect.Value) bool { return v.MapIndex(key).IsValid() }, nil
+	case reflect.Slice:
+		equal, err := equalTo(text, of.Elem())
+		if equal == nil {
+			return nil, err
+		}
+		everyItem := []step{nil}
+		return func(v reflect.Value) bool { return findAny(v, everyItem, equal, false) }, err
+	}
+	return nil, nil
+}
+
+func (c *filterCompiler) compileRegexp(text string) (*regexp.Regexp, error) {
+	c.regexps++
+	if c.regexps > maxFilterRegexps {
+		return nil, fmt.Errorf("a filter may have %d regular expressions", maxFilterRegexps)
+	}
+	return model.CompileRegexp(text)
+}
