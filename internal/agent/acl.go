@@ -3,8 +3,12 @@ package agent
 import (
 	"context"
 	"log/slog"
+	"time"
+
+	metrics "github.com/hashicorp/go-metrics/compat"
 
 	"muster/internal/acl"
+	"muster/internal/aclmode"
 	"muster/internal/auth"
 	"muster/internal/config"
 	"muster/internal/httpapi"
@@ -17,8 +21,9 @@ import (
 // access is the agent's part in the ACL system.
 type access struct {
 	tokens    *auth.Tokens
-	resolver  *auth.Resolver  // nil while ACLs are off
-	authority *auth.Authority // also nil on a client
+	floor     *aclmode.Floor
+	resolver  *auth.Resolver
+	authority *auth.Authority // nil on a client
 }
 
 func (a *Agent) openTokens() (err error) {
@@ -44,17 +49,15 @@ func configuredTokens(cfg *config.Config) auth.Secrets {
 	}
 }
 
+// startACLs prepares to check tokens even with ACLs off, since the floor may rise.
 func (a *Agent) startACLs() error {
 	settings := a.cfg.ACL
-	if !settings.Enabled {
-		return nil
-	}
 	a.resolver = auth.NewResolver(auth.Options{
 		NodeName:         a.cfg.Node.Name,
 		Datacenter:       a.cfg.Datacenter,
 		Primary:          a.cfg.PrimaryDatacenter,
 		TokenReplication: settings.TokenReplication,
-		Defaults:         acl.Defaults{Allow: settings.DefaultPolicy == "allow", EnforceKeyList: settings.KeyListPolicy},
+		Defaults:         acl.Defaults{Allow: a.ownACLMode() != aclmode.Deny, EnforceKeyList: settings.KeyListPolicy},
 		DownPolicy:       settings.DownPolicy,
 		TTL:              min(settings.TokenTTL, settings.PolicyTTL, settings.RoleTTL), // rights are made of all three
 		Tokens:           a.tokens,
@@ -63,12 +66,16 @@ func (a *Agent) startACLs() error {
 	if a.cfg.Server {
 		a.authority = auth.NewAuthority(a.resolver, a.consensus.Leading)
 	}
+	a.readvertise()
+	if a.ownACLMode() != aclmode.Deny {
+		a.background(a.followACLFloor)
+	}
 	return nil
 }
 
 // serveACLs gives a server its ACL actions, and the leader its duties.
 func (a *Agent) serveACLs(logger *slog.Logger) {
-	if a.authority == nil {
+	if !a.cfg.ACL.Enabled {
 		return
 	}
 	opts := server.ACLOptions{
@@ -92,6 +99,7 @@ func (a *Agent) serveACLs(logger *slog.Logger) {
 	}
 	a.whileLeading(leader.ExpireTokens(a.store, a.consensus, logger))
 	a.server.ServeACLs(opts)
+	a.useReplica(logger)
 }
 
 // followTokens has what a token held up tried again as soon as one changes.
@@ -113,7 +121,7 @@ func (a *Agent) followTokens() error {
 }
 
 func (a *Agent) httpACLs() *httpapi.ACLs {
-	if a.resolver == nil {
+	if !a.cfg.ACL.Enabled {
 		return nil
 	}
 	return &httpapi.ACLs{Tokens: a.tokens, DownPolicy: a.cfg.ACL.DownPolicy}
@@ -130,21 +138,25 @@ func (a *Agent) registrationToken(fromConfig bool) string {
 	return a.defaultToken()
 }
 
+var resolveTimer = []string{"acl", "ResolveToken"}
+
 // rights resolves a token for what the agent answers by itself.
 func (a *Agent) rights(ctx context.Context, token string) (*acl.Rights, error) {
-	switch {
-	case a.authority != nil:
-		return a.authority.Rights(ctx, a.store.Snapshot(), token)
-	case a.resolver != nil:
-		return a.resolver.Rights(ctx, token)
+	if a.floor.Mode() == aclmode.Off {
+		return acl.Unrestricted, nil
 	}
-	return acl.Unrestricted, nil
+	defer metrics.MeasureSince(resolveTimer, time.Now())
+	if a.authority != nil && !a.consensus.Behind() {
+		return a.raiseToFloor(a.authority.Rights(ctx, a.store.Snapshot(), token))
+	}
+	return a.raiseToFloor(a.resolver.Rights(ctx, token))
 }
 
 // serverRights resolves a token against a server's own state.
 func (a *Agent) serverRights(s *state.Snapshot, token string) (*acl.Rights, error) {
-	if a.authority == nil {
+	if a.floor.Mode() == aclmode.Off {
 		return acl.Unrestricted, nil
 	}
-	return a.authority.RightsIn(s, token)
+	defer metrics.MeasureSince(resolveTimer, time.Now())
+	return a.raiseToFloor(a.authority.RightsIn(s, token))
 }

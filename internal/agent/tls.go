@@ -15,6 +15,7 @@ import (
 	"muster/internal/config"
 	"muster/internal/gossip"
 	"muster/internal/model"
+	"muster/internal/op"
 	"muster/internal/rpc"
 	"muster/internal/tlsconf"
 )
@@ -59,12 +60,25 @@ func (a *Agent) prepareTLS(cfg *config.Config) (apply func(), err error) {
 			return
 		}
 		a.mux.Readmit()
-		for _, pool := range a.pools() {
-			if err := pool.Update(func(m *model.Member) { m.Server.TLS = a.tls.AcceptsTLS() }); err != nil {
-				a.logger.Warn("could not advertise whether this server takes TLS", "error", err)
-			}
-		}
+		a.readvertise()
 	}, err
+}
+
+// advertiseSecurity fills in what a server says in gossip of its TLS and its ACLs.
+func (a *Agent) advertiseSecurity(self *model.Member) {
+	self.Server.TLS, self.Server.NamedCert = a.tls.AcceptsTLS(), a.tls.HasServerName()
+	self.Server.ACLMode = uint8(a.floor.Kept())
+}
+
+func (a *Agent) readvertise() {
+	if !a.cfg.Server {
+		return
+	}
+	for _, pool := range a.pools() {
+		if err := pool.Update(a.advertiseSecurity); err != nil {
+			a.logger.Warn("could not advertise this server's TLS and ACL settings", "error", err)
+		}
+	}
 }
 
 func (a *Agent) pools() []*gossip.Pool {
@@ -86,10 +100,27 @@ func (a *Agent) sampleExpiries() {
 
 // outgoingTLS is the Dialer's TLS.
 func (a *Agent) outgoingTLS(datacenter, addr string) *tls.Config {
-	offers := func(m model.Member) bool { return m.Server != nil && m.Server.TLS && m.RPCAddr().String() == addr }
-	return a.tls.Outgoing(datacenter, func() bool {
-		return slices.ContainsFunc(a.pools(), func(pool *gossip.Pool) bool { return slices.ContainsFunc(pool.All(), offers) })
-	})
+	pool := a.lan
+	if datacenter != a.cfg.Datacenter && a.wan != nil {
+		pool = a.wan
+	}
+	var advertised tlsconf.Advertised
+	servers, named := 0, 0
+	for _, m := range pool.All() {
+		if m.Server == nil || m.Datacenter != datacenter {
+			continue
+		}
+		advertised.TLS = advertised.TLS || m.Server.TLS && m.RPCAddr().String() == addr
+		if m.ClusterID != "" && m.Status != model.MemberLeft {
+			servers++
+			if m.Server.NamedCert {
+				named++
+			}
+		}
+	}
+	// While certificates are being replaced, the majority is the side that has a leader.
+	advertised.Named = 2*named > servers
+	return a.tls.Outgoing(datacenter, advertised)
 }
 
 // audiences opens protocols of the server port to more than this datacenter's servers.
@@ -120,8 +151,18 @@ func (a *Agent) serveCertificates() {
 	// The protocol is served either way, so that a client hears why it gets nothing.
 	a.mux.Handle(autoencrypt.Protocol, func(conn net.Conn) { autoencrypt.Serve(conn, a.server) })
 	if a.cfg.TLS.AutoEncrypt.Allow {
-		a.server.ServeCertificates(a.cfg.CA.LeafTTL)
+		a.server.ServeCertificates(a.cfg.CA.LeafTTL, func(request op.CertificateRequest) error {
+			return autoencrypt.CheckProof(request, a.requiredGossipKeys(), a.lan.All())
+		})
 	}
+}
+
+// requiredGossipKeys returns none while members without a key are still let in.
+func (a *Agent) requiredGossipKeys() [][]byte {
+	if !a.cfg.Gossip.VerifyIncoming {
+		return nil
+	}
+	return a.lan.Keys()
 }
 
 // firstCertificateWait spares a normal start the refusals that its first requests
@@ -137,7 +178,7 @@ func (a *Agent) startAutoEncrypt() error {
 	arrived := sync.OnceFunc(func() { close(first) })
 	a.background(autoencrypt.Client{
 		Node: a.cfg.Node.Name, DNSNames: settings.DNSSANs, IPs: settings.IPSANs,
-		Token: a.agentToken, Router: a.router, Views: a.views, Logger: a.named("auto_encrypt"),
+		Token: a.agentToken, GossipKeys: a.lan.Keys, Router: a.router, Views: a.views, Logger: a.named("auto_encrypt"),
 		Install: func(cert *tls.Certificate) {
 			a.tls.SetIssued(cert)
 			arrived()

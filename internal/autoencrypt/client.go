@@ -33,10 +33,12 @@ type Client struct {
 	DNSNames []string // besides localhost
 	IPs      []netip.Addr
 	Token    func() string
-	Router   *rpc.Router
-	Views    *view.Cache
-	Install  func(*tls.Certificate)
-	Logger   *slog.Logger
+	// GossipKeys returns the keyring, with the primary key first.
+	GossipKeys func() [][]byte
+	Router     *rpc.Router
+	Views      *view.Cache
+	Install    func(*tls.Certificate)
+	Logger     *slog.Logger
 }
 
 // Run gets a certificate, and another whenever that one is due, until ctx ends.
@@ -78,7 +80,11 @@ func (c Client) request(ctx context.Context) (_ *tls.Certificate, rootID string,
 	if err != nil {
 		return nil, "", err
 	}
-	issued, err := ask(ctx, c.Router, question{c.Token(), op.CertificateRequest{Node: c.Node, CSR: csr}})
+	request := op.CertificateRequest{Node: c.Node, CSR: csr}
+	if keys := c.GossipKeys(); len(keys) > 0 {
+		request.Proof = prove(keys[0], csr)
+	}
+	issued, err := ask(ctx, c.Router, question{c.Token(), request})
 	if err != nil {
 		return nil, "", err
 	}

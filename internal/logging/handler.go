@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strconv"
 )
 
 // moduleKey is the attribute that, given to Logger.With, names a part of the agent.
@@ -27,7 +28,7 @@ func (h *handler) Handle(_ context.Context, record slog.Record) error {
 		attrs = appendAttr(attrs, h.group, attr)
 		return true
 	})
-	h.log.add(newEntry(record.Level, h.module, record.Message, attrs))
+	h.log.add(newEntry(record.Level, h.module, clip(record.Message), attrs))
 	return nil
 }
 
@@ -68,5 +69,18 @@ func appendAttr(attrs []slog.Attr, group string, attr slog.Attr) []slog.Attr {
 	if attr.Key == "" {
 		return attrs
 	}
+	if value.Kind() == slog.KindString {
+		value = slog.StringValue(clip(value.String()))
+	}
 	return append(attrs, slog.Attr{Key: group + attr.Key, Value: value})
+}
+
+// maxTextBytes bounds a message or a value, which may quote a caller's megabyte.
+const maxTextBytes = 16 << 10
+
+func clip(text string) string {
+	if len(text) <= maxTextBytes {
+		return text
+	}
+	return text[:maxTextBytes] + "... (" + strconv.Itoa(len(text)) + " bytes)"
 }

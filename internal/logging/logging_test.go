@@ -69,6 +69,12 @@ func TestUsersTextStaysText(t *testing.T) {
 	expect(t, lines(), `[INFO]  agent: "a\nb": node="x\n[ERROR] agent: forged" tag="\x1b[2J" id="a=b" raw="\xff"`)
 }
 
+func TestLongValueIsClipped(t *testing.T) {
+	log, lines := capture(t, Options{})
+	log.Logger().Warn("denied", "error", errors.New(strings.Repeat("k", 1<<20)))
+	expect(t, lines(), `[WARN]  agent: denied: error="`+strings.Repeat("k", maxTextBytes)+`... (1048576 bytes)"`)
+}
+
 func TestJSONFormat(t *testing.T) {
 	log, lines := capture(t, Options{JSON: true})
 	Named(log.Logger(), "http").Warn("slow\n", "count", 3, "error", errors.New("boom"), "@level", "forged")

@@ -18,6 +18,8 @@ var ListCARoots = read(Read[None, []*model.CARoot]{
 type CertificateRequest struct {
 	Node string
 	CSR  []byte // DER; only its key, DNS names and IP addresses are used
+	// Proof shows that the caller has the gossip key. A caller with an ACL token needs none.
+	Proof []byte `cbor:",omitzero"`
 }
 
 // Certificate is a client agent's certificate.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/rsa"
 	"crypto/x509"
 	"fmt"
 	"strings"
@@ -13,9 +14,14 @@ import (
 )
 
 // ServeCertificates has the built-in authority issue client agents'
-// certificates, each good for ttl.
-func (s *Server) ServeCertificates(ttl time.Duration) {
+// certificates, each good for ttl. A caller that shows no ACL token must pass checkProof.
+func (s *Server) ServeCertificates(ttl time.Duration, checkProof func(op.CertificateRequest) error) {
 	Handle(s, op.SignCertificate, func(_ context.Context, call *Call, q op.CertificateRequest) (none op.Certificate, _ error) {
+		if call.Rights.Accessor() == "" || call.Rights.Anonymous() {
+			if err := checkProof(q); err != nil {
+				return none, err
+			}
+		}
 		request, err := parseCertificateRequest(q)
 		if err != nil {
 			return none, err
@@ -40,7 +46,7 @@ func parseCertificateRequest(q op.CertificateRequest) (*x509.CertificateRequest,
 	}
 	request, err := x509.ParseCertificateRequest(q.CSR)
 	if err == nil {
-		err = request.CheckSignature()
+		err = checkSignature(request)
 	}
 	if err != nil {
 		return nil, model.ErrInvalid.Errorf("Invalid certificate request: %w", err)
@@ -52,4 +58,14 @@ func parseCertificateRequest(q op.CertificateRequest) (*x509.CertificateRequest,
 		}
 	}
 	return request, nil
+}
+
+// maxRSABits is what crypto/tls accepts. A longer key takes seconds to verify.
+const maxRSABits = 8192
+
+func checkSignature(request *x509.CertificateRequest) error {
+	if key, isRSA := request.PublicKey.(*rsa.PublicKey); isRSA && key.N.BitLen() > maxRSABits {
+		return fmt.Errorf("its RSA key has %d bits, and the limit is %d", key.N.BitLen(), maxRSABits)
+	}
+	return request.CheckSignature()
 }

@@ -95,7 +95,11 @@ func (m *material) trust(key, setting string, files []string) error {
 }
 
 // listFiles returns the files directly in dir, and those that its links point to.
+// As in Consul, dir may also be one file.
 func listFiles(dir string) ([]string, error) {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return []string{dir}, nil
+	}
 	entries, err := os.ReadDir(dir)
 	var files []string
 	for _, entry := range entries {

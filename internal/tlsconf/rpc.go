@@ -13,22 +13,37 @@ import (
 // AcceptsTLS reports whether the server port has a certificate to present.
 func (s *Store) AcceptsTLS() bool { return s.current.Load().rpc.cert != nil }
 
+// Advertised is what gossip says of the server that is being called. It can only make a check stricter.
+type Advertised struct {
+	TLS   bool // it takes TLS
+	Named bool // most servers of its datacenter have the server name in their certificates
+}
+
 // Outgoing returns the settings for reaching a server of a datacenter, or nil for
 // plain TCP. Without verify_outgoing it still uses TLS with a server that offers
 // it, which is what lets a running cluster change over one agent at a time.
-func (s *Store) Outgoing(datacenter string, offered func() bool) *tls.Config {
+func (s *Store) Outgoing(datacenter string, advertised Advertised) *tls.Config {
 	l := s.current.Load()
-	if !l.RPC.VerifyOutgoing && (len(l.rpc.authorities) == 0 || !offered()) {
+	if !l.RPC.VerifyOutgoing && (len(l.rpc.authorities) == 0 || !advertised.TLS) {
 		return nil
 	}
 	config := presenting(l.RPC.baseConfig(), s.identity(l.rpc))
 	config.RootCAs, config.ServerName = l.rpc.roots, ca.ServerName(datacenter, l.Domain)
-	if !l.VerifyServerHostname {
-		// Go cannot skip only the name, so the chain is verified here instead.
-		config.InsecureSkipVerify = true
-		config.VerifyConnection = func(peer tls.ConnectionState) error {
-			return verify(peer.PeerCertificates, l.rpc.roots, "", x509.ExtKeyUsageServerAuth)
+	if l.VerifyServerHostname {
+		return config
+	}
+	named := advertised.Named
+	if l.Server && datacenter == l.Datacenter {
+		named = l.hasServerName() // the state goes to this peer, so gossip has no say
+	}
+	// Go cannot skip only the name, so the chain is verified here instead.
+	config.InsecureSkipVerify = true
+	config.VerifyConnection = func(peer tls.ConnectionState) error {
+		err := verify(peer.PeerCertificates, l.rpc.roots, "", x509.ExtKeyUsageServerAuth)
+		if err == nil && named && l.verifies() {
+			return l.requireServerName(peer.PeerCertificates[0], datacenter)
 		}
+		return err
 	}
 	return config
 }
@@ -83,7 +98,11 @@ func (s *Store) Admit(audience Audience, peer *tls.ConnectionState, builtin []*m
 			roots.AppendCertsFromPEM([]byte(root.Cert))
 		}
 	}
-	return because("verify_incoming", verify(chain, roots, "", x509.ExtKeyUsageClientAuth))
+	err := verify(chain, roots, "", x509.ExtKeyUsageClientAuth)
+	if err == nil && audience == Servers && l.hasServerName() {
+		return l.requireServerName(chain[0], l.Datacenter)
+	}
+	return because("verify_incoming", err)
 }
 
 func (l *loaded) verifyServer(chain []*x509.Certificate) error {

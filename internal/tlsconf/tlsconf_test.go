@@ -75,8 +75,6 @@ func handshake(t *testing.T, client, server *tls.Config) (*tls.ConnectionState, 
 	return new(secure.ConnectionState()), errors.Join(<-verdict, err)
 }
 
-func yes() bool { return true }
-
 func TestWhoIsTakenForAServer(t *testing.T) {
 	root, other := newRoot(t), newRoot(t)
 	for _, test := range []struct {
@@ -93,8 +91,45 @@ func TestWhoIsTakenForAServer(t *testing.T) {
 		{other, "server.dc1.consul", "dc1", false, false},
 	} {
 		client, server := store(t, port(t, root, nil, ""), test.verifyName), store(t, port(t, root, test.issuer, test.name), false)
-		if _, err := handshake(t, client.Outgoing(test.datacenter, yes), server.Incoming()); (err == nil) != test.want {
+		if _, err := handshake(t, client.Outgoing(test.datacenter, Advertised{}), server.Incoming()); (err == nil) != test.want {
 			t.Errorf("%s in %s, own authority %v, verify name %v: %v", test.name, test.datacenter, test.issuer == root, test.verifyName, err)
+		}
+	}
+}
+
+func TestServerNameIsRequiredWhereServersHaveIt(t *testing.T) {
+	root := newRoot(t)
+	const server, client, plain = "server.dc1.consul", "client.dc1.consul", "db.example.com"
+	for _, test := range []struct {
+		own, peer, datacenter      string
+		isServer, advertised, want bool
+	}{
+		{server, server, "dc1", true, false, true},
+		{server, client, "dc1", true, false, false},
+		{server, plain, "dc1", true, false, false},
+		{"server.dc1.other", client, "dc1", true, false, false},
+		{server, "server.dc1.other", "dc1", true, false, true},
+		{plain, client, "dc1", true, true, true},
+		{server, plain, "dc2", true, false, true},
+		{server, server, "dc2", true, true, false},
+		{client, client, "dc1", false, true, false},
+		{client, server, "dc1", false, true, true},
+		{client, plain, "dc1", false, false, true},
+	} {
+		files := port(t, root, root, test.own)
+		files.VerifyIncoming = true
+		own, err := New(Options{Datacenter: "dc1", Domain: "consul", Server: test.isServer, RPC: files})
+		must(t, err)
+		peer := store(t, port(t, root, root, test.peer), false)
+		if _, err := handshake(t, own.Outgoing(test.datacenter, Advertised{Named: test.advertised}), peer.Incoming()); (err == nil) != test.want {
+			t.Errorf("%+v, calling: %v", test, err)
+		}
+		if test.isServer && test.datacenter == "dc1" {
+			seen, err := handshake(t, peer.Outgoing("dc1", Advertised{}), own.Incoming())
+			must(t, err)
+			if err := own.Admit(Servers, seen, nil); (err == nil) != test.want {
+				t.Errorf("%+v, called: %v", test, err)
+			}
 		}
 	}
 }
@@ -116,15 +151,15 @@ func TestWhoMaySpeakWhat(t *testing.T) {
 		{"plain TCP", nil, "SA- -A- --- ---"},
 		{"", nil, "SAN -AN --N --N"},
 		{"server.dc1.consul", root, "SAN SAN SAN SAN"},
-		{"server.dc2.consul", root, "SAN -AN SAN -AN"},
-		{"client.dc1.consul", root, "SAN -AN SAN -AN"},
+		{"server.dc2.consul", root, "SAN -AN -AN -AN"},
+		{"client.dc1.consul", root, "SAN -AN -AN -AN"},
 		{"server.dc1.consul", builtin, "SAN -AN -AN -AN"},
 		{"server.dc1.consul", stranger, "SAN -AN --N --N"},
 	} {
 		var peer *tls.ConnectionState
 		if test.peer != "plain TCP" {
 			var err error
-			peer, err = handshake(t, store(t, port(t, root, test.issuer, test.peer), true).Outgoing("dc1", yes), servers[0].Incoming())
+			peer, err = handshake(t, store(t, port(t, root, test.issuer, test.peer), true).Outgoing("dc1", Advertised{}), servers[0].Incoming())
 			must(t, err)
 		}
 		var results []string
@@ -144,16 +179,15 @@ func TestWhoMaySpeakWhat(t *testing.T) {
 }
 
 func TestTLSIsUsedWhenRequiredOrWhenBothSidesCan(t *testing.T) {
-	no := func() bool { return false }
 	required := port(t, newRoot(t), nil, "")
 	optional := Port{CAFile: required.CAFile}
 	for _, test := range []struct {
 		port    Port
-		offered func() bool
+		offered bool
 		want    bool
-	}{{required, no, true}, {optional, yes, true}, {optional, no, false}, {Port{}, yes, false}} {
-		if got := store(t, test.port, false).Outgoing("dc1", test.offered) != nil; got != test.want {
-			t.Errorf("%+v, offered %v: TLS is %v", test.port, test.offered(), got)
+	}{{required, false, true}, {optional, true, true}, {optional, false, false}, {Port{}, true, false}} {
+		if got := store(t, test.port, false).Outgoing("dc1", Advertised{TLS: test.offered}) != nil; got != test.want {
+			t.Errorf("%+v, offered %v: TLS is %v", test.port, test.offered, got)
 		}
 	}
 }
@@ -162,7 +196,7 @@ func TestFiles(t *testing.T) {
 	root, other := newRoot(t), newRoot(t)
 	good, second := port(t, root, root, "a"), port(t, root, root, "b")
 	bundle := file(t, "\ufeff"+strings.ReplaceAll(root.CertPEM+"a note\n"+root.KeyPEM+other.CertPEM, "\n", "\r\n"))
-	for _, p := range []Port{{CAFile: bundle}, {CAPath: filepath.Dir(bundle)}} {
+	for _, p := range []Port{{CAFile: bundle}, {CAPath: filepath.Dir(bundle)}, {CAPath: bundle}} {
 		if got := store(t, p, false).Expiries(); len(got) != 2 {
 			t.Errorf("%+v holds %v", p, got)
 		}

@@ -20,10 +20,10 @@ import (
 func TestPromisedMetricsAreScraped(t *testing.T) {
 	t.Parallel()
 	cert := harness.NewAuthority(t).Issue("-server")
-	c := harness.StartCluster(t, 2, 0, harness.Config{
+	c := closedCluster(t, 2, 0, rootEverywhere, aclSettings(harness.Config{"default_policy": "allow"}), harness.Config{
 		"telemetry": harness.Config{"prometheus_retention_time": "1h", "disable_hostname": true},
 		"tls":       harness.Config{"https": harness.Config{"cert_file": cert.CertFile, "key_file": cert.KeyFile}},
-	})
+	}).Start()
 	leader := c.Leader()
 	useEverything(t, leader)
 
@@ -43,6 +43,12 @@ func TestPromisedMetricsAreScraped(t *testing.T) {
 				missing = append(missing, line)
 			}
 		}
+		// Dashboards add the servers up, so a follower must not repeat the leader's figure.
+		for _, line := range []string{"consul_server_isLeader 0", "consul_session_ttl_active 0", "consul_session_ttl_active 1"} {
+			if !strings.Contains(ofBoth, "\n"+line+"\n") {
+				missing = append(missing, line)
+			}
+		}
 		if len(missing) > 0 {
 			return fmt.Errorf("the scrape lacks %q", missing)
 		}
@@ -53,6 +59,7 @@ func TestPromisedMetricsAreScraped(t *testing.T) {
 func useEverything(t *testing.T, a *harness.Agent) {
 	check := func(_ any, err error) { must(t, err) }
 	client := a.Client()
+	grant(t, a, "")
 	check(client.KV().Put(&api.KVPair{Key: "k"}, nil))
 	check(client.Catalog().Register(&api.CatalogRegistration{Node: "n", Address: "192.0.2.1"}, nil))
 	check(client.Catalog().Deregister(&api.CatalogDeregistration{Node: "n"}, nil))

@@ -1,0 +1,89 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"muster/internal/acl"
+	"muster/internal/aclmode"
+	"muster/internal/model"
+)
+
+// floorPoll notices what gossip does not announce: the Raft configuration, and time passing.
+const floorPoll = time.Second
+
+func (a *Agent) ownACLMode() aclmode.Mode {
+	return aclmode.Configured(a.cfg.ACL.Enabled, a.cfg.ACL.DefaultPolicy)
+}
+
+// openACLFloor comes before gossip, which advertises the floor, and before Raft runs.
+func (a *Agent) openACLFloor() (err error) {
+	a.floor, err = aclmode.Open(aclmode.Options{
+		Own: a.ownACLMode(), Server: a.cfg.Server, AllowDowngrade: a.cfg.ACL.AllowDowngrade, File: a.dataPath("acl-mode"),
+	})
+	if err != nil {
+		return fmt.Errorf("cannot read which ACL settings this agent has had: %w", err)
+	}
+	if a.cfg.ACL.AllowDowngrade {
+		a.logger.Warn("acl.allow_downgrade is set, so nothing stops a forgotten ACL setting from opening this agent: remove it once every server has the new settings")
+	}
+	a.objectToACLMode()
+	a.saveACLFloor()
+	return nil
+}
+
+func (a *Agent) saveACLFloor() {
+	if err := a.floor.Save(); err != nil {
+		a.logger.Warn("cannot save which ACL settings the datacenter has", "error", err)
+	}
+}
+
+// objectToACLMode acts on a floor above the agent's own settings.
+func (a *Agent) objectToACLMode() {
+	switch objection := a.floor.Objection(); {
+	case objection == nil && a.cfg.Server:
+		a.consensus.StandAside(nil)
+	case objection == nil:
+	case a.cfg.Server:
+		a.consensus.StandAside(model.ErrNoLeader.Errorf("server %s serves nothing and does not lead: %w", a.cfg.Node.Name, objection))
+		a.logger.Error("this server serves nothing and does not lead", "reason", objection)
+	default:
+		a.logger.Warn("checking tokens by the servers' ACL settings", "reason", objection)
+	}
+}
+
+// followACLFloor keeps the floor in step with the servers until ctx ends.
+func (a *Agent) followACLFloor(ctx context.Context) {
+	for ctx.Err() == nil {
+		changed, mode, kept := a.lan.Changed(), a.floor.Mode(), a.floor.Kept()
+		var peers []model.Peer
+		var poll <-chan time.Time
+		if a.cfg.Server {
+			peers, poll = a.consensus.Peers(), time.After(floorPoll)
+		}
+		a.floor.Follow(a.lan.All(), peers, time.Now())
+		if a.floor.Mode() != mode {
+			a.objectToACLMode()
+		}
+		if a.floor.Kept() != kept {
+			a.readvertise()
+		}
+		a.saveACLFloor()
+		select {
+		case <-changed:
+		case <-poll:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// raiseToFloor takes from rights what only this agent's own default_policy gives.
+func (a *Agent) raiseToFloor(rights *acl.Rights, err error) (*acl.Rights, error) {
+	if err != nil || a.floor.Mode() != aclmode.Deny || !rights.Defaults().Allow {
+		return rights, err
+	}
+	defaults := rights.Defaults()
+	defaults.Allow = false
+	return rights.Grant().In(a.cfg.Datacenter, defaults), nil
+}
