@@ -22,6 +22,9 @@ func (s *Server) awaitQueryChange(ctx context.Context, call *Call, q op.QueryCal
 	if !s.Log.Leading() && call.Mode != rpc.Stale {
 		return model.ErrNoLeader
 	}
+	if s.Log.Behind() || s.Log.Refusal() != nil {
+		return errBehind
+	}
 	query, err := call.State.ResolveQuery(q.NameOrID)
 	if err != nil {
 		return err
