@@ -76,6 +76,9 @@ func Recovery(node string) *Rights {
 	return r
 }
 
+// IsRecovery reports whether these are the rights of the checking agent's recovery token.
+func (r *Rights) IsRecovery() bool { return r.recovery }
+
 // RequireRescue guards what brings a broken cluster back: it takes operator:write
 // or the recovery token of the agent that checks.
 func (r *Rights) RequireRescue() error {

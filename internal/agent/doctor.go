@@ -28,6 +28,8 @@ func (a *Agent) examineSelf(ctx context.Context) diagnose.Agent {
 	}
 	if a.cfg.Server {
 		self.Raft = new(a.consensus.Status())
+		self.Replication = a.server.Replication()
+		self.Remembered = a.consensus.Remembered()
 	}
 	for _, outcome := range a.lanJoiner.Outcomes() {
 		join := diagnose.Join{Target: outcome.Target, Addr: outcome.Addr, Self: outcome.Result == gossip.ReachedSelf}
@@ -38,7 +40,9 @@ func (a *Agent) examineSelf(ctx context.Context) diagnose.Agent {
 	}
 	for _, pool := range a.pools() {
 		for _, refusal := range pool.Refusals() {
-			self.Refusals = append(self.Refusals, diagnose.Refusal{Cause: refusal.Cause, Reason: refusal.Reason, Age: time.Since(refusal.At)})
+			self.Refusals = append(self.Refusals, diagnose.Refusal{
+				Cause: refusal.Cause, Reason: refusal.Reason, Missing: refusal.Missing, Age: time.Since(refusal.At),
+			})
 		}
 	}
 	for _, cert := range a.tls.Expiries() {

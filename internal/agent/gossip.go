@@ -19,12 +19,15 @@ func (a *Agent) startGossip() (err error) {
 	}
 	a.closeOnStop("the LAN pool", a.lan)
 	a.lanJoiner = a.newJoiner(a.lan, a.cfg.LAN, "lan-peers", a.cfg.Raft.BootstrapExpect == 1)
+	if a.cfg.Server {
+		a.consensus.SetFleet(fleet{a})
+	}
 	if !a.cfg.WAN.Bind.IsValid() {
 		return nil
 	}
 
 	wan := a.poolOptions(a.cfg.WAN, "remote.keyring", "gossip.wan")
-	wan.WAN = true
+	wan.WAN, wan.ClustersFile = true, a.dataPath("serf", "wan-clusters")
 	if a.wan, err = gossip.New(wan); err != nil {
 		return err
 	}
@@ -44,9 +47,13 @@ func (a *Agent) poolOptions(pool config.Pool, keyringFile, logName string) gossi
 			Key: settings.EncryptKey, VerifyIncoming: settings.VerifyIncoming, VerifyOutgoing: settings.VerifyOutgoing,
 		},
 		DisableCoordinates: settings.DisableCoordinates,
+		RejoinAfterLeave:   a.cfg.Node.RejoinAfterLeave,
 		Logger:             a.named(logName),
 	}
 	opts.Self.Addr = pool.Advertise
+	if a.cfg.Server {
+		opts.Predecessors = a.consensus.Predecessors
+	}
 	if !settings.DisableKeyringFile {
 		opts.Encryption.File = a.dataPath("serf", keyringFile)
 	}

@@ -9,15 +9,26 @@ import (
 
 func (a *Agent) makeDialer() error {
 	a.dialer = &rpc.Dialer{Datacenter: a.cfg.Datacenter, ClusterID: a.clusterID, Source: a.cfg.RPC.Bind.Addr(), TLS: a.outgoingTLS}
+	a.dialer.RemoteClusterID = a.remoteClusterID
 	return nil
 }
 
-// clusterID is kept with the log on a server, and with the identity on a client.
+// clusterID is kept with the log on a server. A client's is chosen by gossip, and saved with its identity.
 func (a *Agent) clusterID() string {
-	if a.cfg.Server {
+	switch {
+	case a.cfg.Server:
 		return a.consensus.ClusterID()
+	case a.lan != nil:
+		return a.lan.Self().ClusterID
 	}
 	return a.identity.ClusterID()
+}
+
+func (a *Agent) remoteClusterID(datacenter string) string {
+	if a.wan == nil {
+		return ""
+	}
+	return a.wan.ClusterOf(datacenter)
 }
 
 func (a *Agent) startRouter() error {

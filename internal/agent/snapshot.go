@@ -3,12 +3,14 @@ package agent
 import (
 	"net"
 
+	"muster/internal/consensus"
 	"muster/internal/rpc"
 	"muster/internal/snapshot"
 )
 
 func (a *Agent) serveSnapshots() {
 	a.mux.Handle(rpc.StreamProtocol, func(conn net.Conn) { rpc.ServeStream(conn, a.server) })
+	a.mux.Handle(consensus.SuccessionProtocol, a.consensus.ServeSuccession)
 	a.server.ServeSnapshots(a.consensus)
 	a.server.ServeImports()
 	if plan := a.cfg.Snapshots; plan.Interval > 0 {
@@ -25,5 +27,7 @@ func (a *Agent) takeSnapshot() *snapshot.Archive {
 		return nil
 	}
 	_, term := a.consensus.Position()
-	return snapshot.New(state, a.cfg.Datacenter, term)
+	archive := snapshot.New(state, a.cfg.Datacenter, term)
+	archive.ClusterID = a.clusterID()
+	return archive
 }

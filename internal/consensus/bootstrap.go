@@ -19,8 +19,6 @@ import (
 
 const (
 	bootstrapRetry = 250 * time.Millisecond
-	// orphanWait gives the servers of an existing cluster time to show themselves.
-	orphanWait = 10 * time.Second
 	// foundingTimeout is how long a proposer may take. A reservation outlasts it.
 	foundingTimeout = 2 * time.Second
 	reservationLife = foundingTimeout + time.Second
@@ -28,6 +26,7 @@ const (
 
 // bootstrap runs until this server has a cluster and has heard from its leader.
 func (n *Node) bootstrap(asked <-chan struct{}) {
+	n.tasks.Go(n.spreadPredecessors)
 	select {
 	case <-asked:
 	case <-n.ctx.Done():
@@ -41,8 +40,8 @@ func (n *Node) bootstrap(asked <-chan struct{}) {
 		}
 		if n.ClusterID() != "" {
 			n.enlistFounders()
-		} else if err := n.found(began); err != nil && n.ClusterID() == "" && *n.waiting.Swap(new(err.Error())) != err.Error() {
-			n.log.Warn("this server has no cluster yet", "because", err)
+		} else if err := n.found(began); err != nil && n.ClusterID() == "" {
+			n.noteWaiting(err.Error())
 		}
 		if !pace.Doze(n.ctx, bootstrapRetry, changed) {
 			return
@@ -50,10 +49,20 @@ func (n *Node) bootstrap(asked <-chan struct{}) {
 	}
 }
 
+func (n *Node) noteWaiting(reason string) {
+	before := n.waiting.Swap(&reason)
+	if *before != reason {
+		n.log.Warn("this server has no cluster yet", "because", reason)
+	}
+}
+
 // found starts a new cluster, or says why not.
 func (n *Node) found(waitingSince time.Time) error {
-	candidates, err := candidates(n.gossip.Self(), n.gossip.All(), n.opts.Expect, time.Since(waitingSince))
+	candidates, err := candidates(n.gossip.Self(), n.gossip.All(), n.opts.Expect)
 	if err != nil {
+		return err
+	}
+	if err := n.fleetObjection(time.Since(waitingSince)); err != nil {
 		return err
 	}
 	founders, err := n.reachableFounders(candidates)
@@ -87,16 +96,14 @@ func (n *Node) found(waitingSince time.Time) error {
 }
 
 // candidates returns the servers that could start a cluster, going by gossip alone.
-func candidates(self model.Member, members []model.Member, expect int, waited time.Duration) ([]raft.Server, error) {
+func candidates(self model.Member, members []model.Member, expect int) ([]raft.Server, error) {
 	var servers []raft.Server
-	var orphan, dissent error
+	var dissent error
 	for _, m := range members {
 		live := m.Server != nil && m.Status == model.MemberAlive
 		switch {
 		case live && m.ClusterID != "":
 			return nil, fmt.Errorf("it waits for the leader of cluster %s, which server %s belongs to, to admit it", m.ClusterID, m.Name)
-		case m.ClusterID != "" && m.Status != model.MemberLeft && waited < orphanWait:
-			orphan = fmt.Errorf("node %s remembers cluster %s, whose servers get %s to show up before a new, empty one is started", m.Name, m.ClusterID, orphanWait)
 		case !live || m.Server.ReadReplica:
 		case m.NodeID == self.NodeID || m.Server.Expect == expect && expect > 1:
 			servers = append(servers, serverOf(m))
@@ -118,7 +125,7 @@ func candidates(self model.Member, members []model.Member, expect int, waited ti
 		return nil, cmp.Or(dissent, fmt.Errorf("it has found %d of the %d servers that bootstrap_expect asks for", len(servers), expect))
 	}
 	slices.SortFunc(servers, func(a, b raft.Server) int { return cmp.Compare(a.ID, b.ID) })
-	return servers, cmp.Or(dissent, orphan)
+	return servers, dissent
 }
 
 // reachableFounders keeps the candidates that answer where they say they are.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
@@ -27,24 +26,21 @@ func TestWhoMayStartACluster(t *testing.T) {
 		self    model.ServerInfo
 		expect  int
 		others  []model.Member
-		waited  time.Duration
 		refusal string
 	}{
-		"enough":                  {two, 2, []model.Member{srv("a", two)}, 0, ""},
-		"too few":                 {two, 2, nil, 0, "found 1 of the 2"},
-		"a dead one is not one":   {two, 2, []model.Member{with(srv("a", two), model.MemberFailed, "")}, 0, "found 1 of the 2"},
-		"nor is a replica":        {two, 2, []model.Member{srv("a", model.ServerInfo{Expect: 2, ReadReplica: true})}, 0, "found 1 of the 2"},
-		"another count":           {two, 2, []model.Member{srv("a", model.ServerInfo{Expect: 3})}, 0, "bootstrap_expect = 3"},
-		"never":                   {model.ServerInfo{}, 0, nil, 0, "never starts one"},
-		"a server has a cluster":  {lone, 1, []model.Member{with(srv("a", two), model.MemberAlive, "x")}, time.Hour, "cluster x"},
-		"a client remembers one":  {lone, 1, []model.Member{{Name: "c", ClusterID: "x"}}, 0, "remembers cluster x"},
-		"and it has been waited":  {lone, 1, []model.Member{{Name: "c", ClusterID: "x"}}, orphanWait, ""},
-		"a lower lone server":     {lone, 1, []model.Member{srv("a", lone)}, 0, "a is about to"},
-		"a higher lone server":    {lone, 1, []model.Member{srv("z", lone)}, 0, ""},
-		"a lone one among others": {lone, 1, []model.Member{srv("a", two)}, 0, ""},
+		"enough":                  {two, 2, []model.Member{srv("a", two)}, ""},
+		"too few":                 {two, 2, nil, "found 1 of the 2"},
+		"a dead one is not one":   {two, 2, []model.Member{with(srv("a", two), model.MemberFailed, "")}, "found 1 of the 2"},
+		"nor is a replica":        {two, 2, []model.Member{srv("a", model.ServerInfo{Expect: 2, ReadReplica: true})}, "found 1 of the 2"},
+		"another count":           {two, 2, []model.Member{srv("a", model.ServerInfo{Expect: 3})}, "bootstrap_expect = 3"},
+		"never":                   {model.ServerInfo{}, 0, nil, "never starts one"},
+		"a server has a cluster":  {lone, 1, []model.Member{with(srv("a", two), model.MemberAlive, "x")}, "cluster x"},
+		"a lower lone server":     {lone, 1, []model.Member{srv("a", lone)}, "a is about to"},
+		"a higher lone server":    {lone, 1, []model.Member{srv("z", lone)}, ""},
+		"a lone one among others": {lone, 1, []model.Member{srv("a", two)}, ""},
 	} {
 		self := srv("m", test.self)
-		_, err := candidates(self, append(test.others, self), test.expect, test.waited)
+		_, err := candidates(self, append(test.others, self), test.expect)
 		if test.refusal == "" {
 			require.NoError(t, err, name)
 		} else {

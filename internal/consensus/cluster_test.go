@@ -123,6 +123,12 @@ func listen(t *testing.T) *port {
 			n.ServeConn(conn)
 		}
 	})
+	mux.Handle(SuccessionProtocol, func(conn net.Conn) {
+		defer conn.Close()
+		if n := p.node.Load(); n != nil {
+			n.ServeSuccession(conn)
+		}
+	})
 	mux.Serve(listener)
 	t.Cleanup(mux.Close)
 	return p

@@ -29,6 +29,10 @@ func (n *Node) consider(req request) error {
 	if req.Verb == verbEnlist {
 		return n.enter(*req.Offer)
 	}
+	// An old agent may have called only this server.
+	if err := n.unpermitted(); err != nil {
+		return err
+	}
 	// A proposer cannot tell whether others reach it, or each other.
 	if err := n.firstError(n.poll(n.ctx, req.Offer.Founders)); err != nil {
 		return fmt.Errorf("it cannot reach %w", err)
@@ -75,5 +79,9 @@ func (n *Node) enter(offer membership) error {
 	}
 	n.hold = hold{}
 	n.log.Info("entered the cluster", "cluster", offer.Lineage.ClusterID, "first_voters", len(offer.Founders))
+	if fleet := n.succession.fleet; fleet != nil {
+		n.record.Store(&rec)
+		fleet.Entered()
+	}
 	return n.adopt(rec)
 }

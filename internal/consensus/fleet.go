@@ -1,6 +1,8 @@
 package consensus
 
 import (
+	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,4 +30,53 @@ type succession struct {
 type permit struct {
 	clusters []string
 	until    time.Time
+}
+
+// SetFleet tells this server about the other agents. Call it before Start.
+func (n *Node) SetFleet(fleet Fleet) { n.succession.fleet = fleet }
+
+// Remembered lists the agents that look for another cluster in this datacenter.
+func (n *Node) Remembered() []model.Memory {
+	if n.succession.fleet == nil {
+		return nil
+	}
+	return n.succession.fleet.Remembered()
+}
+
+// fleetObjection says why this server, which has waited so long, takes no part in
+// starting a cluster. The servers with the data may only be slow to return.
+func (n *Node) fleetObjection(waited time.Duration) error {
+	if n.succession.fleet == nil {
+		return nil
+	}
+	if err := n.unpermitted(); err != nil {
+		return err
+	}
+	if callTime := n.succession.fleet.CallTime(); waited < callTime {
+		return fmt.Errorf("it gives the agents of an earlier cluster %s to call", callTime)
+	}
+	return nil
+}
+
+// unpermitted returns an error if a cluster is remembered that no operator has given up.
+func (n *Node) unpermitted() error {
+	var permitted []string
+	if p := n.succession.permit.Load(); p != nil && time.Now().Before(p.until) {
+		permitted = p.clusters
+	}
+	memories := slices.DeleteFunc(n.Remembered(), func(m model.Memory) bool { return slices.Contains(permitted, m.ClusterID) })
+	if len(memories) == 0 {
+		return nil
+	}
+	return fmt.Errorf("node %s remembers cluster %s: start that cluster's servers with their data or, if it is lost, "+
+		"run `muster snapshot restore FILE`, or `muster operator raft take-over` to start afresh", memories[0].Name, memories[0].ClusterID)
+}
+
+// clustersOf returns the distinct clusters that are remembered, in order.
+func clustersOf(memories []model.Memory) (ids []string) {
+	for _, m := range memories {
+		ids = append(ids, m.ClusterID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }

@@ -24,6 +24,8 @@ type membership struct {
 	Secret  secret
 	// Founders are the first voters. Only they are told, and only in the first epoch.
 	Founders []raft.Server
+	// Predecessors are the clusters whose agents may follow this one, in order of ID.
+	Predecessors []string `cbor:",omitzero"`
 }
 
 // A lineage names a cluster and the recoveries that it has been through.

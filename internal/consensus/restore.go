@@ -6,6 +6,8 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -34,7 +36,11 @@ func (n *Node) Restore(ctx context.Context, snapshot *state.Snapshot) error {
 		if err := out.Flush(); err != nil {
 			return err
 		}
-		if err := e.appendMark(markRestore, []byte(uuid.NewString())); err != nil {
+		history := uuid.NewString()
+		if n.opts.Store.Snapshot().Level() >= 2 { // at level 1 the whole entry is the ID
+			history += " " + time.Now().UTC().Format(time.RFC3339Nano)
+		}
+		if err := e.appendMark(markRestore, []byte(history)); err != nil {
 			return err
 		}
 		defer pace.Nudge(e.restored)
@@ -59,18 +65,20 @@ func (w pieceWriter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// restorePieces switches to the state in the pieces. Nobody sees it under its old history.
-func (f *fsm) restorePieces(history string) error {
+// restorePieces switches to the state in the pieces. The entry holds the ID of the
+// new history and, from level 2, the leader's time.
+func (f *fsm) restorePieces(entry string) error {
 	snapshot, err := state.Load(io.MultiReader(f.pieces...))
 	if err != nil {
 		return err
 	}
-	staged := state.NewStore()
-	staged.Replace(snapshot)
-	start := state.HistoryStart{ID: history, After: f.store.Snapshot().LastIndex()}
-	if _, err := state.StartHistory.Submit(context.Background(), &state.Direct{Store: staged}, start); err != nil {
-		return err
+	var now time.Time
+	history, stamp, stamped := strings.Cut(entry, " ")
+	if stamped {
+		if now, err = time.Parse(time.RFC3339Nano, stamp); err != nil {
+			return err
+		}
 	}
-	f.store.Replace(staged.Snapshot())
+	f.store.Replace(state.Restored(snapshot, f.store.Snapshot(), history, now))
 	return nil
 }

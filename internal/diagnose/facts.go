@@ -25,6 +25,8 @@ type Agent struct {
 	Joins    []Join // what its configured addresses did in the latest round
 	Alone    bool   // it has met no other agent
 	Refusals []Refusal
+	// Remembered are the agents that look for another cluster than this server's.
+	Remembered []model.Memory
 
 	Claim          model.Verdict
 	NodeDenied     bool     // ACLs refuse its node's registration, or that of a node check
@@ -33,6 +35,9 @@ type Agent struct {
 	Certificates []Certificate
 	Disk         Disk
 	OpenAPI      []string // addresses beyond loopback at which anyone may do anything
+	Security     Security
+
+	Replication model.ReplicationStatus `cbor:",omitzero"` // of ACLs; running only on a secondary datacenter's leader
 }
 
 // Join is what came of one join address.
@@ -45,9 +50,10 @@ type Join struct {
 
 // Refusal is an occasion on which an agent and another would not gossip.
 type Refusal struct {
-	Cause  model.RefusalCause
-	Reason string
-	Age    time.Duration
+	Cause   model.RefusalCause
+	Reason  string
+	Missing string // the cluster whose servers are missing, for model.RefusedRebuilt
+	Age     time.Duration
 }
 
 // Certificate is one that an agent presents or trusts.
@@ -70,4 +76,13 @@ type Silence struct {
 	Reason  string
 	Running bool // its gossip port does answer
 	Denied  bool // it answered, and refused the token
+}
+
+// Security is what an agent's own settings leave open.
+type Security struct {
+	Unnamed         bool   // a server verifies TLS, and its certificate lacks the server name
+	PassesForServer bool   // a client's certificate has the server name
+	OpenAuthority   bool   // a server issues certificates with neither a token nor the gossip key
+	ACLSettings     string // as an operator writes them; empty from release 0.1.0
+	AllowDowngrade  bool
 }

@@ -61,6 +61,12 @@ func (c *cluster) refusals() (findings []Finding) {
 			case model.RefusedForeign:
 				f.Code, f.Command = ForeignCluster, "muster leave -http-addr=STRAY_AGENT"
 				f.Summary = fmt.Sprintf("%s and an agent of another cluster refuse each other", agent.Name)
+			case model.RefusedRebuilt:
+				f.Code, f.Command = ForeignCluster, takeOverCommand+" -http-addr=NEW_SERVER "+quote(refusal.Missing)
+				f.Summary = fmt.Sprintf("The servers of cluster %s are missing, and its agents have met another cluster", refusal.Missing)
+			case model.RefusedSucceeded:
+				f.Code, f.Command = ForeignCluster, "muster join -http-addr=OLD_AGENT ADDRESS"
+				f.Summary = "An agent has not followed the cluster that took over from its own"
 			case model.RefusedClone:
 				f.Code, f.Command = IDConflict, cloneCommand
 				f.Summary = "Two machines have the same node ID"

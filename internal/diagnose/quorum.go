@@ -28,6 +28,9 @@ func (c *cluster) serverFindings(joining []Finding) []Finding {
 	case c.authority != nil:
 		return append([]Finding{c.noLeader()}, faults...)
 	case slices.ContainsFunc(c.servers, func(s Server) bool { return s.status != nil }):
+		if remembered := c.clusterRemembered(); remembered != nil {
+			return append(remembered, faults...)
+		}
 		return append([]Finding{c.notBootstrapped()}, faults...)
 	case has(faults, NotExamined):
 		return faults

@@ -2,7 +2,10 @@ package gossip
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -16,16 +19,17 @@ import (
 // refusal is why two agents must not gossip. Either may show it to its
 // operator, so it names both and calls neither "this agent".
 type refusal struct {
-	cause  model.RefusalCause
-	reason string
+	cause   model.RefusalCause
+	reason  string
+	missing string // the cluster whose servers are missing, for model.RefusedRebuilt
 }
 
 func (r *refusal) Error() string { return r.reason }
 
 func refusef(format string, args ...any) error { return refuseFor("", format, args...) }
 
-func refuseFor(cause model.RefusalCause, format string, args ...any) error {
-	return &refusal{cause, fmt.Sprintf(format, args...)}
+func refuseFor(cause model.RefusalCause, format string, args ...any) *refusal {
+	return &refusal{cause: cause, reason: fmt.Sprintf(format, args...)}
 }
 
 // admit decides whether to go on talking to the sender of a hello.
@@ -43,6 +47,21 @@ func (p *Pool) admit(ctx context.Context, h hello) error {
 	}
 	p.events.skipPast(h.Events, p.view.Load().alive(peer.Boot))
 	return nil
+}
+
+// admitCaller is admitFrom for the agent that was called. A datacenter that was rebuilt
+// usually calls the others, and not they it.
+func (p *Pool) admitCaller(ctx context.Context, conn net.Conn, h hello) error {
+	err := p.admitFrom(ctx, conn, h)
+	if p.opts.WAN && succeeded(err) && p.followSuccessor(ctx, h) {
+		return p.admitFrom(ctx, conn, h)
+	}
+	return err
+}
+
+func succeeded(err error) bool {
+	refused, isRefusal := errors.AsType[*refusal](err)
+	return isRefusal && refused.cause == model.RefusedSucceeded
 }
 
 // admitCluster makes the checks that need no network. It returns the live boot,
@@ -63,9 +82,9 @@ func (p *Pool) admitCluster(h hello, peer boot) (holder *boot, err error) {
 			return nil, refuseClone(peer, self)
 		}
 		return nil, refuseClone(self, peer)
-	case !p.roster.accepts(peer.Datacenter, h.Cluster, true, now):
-		return nil, refuseFor(model.RefusedForeign, "%v knows datacenter %q as cluster %s and %v as cluster %s: clusters that were bootstrapped separately are never merged; to move a node across, run `muster leave` on it, empty its data directory and start it with the other cluster's join addresses",
-			self, peer.Datacenter, p.roster.clusterOf(peer.Datacenter, now), peer, h.Cluster)
+	}
+	if err := p.admitSide(h, peer, now); err != nil {
+		return nil, err
 	}
 	if m := p.view.Load().byNode[peer.NodeID]; m.Status == model.MemberAlive && m.Boot != peer.Boot && m.Addr != peer.Addr {
 		return &boot{Member: m}, nil
@@ -89,6 +108,9 @@ func (p *Pool) admitRumour(b boot) error {
 		return nil
 	}
 	p.noteSide(b)
+	if b.Datacenter != self.Datacenter && p.opts.WAN {
+		p.joinSoon(b.Addr, asked) // others have let it in, perhaps as a successor, which only its hello tells
+	}
 	return fmt.Errorf("%v belongs to cluster %s of datacenter %q", b, b.ClusterID, b.Datacenter)
 }
 
@@ -97,7 +119,9 @@ func (p *Pool) admitRumour(b boot) error {
 func (p *Pool) noteSide(b boot) {
 	p.mu.Lock()
 	known := p.roster.boots[b.Boot]
-	outdated := known != nil && known.ClusterID != b.ClusterID
+	// Rumours from before a client followed its successor go round for a while.
+	outdated := known != nil && known.ClusterID != b.ClusterID && b.ClusterID != "" &&
+		(known.ClusterID == "" || !slices.Contains(p.predecessors(), b.ClusterID))
 	p.mu.Unlock()
 	if outdated {
 		p.edit(func(*roster) { known.ClusterID = b.ClusterID })
@@ -106,10 +130,13 @@ func (p *Pool) noteSide(b boot) {
 
 // Refusal is a recent occasion on which this agent and another would not gossip.
 type Refusal struct {
-	Peer   netip.Addr
-	Cause  model.RefusalCause
-	Reason string
-	At     time.Time // the latest time
+	Peer    netip.Addr
+	Cause   model.RefusalCause
+	Reason  string
+	Missing string    // the cluster whose servers are missing, for model.RefusedRebuilt
+	At      time.Time // the latest time
+
+	boot model.Boot // the other agent's, if it said
 }
 
 const maxRefusals = 32
@@ -119,23 +146,35 @@ type refusalLog struct {
 	recent []Refusal
 }
 
-// Refusals returns the latest refusals in either direction, oldest first.
+// Refusals returns the latest refusals in either direction, oldest first. It leaves
+// out those about a cluster whose agent has become a member since.
 func (p *Pool) Refusals() []Refusal {
 	p.refusals.Lock()
 	defer p.refusals.Unlock()
-	return slices.Clone(p.refusals.recent)
+	v := p.view.Load()
+	return slices.DeleteFunc(slices.Clone(p.refusals.recent), func(r Refusal) bool {
+		return r.Cause != "" && r.Cause != model.RefusedClone && v.alive(r.boot) && v.byNode[r.boot.NodeID].ClusterID != ""
+	})
 }
 
 // noteRefusal records a refusal, and logs it unless it is a repeat.
-func (p *Pool) noteRefusal(peer netip.Addr, r *refusal) {
+func (p *Pool) noteRefusal(peer netip.Addr, id model.Boot, r *refusal) {
 	metrics.IncrCounter([]string{"lifecycle", "join_refused"}, 1)
 	p.refusals.Lock()
 	defer p.refusals.Unlock()
-	before := len(p.refusals.recent)
-	recent := slices.DeleteFunc(p.refusals.recent, func(old Refusal) bool { return old.Peer == peer && old.Reason == r.reason })
-	if len(recent) == before {
-		p.log.Error("join refused", "peer", peer, "reason", r.reason)
+	same := func(old Refusal) bool { return old.Peer == peer && old.Reason == r.reason }
+	repeat := slices.ContainsFunc(p.refusals.recent, same)
+	// An earlier cause, of the same agent, would lead to a cure that no longer fits.
+	recent := slices.DeleteFunc(p.refusals.recent, func(old Refusal) bool {
+		return same(old) || old.boot == id && old.Cause != r.cause
+	})
+	if !repeat {
+		level := slog.LevelError
+		if r.cause == model.RefusedSucceeded {
+			level = slog.LevelInfo // nearly every client is refused once on its way across
+		}
+		p.log.Log(p.ctx, level, "join refused", "peer", peer, "reason", r.reason)
 	}
-	recent = append(recent, Refusal{Peer: peer, Cause: r.cause, Reason: r.reason, At: time.Now()})
+	recent = append(recent, Refusal{Peer: peer, Cause: r.cause, Reason: r.reason, Missing: r.missing, At: time.Now(), boot: id})
 	p.refusals.recent = recent[max(0, len(recent)-maxRefusals):]
 }

@@ -18,7 +18,7 @@ const bridgeInterval = 10 * time.Second
 func Bridge(ctx context.Context, lan, wan *Pool) {
 	var tried map[model.Boot]time.Time
 	for {
-		v := lan.view.Load()
+		v, wanChanged := lan.view.Load(), wan.Changed()
 		if err := wan.Update(func(m *model.Member) {
 			m.ClusterID, m.Waiting, m.Server = v.self.ClusterID, v.self.Waiting, v.self.Server
 		}); err != nil {
@@ -38,12 +38,45 @@ func Bridge(ctx context.Context, lan, wan *Pool) {
 		}
 		tried = pending
 		wan.Join(ctx, targets)
+		wan.greetFollowers(ctx)
+		passOnRemovals(lan, wan)
 
 		select {
 		case <-ctx.Done():
 			return
 		case <-v.changed:
-		case <-time.After(bridgeInterval):
+		case <-wanChanged:
+		case <-time.After(orphanInterval):
 		}
 	}
+}
+
+// passOnRemovals removes from the WAN the dead servers that were removed from the LAN,
+// by autopilot or through any agent. They would keep a retired datacenter listed.
+func passOnRemovals(lan, wan *Pool) {
+	for _, m := range wan.Members() {
+		if m.Status == model.MemberAlive || m.Datacenter != lan.Self().Datacenter {
+			continue
+		}
+		left, forgotten := lan.fateOf(m.Boot)
+		if forgotten {
+			if err := wan.forget(m.Boot); err != nil {
+				wan.log.Warn("cannot prune a server", "node", m.Name, "error", err)
+			}
+		}
+		if (left || forgotten) && m.Status == model.MemberFailed {
+			// It fails only by not seeing the broadcast out, which goes on regardless.
+			_ = wan.serf.RemoveFailedNode(serfName(m.Boot))
+		}
+	}
+}
+
+// fateOf reports whether a boot has left this pool, and whether it has been forgotten.
+func (p *Pool) fateOf(id model.Boot) (left, forgotten bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if b := p.roster.boots[id]; b != nil {
+		return b.Status == model.MemberLeft, b.pruned
+	}
+	return false, p.roster.reaped.Contains(id)
 }

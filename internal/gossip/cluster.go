@@ -1,23 +1,39 @@
 package gossip
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
 
-// promiseTime is how long an agent holds to a cluster ID with no live server to
-// show for it: long enough to hear from the servers after a start or a join.
-const promiseTime = 3 * time.Second
+	"muster/internal/model"
+)
+
+const (
+	// promiseTime is how long an agent without a cluster holds to the one it was
+	// told of: long enough to hear from that cluster's servers.
+	promiseTime = 3 * time.Second
+	// maxMissing keeps a hello within its size.
+	maxMissing = 16
+)
 
 // clusters is the part of the roster that knows which cluster each datacenter is.
+//
+// A cluster is chosen once. A client keeps its own, and a server those of the other
+// datacenters, however long their servers are away: silence may be a partition,
+// and whoever answers at their addresses may be a stranger.
 type clusters struct {
-	served     map[string]string // by datacenter, the ID that a live server shows
-	promised   string            // for this agent's datacenter
+	chosen       map[string]string // by datacenter
+	missing      map[string]string // the chosen ones that have no live server; replaced, never changed
+	predecessors []string          // of a client's cluster, as its peers have told
+
+	promised   string // for this agent's datacenter, while none is chosen
 	promisedAt time.Time
 }
 
 // clusterOf returns the only cluster ID that this agent accepts in a
-// datacenter, or "" if it would accept any. A client whose servers are all gone
-// accepts any, so that it follows a cluster that was rebuilt.
+// datacenter, or "" if it would accept any.
 func (r *roster) clusterOf(datacenter string, now time.Time) string {
-	if id := r.served[datacenter]; id != "" {
+	if id := r.chosen[datacenter]; id != "" {
 		return id
 	}
 	if datacenter == r.self.Datacenter && now.Sub(r.promisedAt) < promiseTime {
@@ -37,28 +53,85 @@ func (r *roster) accepts(datacenter, id string, vouched bool, now time.Time) boo
 	return ours == "" || id == "" || id == ours
 }
 
-// followServers updates each datacenter's ID from its live servers, keeping the
-// one it had while any shows it. A client adopts its own datacenter's.
-func (r *roster) followServers(current map[string]*boot) {
-	served := map[string]string{}
-	for _, b := range current {
-		if b.Server != nil && b.live() && b.ClusterID != "" &&
-			(served[b.Datacenter] == "" || b.ClusterID == r.served[b.Datacenter]) {
-			served[b.Datacenter] = b.ClusterID
+// chooseClusters gives each datacenter that has no cluster the one that its live
+// servers show. Another datacenter's is given up once all its servers have left.
+func (r *roster) chooseClusters(current map[string]*boot) {
+	own, before := r.self.Datacenter, r.chosen
+	r.chosen = map[string]string{}
+	for datacenter, id := range before {
+		if datacenter != own && !retired(current, datacenter, id) {
+			r.chosen[datacenter] = id
 		}
 	}
-	switch own := r.self.Datacenter; {
-	case r.self.Server != nil && r.self.ClusterID != "":
-		served[own] = r.self.ClusterID
-	case r.self.Server == nil && served[own] != "":
-		r.self.ClusterID = served[own]
+	if r.self.ClusterID != "" {
+		r.chosen[own] = r.self.ClusterID
 	}
-	r.served = served
+	for _, b := range current {
+		// A server that waits for admission goes by the live servers, and keeps to the same ones.
+		unchanged := b.Datacenter == own && r.self.ClusterID == "" && b.ClusterID == before[own]
+		if b.serves() && (r.chosen[b.Datacenter] == "" || unchanged) {
+			r.chosen[b.Datacenter] = b.ClusterID
+		}
+	}
+	if r.self.Server == nil {
+		r.self.ClusterID = r.chosen[own]
+	}
+
+	r.missing = maps.Clone(r.chosen)
+	if r.self.Server != nil {
+		delete(r.missing, own)
+	}
+	for _, b := range current {
+		if b.serves() && b.ClusterID == r.missing[b.Datacenter] {
+			delete(r.missing, b.Datacenter)
+		}
+	}
 }
 
-// foreign reports whether a boot, let in before it or this agent had a cluster
-// ID, has turned out to belong to another cluster.
+// serves reports whether b is a live server that has a cluster.
+func (b *boot) serves() bool { return b.Server != nil && b.ClusterID != "" && b.live() }
+
+// retired reports whether a cluster has servers in the pool, and all have left.
+func retired(current map[string]*boot, datacenter, id string) (found bool) {
+	for _, b := range current {
+		if b.Datacenter != datacenter || b.ClusterID != id {
+			continue
+		}
+		if b.Status != model.MemberLeft && !b.pruned {
+			return false
+		}
+		found = true
+	}
+	return found
+}
+
+// choose replaces a datacenter's cluster by its successor.
+func (r *roster) choose(datacenter, id string, predecessors []string) {
+	r.chosen[datacenter] = id
+	if datacenter == r.self.Datacenter {
+		r.self.ClusterID, r.predecessors = id, predecessors
+	}
+}
+
+// someMissing returns as many of the missing clusters as a hello has room for.
+func (r *roster) someMissing() map[string]string {
+	some := map[string]string{}
+	for _, datacenter := range slices.Sorted(maps.Keys(r.missing))[:min(len(r.missing), maxMissing)] {
+		some[datacenter] = r.missing[datacenter]
+	}
+	return some
+}
+
+// foreign reports whether a boot, let in before it or this agent had its present
+// cluster ID, has turned out to belong to another cluster.
 func (r *roster) foreign(b *boot) bool {
-	ours := r.served[b.Datacenter]
+	ours := r.chosen[b.Datacenter]
 	return ours != "" && b.ClusterID != "" && b.ClusterID != ours
+}
+
+// ClusterOf returns the cluster that this agent knows a datacenter as, or "".
+func (p *Pool) ClusterOf(datacenter string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.roster.chosen[datacenter]
 }

@@ -60,7 +60,7 @@ type eventFilter struct{ node, service, tag *regexp.Regexp }
 func compileFilter(event model.Event) (eventFilter, error) {
 	var errs []error
 	compile := func(what, pattern string) *regexp.Regexp {
-		re, err := regexp.Compile(pattern)
+		re, err := model.CompileRegexp(pattern)
 		if err != nil {
 			errs = append(errs, model.ErrInvalid.Errorf("Invalid %s filter: %w", what, err))
 		}

@@ -77,10 +77,8 @@ func (p *Pool) handle(event serf.Event) func(*roster) {
 	return nil
 }
 
-// announceUpdates gossips this agent's advertisement whenever it changes, and
-// has a newly adopted cluster ID saved.
+// announceUpdates gossips this agent's advertisement whenever it changes.
 func (p *Pool) announceUpdates() {
-	saved := p.opts.Self.ClusterID
 	for {
 		select {
 		case <-p.ctx.Done():
@@ -90,15 +88,6 @@ func (p *Pool) announceUpdates() {
 		p.mu.Lock()
 		self := p.roster.self
 		p.mu.Unlock()
-		if self.Server == nil && self.ClusterID != saved {
-			p.log.Info("adopted the servers' cluster ID", "cluster", self.ClusterID, "previous", saved)
-			saved = self.ClusterID
-			if p.opts.SaveClusterID != nil {
-				if err := p.opts.SaveClusterID(saved); err != nil {
-					p.log.Error("cannot save the cluster ID", "error", err)
-				}
-			}
-		}
 		tags, err := self.tags()
 		if err != nil {
 			p.log.Error("cannot advertise this agent", "error", err)

@@ -31,10 +31,14 @@ type hello struct {
 	Cluster string // the only cluster ID that the sender accepts, if any
 	Events  eventClock
 
-	Probe   bool   // the caller only wants to know who is there
-	Knows   bool   // the sender has the receiver as a live member
-	Refusal string // why the callee is about to hang up
-	Cause   model.RefusalCause
+	Predecessors []string          `cbor:",omitempty"` // the clusters whose place the sender's has taken
+	Missing      map[string]string `cbor:",omitempty"` // by datacenter, the clusters of which it knows no live server
+
+	Probe        bool   // the caller only wants to know who is there
+	Knows        bool   // the sender has the receiver as a live member
+	Refusal      string // why the callee is about to hang up
+	Cause        model.RefusalCause
+	CauseMissing string `cbor:",omitempty"` // the cluster that model.RefusedRebuilt is about
 }
 
 func (h hello) sender() boot { return h.Advert.boot(h.Boot, h.Addr) }
@@ -47,6 +51,8 @@ func (p *Pool) hello() hello {
 		Boot: self.Boot, Addr: self.Addr, Advert: self.advert(), WAN: p.opts.WAN,
 		Cluster: p.roster.clusterOf(self.Datacenter, time.Now()),
 		Events:  p.events.clock(),
+
+		Predecessors: p.predecessors(), Missing: p.roster.someMissing(),
 	}
 }
 

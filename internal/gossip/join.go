@@ -18,11 +18,20 @@ import (
 )
 
 const (
-	reintroducePause = 2 * time.Second
-	probeTimeout     = 2 * time.Second
-	lookupTimeout    = 5 * time.Second
+	joinSoonPause = 2 * time.Second
+	probeTimeout  = 2 * time.Second
+	lookupTimeout = 5 * time.Second
 	// maxDials bounds the connections that one round of probes or joins opens.
 	maxDials = 32
+)
+
+// origin is where an address came from, which decides whom this agent may meet there.
+type origin int
+
+const (
+	remembered origin = iota // only the clusters that it knows
+	upgraded                 // any datacenter too: 0.1.0 saved the address, and no clusters beside it
+	asked                    // their successors too: the address is from an operator
 )
 
 // Probe returns who answers at a gossip address right now.
@@ -41,11 +50,11 @@ func (p *Pool) Probe(ctx context.Context, addr netip.AddrPort) (model.Boot, erro
 // optional port that defaults to this agent's own, as in Consul. Whoever was
 // joined is a member by the time it returns.
 func (p *Pool) Join(ctx context.Context, targets []string) []Outcome {
-	return p.join(ctx, targets, nil)
+	return p.join(ctx, targets, nil, asked)
 }
 
 // join takes the addresses of the known members as joined, without a call.
-func (p *Pool) join(ctx context.Context, targets []string, known []model.Member) []Outcome {
+func (p *Pool) join(ctx context.Context, targets []string, known []model.Member, from origin) []Outcome {
 	at := make(map[netip.AddrPort]model.Member, len(known))
 	for _, m := range known {
 		at[m.Addr] = m
@@ -55,7 +64,7 @@ func (p *Pool) join(ctx context.Context, targets []string, known []model.Member)
 		if m, ok := at[o.Addr]; ok {
 			o.Result, o.Peer = Joined, m
 		} else if o.Result == "" {
-			p.joinAddr(ctx, &o)
+			p.joinAddr(ctx, &o, from)
 		}
 		return o
 	})
@@ -104,14 +113,14 @@ func splitTarget(target string, defaultPort uint16) (host string, port uint16, e
 	return host, uint16(number), nil
 }
 
-func (p *Pool) joinAddr(ctx context.Context, o *Outcome) {
-	peer, err := p.exchange(ctx, o.Addr)
+func (p *Pool) joinAddr(ctx context.Context, o *Outcome, from origin) {
+	peer, err := p.exchange(ctx, o.Addr, from)
 	o.Peer = peer
 	refused, isRefusal := errors.AsType[*refusal](err)
 	switch {
 	case isRefusal:
 		o.Result, o.Reason = Refused, refused.reason
-		p.noteRefusal(o.Addr.Addr(), refused)
+		p.noteRefusal(o.Addr.Addr(), peer.Boot, refused)
 	case err != nil:
 		o.Result, o.Reason = Unreachable, err.Error()
 	case peer.Boot == p.Self().Boot:
@@ -123,17 +132,26 @@ func (p *Pool) joinAddr(ctx context.Context, o *Outcome) {
 
 // exchange swaps member lists with whoever answers at addr, unless that is a
 // live member already: joining again and again then costs only the hellos.
-func (p *Pool) exchange(ctx context.Context, addr netip.AddrPort) (model.Member, error) {
+func (p *Pool) exchange(ctx context.Context, addr netip.AddrPort, from origin) (model.Member, error) {
 	if p.Self().Status != model.MemberAlive {
 		return model.Member{}, errors.New("this agent has left the cluster")
 	}
 	conn, theirs, err := p.transport.dial(ctx, addr.String(), false)
+	followed := from == asked && succeeded(err) && p.followSuccessor(ctx, theirs)
+	if followed {
+		conn, theirs, err = p.transport.dial(ctx, addr.String(), false)
+	}
+	peer := theirs.sender().Member
 	if err != nil {
-		return model.Member{}, err
+		return peer, err
 	}
 	defer conn.Close()
-	peer := theirs.sender().Member
-	if p.view.Load().alive(peer.Boot) && theirs.Knows {
+	if from == remembered {
+		if err := p.expects(theirs); err != nil {
+			return peer, err
+		}
+	}
+	if p.view.Load().alive(peer.Boot) && theirs.Knows && !followed {
 		return peer, nil
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
@@ -148,17 +166,16 @@ func (p *Pool) exchange(ctx context.Context, addr netip.AddrPort) (model.Member,
 	return peer, nil
 }
 
-// reintroduce joins a member that has forgotten this agent. One that was reaped
-// while its machine was suspended has seen nothing go wrong, and has no other
-// reason to. The pause lets gossip do it first for an agent that is merely new.
-func (p *Pool) reintroduce(addr netip.AddrPort) {
-	if !p.reintroducing.CompareAndSwap(false, true) {
+// joinSoon joins an address in the background, one at a time. The pause lets gossip
+// do it first for an agent that is merely new.
+func (p *Pool) joinSoon(addr netip.AddrPort, from origin) {
+	if p.ctx.Err() != nil || !p.joiningSoon.CompareAndSwap(false, true) {
 		return
 	}
 	p.tasks.Go(func() {
-		defer p.reintroducing.Store(false)
-		if pace.Sleep(p.ctx, reintroducePause) {
-			p.joinAddr(p.ctx, &Outcome{Addr: addr})
+		defer p.joiningSoon.Store(false)
+		if pace.Sleep(p.ctx, joinSoonPause) {
+			p.joinAddr(p.ctx, &Outcome{Addr: addr}, from)
 		}
 	})
 }

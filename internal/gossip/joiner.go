@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"muster/internal/model"
-	"muster/internal/pace"
 )
 
 const (
@@ -19,7 +18,11 @@ const (
 	firstInterval = 500 * time.Millisecond
 	// orphanInterval is the longest that a client which has lost its servers waits
 	// between rounds.
-	orphanInterval = 3 * time.Second
+	orphanInterval = 2 * time.Second
+	// shortCallTime lets such a client reach a server that has started empty, and
+	// longCallTime one whose rounds wait for addresses that time out.
+	shortCallTime = orphanInterval + time.Second
+	longCallTime  = 10 * time.Second
 	// rediscoverInterval spares a cloud's API the questions of every agent that
 	// has already found its servers.
 	rediscoverInterval = 5 * time.Minute
@@ -53,6 +56,11 @@ type Joiner struct {
 	clouds   map[string]discovery
 	asked    chan struct{}
 	outcomes atomic.Pointer[[]Outcome]
+	recalled atomic.Pointer[[]Outcome] // of the remembered addresses
+
+	// searching is set on a client from when a server is silent until one answers.
+	// It belongs to Run.
+	searching bool
 }
 
 type discovery struct {
@@ -68,6 +76,7 @@ func NewJoiner(pool *Pool, opts JoinOptions) *Joiner {
 		peers: openPeerBook(opts.PeersFile, pool.log),
 	}
 	j.outcomes.Store(new([]Outcome))
+	j.recalled.Store(new([]Outcome))
 	return j
 }
 
@@ -76,6 +85,22 @@ func (j *Joiner) Asked() <-chan struct{} { return j.asked }
 
 // Outcomes returns what the configured addresses did in the latest round.
 func (j *Joiner) Outcomes() []Outcome { return *j.outcomes.Load() }
+
+// CallTime returns how long a server without a cluster should wait for the agents
+// of an earlier one to call. One that was told of no other address need not.
+func (j *Joiner) CallTime() (wait time.Duration) {
+	view := j.pool.view.Load()
+	for _, o := range slices.Concat(j.Outcomes(), *j.recalled.Load()) {
+		switch {
+		case o.Result == ReachedSelf:
+		case o.Result == Joined || view.aliveAt(o.Addr.String()):
+			wait = shortCallTime
+		default:
+			return longCallTime
+		}
+	}
+	return wait
+}
 
 // Run joins until ctx ends. It returns an error only when RetryMax is used up
 // without this agent ever having met another.
@@ -106,24 +131,48 @@ func (j *Joiner) Run(ctx context.Context) error {
 
 // pause waits for the next round, and reports false if there is to be none.
 func (j *Joiner) pause(ctx context.Context, interval time.Duration) bool {
-	for left := interval; left > 0; left -= orphanInterval {
-		if !pace.Sleep(ctx, min(left, orphanInterval)) {
-			return false
+	for left := interval; left > 0 && ctx.Err() == nil; left -= orphanInterval {
+		wake := j.pool.serverSilent
+		if j.searching || !j.belongs() {
+			wake = nil
 		}
-		if self := j.pool.Self(); self.Server == nil && self.ClusterID != "" && !j.pool.view.Load().served() {
+		select {
+		case <-ctx.Done():
+		case <-wake:
+			j.searching = true
+		case <-time.After(min(left, orphanInterval)):
+		}
+		if j.searching || j.belongs() && !j.pool.view.Load().served() {
 			break
 		}
 	}
 	return ctx.Err() == nil && j.pool.Self().Status == model.MemberAlive
 }
 
+// belongs reports whether this agent is a client that has a cluster.
+func (j *Joiner) belongs() bool {
+	self := j.pool.Self()
+	return self.Server == nil && self.ClusterID != ""
+}
+
 func (j *Joiner) round(ctx context.Context) {
 	view := j.pool.view.Load()
+	known, served := view.peers(), view.served() && !j.searching
+	if j.searching {
+		known = slices.DeleteFunc(known, view.servedBy) // they are called, whatever gossip says
+	}
+	var recalled []Outcome
 	var recall sync.WaitGroup // beside the rest, as neither should wait for the other's timeouts
-	recall.Go(func() { j.peers.settle(j.pool.join(ctx, j.peers.targets(view), view.peers())) })
+	recall.Go(func() { recalled = j.pool.join(ctx, j.peers.targets(served), known, j.pool.rememberedAs) })
 	targets, outcomes := j.expand(ctx, slices.Concat(j.opts.StartJoin, j.opts.RetryJoin))
-	outcomes = append(outcomes, j.pool.join(ctx, targets, view.peers())...)
+	outcomes = append(outcomes, j.pool.join(ctx, targets, known, asked)...)
 	recall.Wait()
+	j.peers.settle(recalled)
+	j.recalled.Store(&recalled)
+
+	view = j.pool.view.Load()
+	found := func(o Outcome) bool { return o.Result == Joined && view.servedBy(o.Peer) }
+	j.searching = j.searching && view.served() && !slices.ContainsFunc(slices.Concat(outcomes, recalled), found)
 	if ctx.Err() == nil {
 		j.report(outcomes, *j.outcomes.Swap(&outcomes))
 	}

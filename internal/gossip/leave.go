@@ -15,6 +15,7 @@ func (p *Pool) Leave() error {
 	p.stopMu.Lock()
 	defer p.stopMu.Unlock()
 	p.edit(func(r *roster) { r.self.Status = model.MemberLeft })
+	p.saveClusters()
 	if len(p.view.Load().peers()) == 0 {
 		return nil
 	}

@@ -30,6 +30,7 @@ type peerBook struct {
 	file   string
 	log    *slog.Logger
 	opened time.Time
+	loaded []string // what the file held
 
 	mu     sync.Mutex
 	unmet  []string // from the last run, and silent so far in this one
@@ -41,14 +42,15 @@ func openPeerBook(file string, log *slog.Logger) *peerBook {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		log.Warn("cannot read the remembered peers", "error", err)
 	}
-	return &peerBook{file: file, log: log, opened: time.Now(), unmet: strings.Fields(string(data))}
+	loaded := strings.Fields(string(data))
+	return &peerBook{file: file, log: log, opened: time.Now(), loaded: loaded, unmet: slices.Clone(loaded)}
 }
 
 // targets returns the addresses worth trying now.
-func (b *peerBook) targets(v *view) []string {
+func (b *peerBook) targets(served bool) []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !v.served() {
+	if !served {
 		return b.addresses()
 	}
 	if time.Since(b.opened) > recallTime {
@@ -78,7 +80,7 @@ func (b *peerBook) addresses() []string {
 
 // follow keeps the file up to date until ctx ends or the agent leaves.
 func (b *peerBook) follow(ctx context.Context, pool *Pool, rejoinAfterLeave bool) {
-	var saved []string
+	saved, met := slices.Clone(b.loaded), false
 	for {
 		stopping := ctx.Err() != nil // read first, so that the last view is never missed
 		v := pool.view.Load()
@@ -86,7 +88,8 @@ func (b *peerBook) follow(ctx context.Context, pool *Pool, rejoinAfterLeave bool
 			b.save(nil)
 			return
 		}
-		if addrs := b.note(v); len(v.all) > 1 && !slices.Equal(addrs, saved) {
+		met = met || len(v.all) > 1
+		if addrs := b.note(v); met && !slices.Equal(addrs, saved) {
 			b.save(addrs)
 			saved = addrs
 		}
@@ -105,9 +108,14 @@ func (b *peerBook) note(v *view) []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var servers, clients []string
+	for _, m := range v.all {
+		if m.Status == model.MemberLeft { // its address may go to another cluster
+			b.unmet = slices.DeleteFunc(b.unmet, func(addr string) bool { return addr == m.Addr.String() })
+		}
+	}
 	for _, m := range v.shown {
 		switch addr := m.Addr.String(); {
-		case m.Boot == v.self.Boot:
+		case m.Boot == v.self.Boot || m.Status == model.MemberLeft:
 		case m.Server != nil:
 			servers = append(servers, addr)
 		case m.Status != model.MemberAlive:

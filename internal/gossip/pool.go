@@ -12,11 +12,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/serf/serf"
 
 	"muster/internal/model"
@@ -38,8 +40,14 @@ type Options struct {
 	Encryption         Encryption
 	DisableCoordinates bool
 
-	// SaveClusterID is called when a client adopts the ID of its servers.
+	// SaveClusterID is called when a client takes the ID of its servers, and with "" when it leaves.
 	SaveClusterID func(id string) error
+	// ClustersFile keeps, for the WAN, which cluster each other datacenter is. It may be empty.
+	ClustersFile string
+	// RejoinAfterLeave keeps both of these through a leave.
+	RejoinAfterLeave bool
+	// Predecessors lists the clusters whose place a server's has taken. It must not block.
+	Predecessors func() []string
 	// Services lists this agent's services, for the filters of user events.
 	Services func() []*model.Service
 
@@ -56,11 +64,18 @@ type Pool struct {
 	events    *eventLog
 	refusals  refusalLog
 
-	reintroducing atomic.Bool
+	callers *lru.Cache[string, caller] // by node ID
+	saved   savedClusters
+
+	// rememberedAs is the origin of the addresses that the last run saved.
+	rememberedAs origin
+	joiningSoon  atomic.Bool
 
 	view     atomic.Pointer[view]
 	announce chan struct{} // the advertisement changed
 	contest  chan struct{} // some boots need probing
+	// serverSilent says that a server did not answer, seconds before Serf calls it failed.
+	serverSilent chan struct{}
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
@@ -83,13 +98,15 @@ func New(opts Options) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{
-		opts:     opts,
-		log:      opts.Logger,
-		keys:     keys,
-		events:   newEventLog(),
-		announce: make(chan struct{}, 1),
-		contest:  make(chan struct{}, 1),
+		opts:         opts,
+		log:          opts.Logger,
+		keys:         keys,
+		events:       newEventLog(),
+		announce:     make(chan struct{}, 1),
+		contest:      make(chan struct{}, 1),
+		serverSilent: make(chan struct{}, 1),
 	}
+	p.callers, _ = lru.New[string, caller](maxCallers) // fails only for a size below 1
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	if err := p.start(); err != nil {
 		p.cancel()
@@ -108,7 +125,12 @@ func (p *Pool) start() (err error) {
 		self.Addr = netip.AddrPortFrom(self.Addr.Addr(), uint16(p.transport.GetAutoBindPort()))
 	}
 	self.Addr = unmap(self.Addr)
-	p.roster = newRoster(self, p.opts.ReconnectTimeout, time.Now())
+	p.roster = newRoster(self, p.opts.ReconnectTimeout)
+	p.saved.own, p.saved.remote = self.ClusterID, p.loadClusters()
+	p.roster.chosen = maps.Clone(p.saved.remote)
+	if p.saved.remote == nil {
+		p.rememberedAs = upgraded
+	}
 	p.view.Store(&view{self: self.Member, changed: make(chan struct{})})
 	p.edit(func(*roster) {})
 	p.tasks.Go(p.transport.accept)
@@ -121,6 +143,7 @@ func (p *Pool) start() (err error) {
 	p.tasks.Go(func() { p.follow(events) })
 	p.tasks.Go(p.announceUpdates)
 	p.tasks.Go(p.settleContests)
+	p.tasks.Go(p.keepClustersSaved)
 	return nil
 }
 
@@ -131,6 +154,7 @@ func (p *Pool) Close() error {
 	err := p.serf.Shutdown()
 	p.cancel()
 	p.tasks.Wait()
+	p.saveClusters()
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -106,7 +105,7 @@ func TestAForgottenAgentReturnsOnceItIsProbed(t *testing.T) {
 	if _, err := forgetful.Probe(t.Context(), b.Self().Addr); err != nil {
 		t.Fatal(err)
 	}
-	if !b.reintroducing.Load() { // Serf's own exchange of lists would get there too, in up to a minute
+	if !b.joiningSoon.Load() { // Serf's own exchange of lists would get there too, in up to a minute
 		t.Error("b did not notice that it was forgotten")
 	}
 	see(t, "a b", forgetful)
@@ -228,23 +227,6 @@ func TestARefusalDropsAMemberWhoseNewsWasMissed(t *testing.T) {
 	wantRefusal(t, a.try(b.addr()))
 	see(t, "a", a)
 	see(t, "b", b)
-}
-
-func TestAClientFollowsARebuiltCluster(t *testing.T) {
-	t.Parallel()
-	var saved atomic.Value
-	old := start(t, "old", server("cluster-1"))
-	client := start(t, "client", func(o *Options) {
-		o.SaveClusterID = func(id string) error { saved.Store(id); return nil }
-	}).mustJoin(t, old)
-	waitFor(t, "the first ID", func() bool { return saved.Load() == "cluster-1" })
-
-	rebuilt := start(t, "rebuilt", server("cluster-2"))
-	wantRefusal(t, client.try(rebuilt.addr()))
-	old.Close()
-	waitFor(t, "the join", func() bool { return client.try(rebuilt.addr()).Result == Joined })
-	waitFor(t, "the second ID", func() bool { return saved.Load() == "cluster-2" })
-	see(t, "client rebuilt", client, rebuilt)
 }
 
 func TestEachClientSaysHowLongItIsRemembered(t *testing.T) {

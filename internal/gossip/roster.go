@@ -63,14 +63,13 @@ type roster struct {
 	clusters
 }
 
-func newRoster(self boot, reconnectTimeout time.Duration, now time.Time) *roster {
+func newRoster(self boot, reconnectTimeout time.Duration) *roster {
 	reaped, _ := lru.New[model.Boot, struct{}](tombstones) // fails only for a size below 1
 	return &roster{
 		self:             self,
 		boots:            map[model.Boot]*boot{},
 		reaped:           reaped,
 		reconnectTimeout: reconnectTimeout,
-		clusters:         clusters{promised: self.ClusterID, promisedAt: now},
 	}
 }
 
@@ -146,7 +145,7 @@ func (r *roster) current() map[string]*boot {
 // members returns the lists behind Pool.All and Pool.Members.
 func (r *roster) members() (all, shown []model.Member) {
 	current := r.current()
-	r.followServers(current)
+	r.chooseClusters(current)
 	boots := []*boot{&r.self}
 	for _, b := range current {
 		if !r.foreign(b) {

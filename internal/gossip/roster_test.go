@@ -37,7 +37,7 @@ func TestHowLongTheDeadAreKept(t *testing.T) {
 		"a server":          {edit: asServer, want: minServerReap},
 		"a replaced server": {edit: asServer, replaced: true, want: minServerReap},
 	} {
-		r, dead := newRoster(bootAt("self", 1), reconnect, time.Time{}), bootAt("a", 2)
+		r, dead := newRoster(bootAt("self", 1), reconnect), bootAt("a", 2)
 		dead.Status = model.MemberFailed
 		c.edit(&dead)
 		r.observe(dead, time.Time{})
@@ -52,7 +52,7 @@ func TestHowLongTheDeadAreKept(t *testing.T) {
 }
 
 func TestAReapedBootIsBelievedOnlyOnceItAnswers(t *testing.T) {
-	r, a := newRoster(bootAt("self", 1), time.Hour, time.Time{}), bootAt("a", 2)
+	r, a := newRoster(bootAt("self", 1), time.Hour), bootAt("a", 2)
 	r.observe(a, time.Time{})
 	r.reap(a.Boot)
 
@@ -68,7 +68,7 @@ func TestAReapedBootIsBelievedOnlyOnceItAnswers(t *testing.T) {
 }
 
 func TestARestartCostsEachPeerOneProbe(t *testing.T) {
-	r, old, next := newRoster(bootAt("self", 1), time.Hour, time.Time{}), bootAt("old", 2), bootAt("new", 2)
+	r, old, next := newRoster(bootAt("self", 1), time.Hour), bootAt("old", 2), bootAt("new", 2)
 	next.BootID, next.started = "second", 1
 	r.observe(old, time.Time{})
 	r.observe(next, time.Time{})
@@ -83,7 +83,7 @@ func TestARestartCostsEachPeerOneProbe(t *testing.T) {
 
 func TestABootThatLeftOutranksAnEarlierOneOnlyIfThatIsGone(t *testing.T) {
 	for want, earlierAnswers := range map[string]bool{"new:left self": false, "old self": true} {
-		r, old, next := newRoster(bootAt("self", 1), time.Hour, time.Time{}), bootAt("old", 2), bootAt("new", 2)
+		r, old, next := newRoster(bootAt("self", 1), time.Hour), bootAt("old", 2), bootAt("new", 2)
 		next.BootID, next.started, next.Status = "second", 1, model.MemberLeft
 		r.observe(old, time.Time{})
 		r.observe(next, time.Time{})
@@ -105,7 +105,7 @@ func TestABootThatLeftOutranksAnEarlierOneOnlyIfThatIsGone(t *testing.T) {
 }
 
 func TestTheDeadOfAReplacedClusterDoNotReturnWhenTheNewOneGoes(t *testing.T) {
-	r, old, rebuilt := newRoster(bootAt("self", 1), time.Hour, time.Time{}), bootAt("old", 2), bootAt("new", 3)
+	r, old, rebuilt := newRoster(bootAt("self", 1), time.Hour), bootAt("old", 2), bootAt("new", 3)
 	old.Server, old.ClusterID, old.Status = &model.ServerInfo{}, "first", model.MemberFailed
 	rebuilt.Server, rebuilt.ClusterID = &model.ServerInfo{}, "second"
 	r.observe(old, time.Time{})

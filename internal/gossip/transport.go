@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"muster/internal/pace"
 )
 
 // greetTimeout bounds a dial and its hellos, during which the callee may probe.
@@ -65,8 +67,18 @@ func (t *transport) DialAddressTimeout(addr memberlist.Address, timeout time.Dur
 	}
 	ctx, cancel := context.WithTimeout(t.pool.ctx, timeout)
 	defer cancel()
-	conn, _, err := t.dial(ctx, addr.Addr, false)
-	return conn, err
+	conn, theirs, err := t.dial(ctx, addr.Addr, false)
+	if wanted := parseSerfName(addr.Name); theirs.Boot != wanted && t.pool.view.Load().serverAlive(wanted) {
+		pace.Nudge(t.pool.serverSilent)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := t.pool.expects(theirs); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 // lend returns a node name under which memberlist's next dial gets conn. So a
@@ -105,6 +117,9 @@ func (t *transport) greet(ctx context.Context, conn net.Conn, addr string, probe
 		return hello{}, err
 	}
 	theirs, err := readHello(conn, t.pool.keys)
+	if err == nil {
+		t.pool.noteCaller(theirs)
+	}
 	switch {
 	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
 		return theirs, errors.New("it hung up without answering: is that a Muster agent's gossip port?")
@@ -112,7 +127,7 @@ func (t *transport) greet(ctx context.Context, conn net.Conn, addr string, probe
 		return theirs, err
 	case theirs.Refusal != "":
 		t.pool.noteSide(theirs.sender())
-		return theirs, &refusal{theirs.Cause, theirs.Refusal}
+		return theirs, &refusal{theirs.Cause, theirs.Refusal, theirs.CauseMissing}
 	case probe:
 		return theirs, nil
 	}
@@ -150,18 +165,20 @@ func (t *transport) answer(conn net.Conn) bool {
 	theirs, err := readHello(conn, t.pool.keys)
 	var ours hello // a caller without the key learns nothing about this agent
 	if err == nil {
+		t.pool.noteCaller(theirs)
 		if !theirs.Probe {
-			err = t.pool.admitFrom(ctx, conn, theirs)
+			err = t.pool.admitCaller(ctx, conn, theirs)
 		}
 		ours = t.pool.hello()
 		ours.Knows = t.pool.view.Load().alive(theirs.Boot)
 		if theirs.Probe && ours.Knows && !theirs.Knows {
-			t.pool.reintroduce(theirs.Addr)
+			// One that was reaped while its machine was suspended has no other reason to join again.
+			t.pool.joinSoon(theirs.Addr, remembered)
 		}
 	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		ours.Cause, ours.Refusal = refused.cause, refused.reason
-		t.pool.noteRefusal(conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap(), refused)
+		ours.Cause, ours.Refusal, ours.CauseMissing = refused.cause, refused.reason, refused.missing
+		t.pool.noteRefusal(conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap(), theirs.Boot, refused)
 	} else if err != nil {
 		t.pool.log.Debug("dropped a gossip connection", "from", conn.RemoteAddr(), "error", err)
 		return false

@@ -90,11 +90,18 @@ func (v *view) peers() []model.Member {
 	})
 }
 
-// served reports whether a server other than this agent is alive.
-func (v *view) served() bool {
-	return slices.ContainsFunc(v.all, func(m model.Member) bool {
-		return m.Server != nil && m.Status == model.MemberAlive && m.Boot != v.self.Boot
-	})
+// serverAlive reports whether the boot is a live server.
+func (v *view) serverAlive(id model.Boot) bool {
+	return v.alive(id) && v.byNode[id.NodeID].Server != nil
+}
+
+// served reports whether a server other than this agent is alive. For a client,
+// only one of its own cluster counts.
+func (v *view) served() bool { return slices.ContainsFunc(v.all, v.servedBy) }
+
+func (v *view) servedBy(m model.Member) bool {
+	return m.Server != nil && m.Status == model.MemberAlive && m.Boot != v.self.Boot &&
+		(v.self.Server != nil || m.ClusterID == v.self.ClusterID)
 }
 
 // await waits a short while for the view to catch up with something this agent

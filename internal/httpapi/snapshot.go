@@ -1,8 +1,10 @@
 package httpapi
 
 import (
+	"errors"
 	"net/http"
 
+	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
 )
@@ -35,9 +37,46 @@ func saveSnapshot(r *request) (any, error) {
 }
 
 func restoreSnapshot(r *request) (any, error) {
-	omitted, err := call(r, op.RestoreSnapshot, op.Upload(r.Body.Read))
+	omitted, err := restoreOrStart(r, op.Upload(r.Body.Read))
 	if err != nil || omitted.None() {
 		return nil, err
 	}
 	return omitted, nil
+}
+
+// restoreOrStart tries first what gossip suggests. It may be late, and neither
+// operation reads the archive before it finds that the other was needed.
+func restoreOrStart(r *request, archive op.Upload) (model.Omissions, error) {
+	if r.datacenter() == r.api.Datacenter && serversWait(r.api.LAN.All()) {
+		omitted, err := call(r, op.StartFromSnapshot, archive)
+		if errors.Is(err, model.ErrDenied) {
+			err = model.ErrDenied.Errorf("%w; the servers have no cluster yet, so run this on one with its acl.tokens.agent_recovery", err)
+		}
+		if !errors.Is(err, model.ErrConflict) {
+			return omitted, err
+		}
+	}
+	omitted, err := call(r, op.RestoreSnapshot, archive)
+	if !errors.Is(err, model.ErrNoLeader) {
+		return omitted, err
+	}
+	omitted, errStart := call(r, op.StartFromSnapshot, archive)
+	if errors.Is(errStart, model.ErrConflict) || errors.Is(errStart, model.ErrDenied) || errors.Is(errStart, model.ErrUnsupported) {
+		return omitted, err
+	}
+	return omitted, errStart
+}
+
+// serversWait reports whether there are live servers, and none has a cluster.
+func serversWait(members []model.Member) (waiting bool) {
+	for _, m := range members {
+		if m.Server == nil || m.Status != model.MemberAlive {
+			continue
+		}
+		if m.ClusterID != "" {
+			return false
+		}
+		waiting = true
+	}
+	return waiting
 }

@@ -62,6 +62,9 @@ func openDirectory(root string) (*directory, error) {
 	return dir, nil
 }
 
+// CheckDataDir returns the error that Open would give for Consul's data directory. It changes nothing.
+func CheckDataDir(root string) error { return (&directory{root: root}).refuseConsul() }
+
 func (d *directory) refuseConsul() error {
 	if d.has(formatFile) {
 		return nil

@@ -37,6 +37,8 @@ type NodesOptions struct {
 // gossip. Package lifecycle decides; this carries the decisions out.
 type Nodes struct {
 	NodesOptions
+	// Peers returns the Raft configuration. It may be nil, and is set before Run.
+	Peers  func() []model.Peer
 	claims chan claimCall
 }
 
@@ -135,4 +137,10 @@ func (n *Nodes) probe(ctx context.Context, addr netip.AddrPort) model.Boot {
 		return model.Boot{}
 	}
 	return answer
+}
+
+func (n *Nodes) isPeer(m model.Member) bool {
+	return n.Peers != nil && slices.ContainsFunc(n.Peers(), func(p model.Peer) bool {
+		return p.NodeID == m.NodeID && p.DiskID == m.Server.DiskID
+	})
 }

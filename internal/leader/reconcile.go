@@ -35,9 +35,11 @@ type probeResult struct {
 }
 
 func newReconciler(n *Nodes) *reconciler {
+	planner := lifecycle.NewPlanner(n.ReapAfter)
+	planner.IsPeer = n.isPeer
 	return &reconciler{
 		Nodes:      n,
-		planner:    lifecycle.NewPlanner(n.ReapAfter),
+		planner:    planner,
 		open:       map[*lifecycle.Request]chan<- lifecycle.Answer{},
 		probeSlots: make(chan struct{}, maxProbes),
 		probed:     make(chan probeResult),

@@ -17,6 +17,7 @@ type Request struct {
 	owner    model.Owner
 	answerBy time.Time
 	answered bool
+	unasked  bool // made by the planner, so nobody waits for the answer
 }
 
 // An Answer ends a Request, with a verdict or a model.ErrDenied.
@@ -150,7 +151,7 @@ func (s *step) grant(replaced *model.Node, claims ...*Request) {
 		grant.Claims = append(grant.Claims, state.Granted{Node: r.Node, Owner: r.owner, Was: s.catalog.See(r.Node.ID)})
 		keys = append(keys, r.Node.ID)
 	}
-	if !present {
+	if !present || slices.ContainsFunc(claims, func(r *Request) bool { return s.withhold(r.Boot()) }) {
 		return
 	}
 	if replaced != nil {
@@ -197,8 +198,8 @@ func (s *step) refuse(r *Request, outcome model.Outcome, holder *model.Owner) {
 }
 
 func (s *step) answer(answer Answer) {
-	if !answer.Request.answered {
-		answer.Request.answered = true
+	if r := answer.Request; !r.answered && !r.unasked {
 		s.plan.Answers = append(s.plan.Answers, answer)
 	}
+	answer.Request.answered = true
 }

@@ -16,6 +16,8 @@ type outage struct {
 	downAt time.Time          // when the boot counts as down, if a probe agrees
 	status model.MemberStatus // the last that gossip reported; zero if only ever absent
 
+	restarted bool // the status is that of a later boot, which the catalog never recorded
+
 	// sparedUntil gives a newer boot time to claim, so that a rename is not
 	// taken for a death. It is set once: an agent in a crash loop holds up nothing.
 	sparedUntil time.Time
@@ -36,9 +38,10 @@ func (s *step) outageOf(owner *model.Owner) *outage {
 		o = &outage{boot: owner.Boot, addr: owner.Addr, downAt: s.now.Add(absenceGrace)}
 		s.outages[owner.NodeID], s.vacated[owner.Addr] = o, owner.NodeID
 	}
-	if recorded {
-		o.status, o.downAt = member.Status, s.now
-	} else if member.Status == model.MemberAlive {
+	switch {
+	case recorded || member.Status == model.MemberLeft:
+		o.status, o.downAt, o.restarted = member.Status, s.now, !recorded
+	case member.Status == model.MemberAlive:
 		s.spare(o)
 	}
 	return o

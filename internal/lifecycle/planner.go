@@ -6,7 +6,8 @@
 // hold throughout:
 //
 //   - Gossip reports liveness. It adds a node whose name and ID are unused, and
-//     every other change of identity needs a claim.
+//     every other change of identity needs a claim, which the planner makes
+//     for a Raft peer that cannot.
 //   - Absent is not dead: a new leader's member list is incomplete.
 //   - No node is removed, and no ID changes hands, while its agent answers a probe.
 package lifecycle
@@ -57,6 +58,9 @@ type Plan struct {
 // A Planner holds what one leadership has learnt about the nodes. Apart from
 // the sweep, a Step looks only at nodes that something has happened to.
 type Planner struct {
+	// IsPeer reports whether a server is in the Raft configuration. It may be nil.
+	IsPeer func(model.Member) bool
+
 	reapAfter time.Duration
 
 	members map[string]sighting       // by node ID

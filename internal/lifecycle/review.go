@@ -20,6 +20,7 @@ func (s *step) review(nodeID string) {
 	} else if o := s.outageOf(owner); o == nil {
 		s.reviewLive(owner)
 	} else {
+		s.claimForServer(s.members[nodeID])
 		s.reviewLost(owner, o)
 	}
 }
@@ -35,6 +36,7 @@ func (s *step) admit(member sighting) {
 	}
 	if !s.catalog.Admits(node.ID, node.Name) {
 		s.agenda.at(s.now.Add(absenceGrace), node.ID) // the name may come free
+		s.claimForServer(member)
 	} else if s.speaksFor(member) {
 		owner := model.Owner{Boot: member.Boot, Addr: member.Addr, ReapAfter: member.ReapAfter}
 		s.change(state.Admission{Node: node, Owner: owner}, node.ID)
@@ -61,6 +63,9 @@ func (s *step) speaksFor(member sighting) bool {
 }
 
 func (s *step) reviewLive(owner *model.Owner) {
+	if s.withhold(s.members[owner.NodeID].Boot) {
+		return
+	}
 	if !s.catalog.ShowsLiveness(owner, true) {
 		s.change(state.Liveness{Boot: owner.Boot, Alive: true, Reason: "gossip hears from it again"}, owner.NodeID)
 	} else if member := s.members[owner.NodeID]; member.Boot != owner.Boot && s.speaksFor(member) {
@@ -81,6 +86,10 @@ func (s *step) reviewLost(owner *model.Owner, o *outage) {
 	heir, recheck := s.heirOf(owner), absenceGrace
 	var change state.NodeChange
 	switch {
+	case o.status == model.MemberLeft && owner.Failed() && !o.restarted:
+		// A dead agent cannot leave, so autopilot or an operator has spoken for it.
+		change = state.Removal{Boot: owner.Boot, Kind: model.NodeRemoved, Reason: "it had failed, and was cleaned up"}
+		recheck = answerLife
 	case o.status == model.MemberLeft:
 		change = state.Removal{Boot: owner.Boot, Kind: model.NodeLeft, Reason: "gossip says that it left"}
 		recheck = answerLife // an agent that leaves goes on answering for a moment

@@ -31,6 +31,7 @@ type machine struct {
 	addr             netip.AddrPort
 	reapAfter        time.Duration
 	rights           *acl.Rights
+	server           *model.ServerInfo
 
 	boot     model.Boot
 	up, cut  bool
@@ -144,7 +145,7 @@ func (w *world) spread() {
 			delete(w.gossip, m.id)
 		case m.reachable() && age >= w.lag && (member.Boot == m.boot || !running[member.Boot]):
 			w.gossip[m.id] = model.Member{
-				Boot: m.boot, Name: m.name, Addr: m.addr, Status: model.MemberAlive, ReapAfter: m.reapAfter, ACLs: w.acls,
+				Boot: m.boot, Name: m.name, Addr: m.addr, Status: model.MemberAlive, ReapAfter: m.reapAfter, ACLs: w.acls, Server: m.server,
 				Waiting: m.verdict.Outcome == model.ClaimNameHeld && m.verdict.Keeps == "",
 			}
 		case !known || m.reachable() || running[member.Boot] || member.Status != model.MemberAlive:

@@ -71,14 +71,8 @@ type RefusalCause string
 
 // The causes of a refusal. Any other is empty.
 const (
-	RefusedForeign RefusalCause = "foreign" // they are of different clusters
-	RefusedClone   RefusalCause = "clone"   // they have the same node ID
+	RefusedForeign   RefusalCause = "foreign"   // they are of different clusters
+	RefusedRebuilt   RefusalCause = "rebuilt"   // that, and the servers of one of the clusters are missing
+	RefusedSucceeded RefusalCause = "succeeded" // that, and one cluster has taken over from the other
+	RefusedClone     RefusalCause = "clone"     // they have the same node ID
 )
-
-// Memory is an agent's word that it knows a datacenter as a certain cluster.
-type Memory struct {
-	NodeID    string
-	Name      string
-	ClusterID string
-	Remote    bool // the agent is a server of another datacenter
-}

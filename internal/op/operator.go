@@ -37,6 +37,11 @@ var Recover = action(Action[model.RecoveryRequest, model.RecoveryPlan]{
 	Name: "Operator.Recover", Allow: rescues[model.RecoveryRequest], AnyServer: true,
 })
 
+// TakeOver hands the agents of a lost cluster to this one, which it starts if the servers are waiting.
+var TakeOver = action(Action[model.TakeOverRequest, model.Succession]{
+	Name: "Operator.TakeOver", Allow: rescues[model.TakeOverRequest], AnyServer: true, Repeatable: true,
+})
+
 // TransferLeader hands the lead to the voter with a node ID, or to any.
 var TransferLeader = action(Action[string, None]{
 	Name: "Operator.TransferLeader", Allow: requires[string](acl.Operator, acl.Write),

@@ -3,6 +3,7 @@ package op
 import (
 	"muster/internal/acl"
 	"muster/internal/model"
+	"muster/internal/state"
 )
 
 // An archive holds every token's secret, so both ways take the right to manage them.
@@ -19,4 +20,17 @@ var SaveSnapshot = action(Action[Upload, Download]{
 var RestoreSnapshot = action(Action[Upload, model.Omissions]{
 	Name:  "Snapshot.Restore",
 	Allow: requires[Upload](acl.ACL, acl.Write),
+})
+
+// StartFromSnapshot is RestoreSnapshot for servers that have no cluster, and so no
+// tokens. It fails with model.ErrConflict, before it reads, if they have one.
+var StartFromSnapshot = action(Action[Upload, model.Omissions]{
+	Name: "Snapshot.Start",
+	Allow: func(rights *acl.Rights, _ *state.Snapshot, _ Upload) error {
+		if rights.IsRecovery() {
+			return nil
+		}
+		return rights.Require(acl.ACL, "", acl.Write)
+	},
+	AnyServer: true,
 })

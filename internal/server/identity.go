@@ -20,6 +20,7 @@ type Peers interface {
 
 // ServeNodes passes claims and removals to the leader's duty.
 func (s *Server) ServeNodes(nodes *leader.Nodes, raft Peers) {
+	nodes.Peers = raft.Peers
 	Handle(s, op.ClaimNode, func(ctx context.Context, call *Call, claim model.Claim) (model.Verdict, error) {
 		return nodes.Claim(ctx, claim, call.Rights)
 	})

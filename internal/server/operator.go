@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"strings"
 
 	"muster/internal/consensus"
 	"muster/internal/model"
@@ -35,6 +36,15 @@ func (s *Server) ServeOperator(raft *consensus.Node) {
 	})
 	Handle(s, op.Recover, func(ctx context.Context, _ *Call, req model.RecoveryRequest) (model.RecoveryPlan, error) {
 		return raft.Recover(ctx, req)
+	})
+	Handle(s, op.TakeOver, func(ctx context.Context, _ *Call, req model.TakeOverRequest) (model.Succession, error) {
+		clusters := make([]string, len(req.Clusters))
+		for i, id := range req.Clusters {
+			if clusters[i] = strings.ToLower(id); !model.IsUUID(clusters[i]) {
+				return model.Succession{}, model.ErrInvalid.Errorf("%.64q is not a cluster ID, which is a UUID: `muster doctor` shows it", id)
+			}
+		}
+		return raft.TakeOver(ctx, clusters)
 	})
 	Handle(s, op.TransferLeader, func(ctx context.Context, _ *Call, id string) (op.None, error) {
 		return op.None{}, raft.TransferLeader(ctx, id)

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 
 	"muster/internal/model"
 	"muster/internal/op"
@@ -15,30 +14,58 @@ type Restorer interface {
 	Position() (index, term uint64)
 	// Restore replaces the state on every server, and starts a new history.
 	Restore(context.Context, *state.Snapshot) error
+	// CheckWaiting fails with model.ErrConflict if a live server has a cluster.
+	CheckWaiting(context.Context) error
+	// StartFrom is Restore for servers that are waiting, and starts their cluster.
+	StartFrom(context.Context, *state.Snapshot) error
+	// Inherit lets the agents of the cluster that an archive came from follow this one.
+	Inherit(ctx context.Context, clusterID string, nodeIDs map[string]bool) error
 }
 
 // ServeSnapshots adds the actions that save and restore the whole state.
 func (s *Server) ServeSnapshots(log Restorer) {
 	Handle(s, op.SaveSnapshot, func(_ context.Context, call *Call, _ op.Upload) (op.Download, error) {
 		_, term := log.Position()
-		return snapshot.New(call.State, s.Router.Datacenter(), term).Write, nil
+		archive := snapshot.New(call.State, s.Router.Datacenter(), term)
+		archive.ClusterID = s.Log.ClusterID()
+		return archive.Write, nil
 	})
-	Handle(s, op.RestoreSnapshot, func(ctx context.Context, _ *Call, upload op.Upload) (none model.Omissions, _ error) {
-		// All of it is read and checked before anything is replaced.
-		archive, err := snapshot.Read(upload)
-		if err != nil {
-			return none, model.KindOf(err).Errorf("nothing was restored: %w", err)
-		}
-		err = log.Restore(ctx, archive.State)
-		if errors.Is(err, model.ErrNoLeader) {
-			// The upload is spent, so the caller's agent must not try again by itself.
-			return none, model.ErrFailed.Errorf("nothing was restored, since the leader changed: try again")
-		}
-		if err != nil {
-			return none, err
-		}
-		s.Logger.Warn("restored a snapshot", "made_by", archive.Program, "datacenter", archive.Datacenter,
-			"created", archive.Created, "index", archive.Index)
-		return archive.Omitted, nil
+	Handle(s, op.RestoreSnapshot, func(ctx context.Context, _ *Call, upload op.Upload) (model.Omissions, error) {
+		return s.restore(ctx, log, upload, log.Restore)
 	})
+	Handle(s, op.StartFromSnapshot, func(ctx context.Context, _ *Call, upload op.Upload) (model.Omissions, error) {
+		if err := log.CheckWaiting(ctx); err != nil {
+			return model.Omissions{}, err
+		}
+		return s.restore(ctx, log, upload, log.StartFrom)
+	})
+}
+
+func (s *Server) restore(ctx context.Context, log Restorer, upload op.Upload, replace func(context.Context, *state.Snapshot) error) (none model.Omissions, _ error) {
+	// All of it is read and checked before anything is replaced.
+	archive, err := snapshot.Read(upload)
+	if err != nil {
+		return none, model.KindOf(err).Errorf("nothing was restored: %w", err)
+	}
+	// The upload is spent, so no error may have the caller's agent try again by itself.
+	switch err := replace(ctx, archive.State); {
+	case err == nil:
+	case model.KindOf(err) == model.ErrNoLeader:
+		return none, model.ErrFailed.Errorf("nothing was restored, since the leader changed: try again")
+	case model.KindOf(err) == model.ErrConflict:
+		return none, model.ErrFailed.Errorf("nothing was restored: %s", err.Error())
+	default:
+		return none, err
+	}
+	s.Logger.Warn("restored a snapshot", "made_by", archive.Program, "datacenter", archive.Datacenter,
+		"created", archive.Created, "index", archive.Index)
+
+	nodeIDs := map[string]bool{}
+	for id := range archive.State.Owners() {
+		nodeIDs[id] = true
+	}
+	if err := log.Inherit(ctx, archive.ClusterID, nodeIDs); err != nil {
+		return none, model.ErrFailed.Errorf("the snapshot was restored, but its cluster's agents cannot follow: %w", err)
+	}
+	return archive.Omitted, nil
 }

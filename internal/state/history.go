@@ -48,6 +48,19 @@ func (s *Snapshot) NodeEventsAfter(index uint64) []*model.NodeEvent {
 	return events
 }
 
+// lastName returns the name under which a node last left the catalog, or "" if the
+// history does not go back that far.
+func (s *Snapshot) lastName(nodeID string) (name string) {
+	nodeEvents.tree(s).Reverse(func(_ string, event *model.NodeEvent) bool {
+		gone := event.Kind == model.NodeLeft || event.Kind == model.NodeRemoved || event.Kind == model.NodeReaped || event.Kind == model.NodeReplaced
+		if gone && event.NodeID == nodeID {
+			name = event.Node
+		}
+		return name == ""
+	})
+	return name
+}
+
 // NameReserved reports whether only a claim may give name to the node with
 // this ID. A reservation lasts as long as the history remembers its cause.
 func (s *Snapshot) NameReserved(name, nodeID string) bool {

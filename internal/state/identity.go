@@ -96,18 +96,25 @@ var grantClaims = nodeCommand("node.grant", func(tx *Txn, grant Grant) error {
 // install makes a claim's boot the owner of its node, which is already stored.
 func (tx *Txn) install(claim Granted) error {
 	old, owner := tx.Owner(claim.Node.ID), claim.Owner
-	if old == nil {
+	former := claim.Was.Name
+	if former == "" && tx.Level() >= 2 {
+		former = tx.lastName(owner.NodeID) // it may have left in order to be renamed
+	}
+	renamed := former != "" && former != claim.Node.Name
+	switch {
+	case old == nil && renamed && claim.Was.Name == "":
+	case old == nil:
 		tx.noteNode(owner.NodeID, model.NodeJoined, fmt.Sprintf("at %s", owner.Addr))
-	} else {
+	default:
 		owner.FailedAt = old.FailedAt
 		if old.Addr != owner.Addr {
 			tx.noteNode(owner.NodeID, model.NodeMoved, fmt.Sprintf("from %s to %s", old.Addr, owner.Addr))
 		}
 	}
-	if was := claim.Was.Name; was != "" && was != claim.Node.Name {
+	if renamed {
 		tx.recordLoss(old, model.NodeEvent{
-			Kind: model.NodeRenamed, NodeID: owner.NodeID, Node: claim.Node.Name, FormerName: was,
-			Reason: fmt.Sprintf("from %s to %s", was, claim.Node.Name),
+			Kind: model.NodeRenamed, NodeID: owner.NodeID, Node: claim.Node.Name, FormerName: former,
+			Reason: fmt.Sprintf("from %s to %s", former, claim.Node.Name),
 		})
 	}
 	tx.putOwner(owner)

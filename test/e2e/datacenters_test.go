@@ -284,12 +284,15 @@ func TestWANMembership(t *testing.T) {
 	waitWAN(t, home, "renamed.example.com.dc2 server1.dc1")
 	reachesFar()
 
-	// A new machine takes the name, and with it the datacenter is a new cluster.
+	// A new machine takes the name, and with it the datacenter is a new cluster, which is let in only when asked.
 	far.Kill()
 	waitWAN(t, home, "renamed.example.com.dc2:failed server1.dc1")
 	far.Wipe()
 	far.MovePorts()
 	far.Restart(joinWAN(home))
+	far.WaitLog("operator raft take-over")
+	refused(`datacenter "dc2"`, "kv", "get", "-datacenter=dc2", "k")
+	awaitRun(t, far, "has taken over", "operator", "raft", "take-over")
 	waitWAN(t, far, "renamed.example.com.dc2 server1.dc1")
 	waitWAN(t, home, "renamed.example.com.dc2 server1.dc1")
 	reachesFar()
