@@ -37,6 +37,7 @@ func putImport(r *request) (any, error) {
 	if err := json.Unmarshal(data, &batch); err != nil {
 		return nil, model.ErrInvalid.Errorf("Request decode failed: %w", err)
 	}
+	r.sent = batch
 	refused, err := call(r, op.Import, batch)
 	return list(refused), err
 }

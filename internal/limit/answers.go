@@ -70,11 +70,11 @@ func AwaitTurn(ctx context.Context, size int64) error {
 	t.hold(nil) // two callers that each waited with a share could wait for each other
 	share, err := t.answers.For(size).Take(ctx, size, &t.peer)
 	t.hold(share)
-	if err == nil && size > largeAnswer && t.heapRoom > 0 && heap.Exceeds(t.heapRoom) {
+	if err == nil && t.lacksRoom(size) {
 		t.hold(nil)
 		countRefusal()
 		return model.ErrRateLimited.Errorf(
-			"rate limit exceeded, try again later: this agent has over %d MiB of memory in use, and cannot watch another large result", t.heapRoom>>20)
+			"rate limit exceeded, try again later: this agent has too little of its %d MiB of memory left to watch another large result", heap.Limit()>>20)
 	}
 	return err
 }
@@ -91,6 +91,12 @@ func EndTurn(ctx context.Context) {
 	if t, ok := ctx.Value(turnKey{}).(*turn); ok {
 		t.hold(nil)
 	}
+}
+
+// lacksRoom counts the answer itself as half of the room at most, so that an agent with
+// little else in memory watches a result of any size.
+func (t *turn) lacksRoom(size int64) bool {
+	return t.heapRoom > 0 && size > largeAnswer && heap.Exceeds(t.heapRoom-min(size, t.heapRoom/2))
 }
 
 // covers allows for two estimates of one answer to differ.

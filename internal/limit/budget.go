@@ -161,4 +161,4 @@ func (b *Budget) dropStalled() {
 	})
 }
 
-func countRefusal() { metrics.IncrCounter([]string{"memory_limit", "exceeded"}, 1) }
+func countRefusal() { metrics.IncrCounter([]string{"memory", "limit_exceeded"}, 1) }

@@ -151,6 +151,6 @@ func readOwn(in *bufio.Reader) (*Archive, error) {
 	if a.Format != Format {
 		return nil, fmt.Errorf("it has format %d, from %q, and this version reads format %d", a.Format, a.Program, Format)
 	}
-	a.State, err = state.Load(in)
+	a.State, err = state.LoadArchived(in)
 	return &a, err
 }
