@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type Agent struct {
 	DataDir string
 	// ConfigDir is loaded whole. A test may add files beside the harness's agent.json.
 	ConfigDir string
+	// Binary is the program that the next run uses, if not the one under test.
+	Binary string
 
 	// Token and TLS are what Client, Command and the waits use. Setting TLS moves
 	// them to Ports.HTTPS, which the test opens with ports.https.
@@ -100,7 +103,7 @@ func (a *Agent) Launch(flags ...string) {
 	log, err := os.Create(filepath.Join(a.t.TempDir(), "agent.log"))
 	a.must(err)
 	defer log.Close()
-	cmd := Command(a.t, append([]string{"agent", "-config-dir", a.ConfigDir}, flags...)...)
+	cmd := Program(a.t, cmp.Or(a.Binary, binary), append([]string{"agent", "-config-dir", a.ConfigDir}, flags...)...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Cancel = nil // the test's own cleanups may still need the agent
 	cmd.WaitDelay = 0
