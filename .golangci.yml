@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, clients, consul, e2e]
+  build-tags: [browser, clients, consul, e2e, root, upgrade]
 
 linters:
   default: standard

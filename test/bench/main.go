@@ -3,7 +3,7 @@
 // Bench measures Muster beside Consul, etcd and a floor, on Linux's loopback, and
 // prints Markdown tables. docs/performance.md has the method and the results.
 //
-//	go run ./test/bench [-secure] [table | restarts | soak | growth | fleet]...
+//	go run ./test/bench [-secure] [-release] [table | restarts | soak | growth | fleet]...
 package main
 
 import (
@@ -14,12 +14,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"muster/test/harness"
 )
 
 var (
 	muster   = flag.String("muster", "", "the Muster `binary`; built from this tree if empty")
 	consul   = flag.String("consul", "consul", "the Consul `binary`; empty leaves Consul out")
 	etcd     = flag.String("etcd", "etcd", "the etcd `binary`; empty leaves etcd out")
+	release  = flag.Bool("release", false, "compare with the last release of Muster instead of with Consul and etcd")
 	secure   = flag.Bool("secure", false, "turn on gossip encryption, ACLs, and TLS for RPC and HTTP; leaves etcd out")
 	duration = flag.Duration("duration", 3*time.Second, "how long each turn at a load lasts")
 	soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak runs")
@@ -68,6 +71,12 @@ func run(names []string) (err error) {
 		*muster = filepath.Join(scratch, "muster")
 		if output, err := exec.Command("go", "build", "-o", *muster, "muster/cmd/muster").CombinedOutput(); err != nil {
 			return fmt.Errorf("building Muster: %w\n%s", err, output)
+		}
+	}
+	if *release {
+		*consul, *etcd = filepath.Join(scratch, "release"), ""
+		if err := harness.BuildRelease(*consul); err != nil {
+			return err
 		}
 	}
 	if *secure {

@@ -60,7 +60,10 @@ func (u unit) ratio(ours, theirs *sample) string {
 	if u != perSecond {
 		ratio = 1 / ratio
 	}
-	return fmt.Sprintf("%.*f", max(0, min(2, 1-int(math.Floor(math.Log10(ratio))))), ratio)
+	if ratio < 2 {
+		return fmt.Sprintf("%.2f", ratio)
+	}
+	return fmt.Sprintf("%.*f", max(0, 1-int(math.Floor(math.Log10(ratio)))), ratio)
 }
 
 func printRow(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
@@ -72,7 +75,11 @@ func printHeader(cells ...string) {
 }
 
 func printComparison(table []*row) {
-	printHeader("Work", "Muster (p50, p99)", "Consul", "Times better", "Reference", "Times that")
+	rival := "Consul"
+	if *release {
+		rival = "The release"
+	}
+	printHeader("Work", "Muster (p50, p99)", rival, "Times better", "Reference", "Times that")
 	for _, r := range table {
 		ours, theirs, other := r.muster.median(), r.consul.median(), r.reference.median()
 		reference := r.unit.format(other)
