@@ -36,21 +36,25 @@ func (a *Agent) startClaim() error {
 	return nil
 }
 
+// localOptions returns the options that the configuration alone decides.
+func localOptions(cfg *config.Config) local.Options {
+	return local.Options{
+		NodeName:       cfg.Node.Name,
+		LocalScripts:   cfg.Checking.LocalScripts,
+		RemoteScripts:  cfg.Checking.RemoteScripts,
+		UpdateInterval: cfg.Checking.UpdateInterval,
+	}
+}
+
 func (a *Agent) startLocal() (err error) {
-	checking := a.cfg.Checking
-	a.local, err = local.Open(local.Options{
-		NodeName:       a.cfg.Node.Name,
-		Dir:            a.dataPath("local"),
-		Logger:         a.named("local"),
-		Prober:         check.Prober{OutputMaxSize: checking.OutputMaxSize, TLS: a.checksTLS},
-		LocalScripts:   checking.LocalScripts,
-		RemoteScripts:  checking.RemoteScripts,
-		UpdateInterval: checking.UpdateInterval,
-		Catalog:        local.Servers{Router: a.router, Boot: a.identity.Boot},
-		Held:           a.claimer.Held,
-		AgentToken:     a.agentToken,
-		DefaultToken:   a.registrationToken,
-	}, definitions(a.cfg))
+	opts := localOptions(a.cfg)
+	opts.Dir = a.dataPath("local")
+	opts.Logger = a.named("local")
+	opts.Prober = check.Prober{OutputMaxSize: a.cfg.Checking.OutputMaxSize, TLS: a.checksTLS}
+	opts.Catalog = local.Servers{Router: a.router, Boot: a.identity.Boot}
+	opts.Held = a.claimer.Held
+	opts.AgentToken, opts.DefaultToken = a.agentToken, a.registrationToken
+	a.local, err = local.Open(opts, definitions(a.cfg))
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"flag"
 	"fmt"
 
-	"muster/internal/config"
+	"muster/internal/agent"
 )
 
 var _ = register(
@@ -28,7 +28,7 @@ func validate(flags *flag.FlagSet) action {
 	format := flags.String("config-format", "", "Read every file in this `format`, hcl or json, whatever its extension")
 	quiet := flags.Bool("quiet", false, "Print nothing if the configuration is valid")
 	return func(c *call) error {
-		warnings, err := config.Validate(c.args, *format)
+		warnings, err := agent.Validate(c.args, *format)
 		if err != nil {
 			return fmt.Errorf("Config validation failed: %w", err)
 		}

@@ -54,6 +54,16 @@ func Discover(ctx context.Context, spec string) ([]string, error) {
 	}
 }
 
+// Validate returns the error that Discover would give without asking the provider.
+func Validate(spec string) error {
+	args, err := parse(spec)
+	if err != nil {
+		return err
+	}
+	_, err = providerNamed(args["provider"])
+	return err
+}
+
 func providerNamed(name string) (provider, error) {
 	switch name {
 	case "aws":

@@ -51,7 +51,7 @@ func (c *collector) walk(source, prefix string, tree block) {
 		if len(c.faults) >= maxFaults {
 			return
 		}
-		path := prefix + strings.ToLower(name)
+		path := c.spell(prefix, name)
 		switch isBlock, known := c.isBlock[path]; {
 		case !known:
 			err := unknownKey(prefix+name, slices.Sorted(maps.Keys(c.isBlock)))
@@ -62,6 +62,20 @@ func (c *collector) walk(source, prefix string, tree block) {
 			c.values[path] = append(c.values[path], given{source, tree[name]})
 		}
 	}
+}
+
+// spell returns the path of a key. Those of the authority are also written as its
+// API has them, such as LeafCertTTL.
+func (c *collector) spell(prefix, name string) string {
+	path := prefix + strings.ToLower(name)
+	if prefix == "connect.ca_config." {
+		for known := range c.isBlock {
+			if strings.ReplaceAll(known, "_", "") == strings.ReplaceAll(path, "_", "") {
+				return known
+			}
+		}
+	}
+	return path
 }
 
 func (c *collector) walkBlocks(source, path string, value any) {

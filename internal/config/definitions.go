@@ -31,6 +31,11 @@ func (d *draft) addServices(value any) error {
 			d.warnf("%s: service %q of kind %s is not registered: %s", d.source, service.Name, service.Kind, noMesh)
 			continue
 		}
+		if cmp.Or(service.ID, service.Name) == model.ServerServiceName {
+			d.warnf("%s: the service with the ID %q is not registered, since that ID belongs to the servers: give it another id",
+				d.source, model.ServerServiceName)
+			continue
+		}
 		if asksForMesh(service) {
 			d.warnf("%s: service %q: connect and proxy are not supported and have no effect: %s", d.source, service.Name, noMesh)
 		}
@@ -56,8 +61,25 @@ func (d *draft) service(value any) (service model.ServiceDefinition, err error) 
 		fields["checks"] = several
 		delete(fields, "check")
 	}
-	err = d.decode(fields, &service)
-	return service, named(service.Name, err)
+	if err := d.decode(fields, &service); err != nil {
+		return service, named(service.Name, err)
+	}
+	if service.Check != nil {
+		d.settleStatus(service.Name, service.Check)
+	}
+	for i := range service.Checks {
+		d.settleStatus(service.Name, &service.Checks[i])
+	}
+	return service, nil
+}
+
+// settleStatus takes an unknown status for critical. Consul starts with any word.
+func (d *draft) settleStatus(name string, check *model.CheckDefinition) {
+	if check.Status != "" && check.Status.Validate() != nil {
+		d.warnf("%s: %q: the check's status %q is not passing, warning or critical, so it starts as critical",
+			d.source, name, check.Status)
+		check.Status = model.Critical
+	}
 }
 
 func asksForMesh(service model.ServiceDefinition) bool {
@@ -72,6 +94,7 @@ func (d *draft) check(value any) (check model.CheckDefinition, err error) {
 		return check, err
 	}
 	if err = d.decode(fields, &check); err == nil {
+		d.settleStatus(cmp.Or(check.Name, check.ID), &check)
 		err = cmp.Or(checkUnits(check), check.Validate())
 	}
 	return check, named(cmp.Or(check.Name, check.ID), err)

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +17,6 @@ import (
 
 // The parsers of values that only a few keys take.
 var (
-	fileSize  = integer[int64](0, 1<<50)
 	fileCount = integer[int](-1, math.MaxInt32)
 
 	logLevel = byName(map[string]slog.Level{
@@ -38,6 +38,13 @@ var (
 		return name, nil
 	})
 
+	dogStatsdAddress = fromText(func(s string) (string, error) {
+		if _, _, err := net.SplitHostPort(s); err != nil && s != "" && !strings.HasPrefix(s, "unix://") {
+			return "", fmt.Errorf("expected HOST:PORT or unix://PATH, got %q", s)
+		}
+		return s, nil
+	})
+
 	plainPath   = regexp.MustCompile(`^/([\w-]+/)+$`)
 	contentPath = fromText(func(s string) (string, error) {
 		path := "/" + cmp.Or(strings.Trim(s, "/"), "ui") + "/"
@@ -48,9 +55,15 @@ var (
 	})
 )
 
-// limit reads a cap, where Consul takes both 0 and -1 for "none".
+// limit reads a cap, where Consul takes zero or less for "none".
 func limit(value any) (int, error) {
-	n, err := integer[int](-1, math.MaxInt32)(value)
+	n, err := integer[int](math.MinInt32, math.MaxInt32)(value)
+	return max(n, 0), err
+}
+
+// fileSize is limit for bytes on disk.
+func fileSize(value any) (int64, error) {
+	n, err := integer[int64](-1, 1<<50)(value)
 	return max(n, 0), err
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"math"
 	"slices"
 )
@@ -17,6 +18,20 @@ type key struct {
 func (d *draft) keys() []key {
 	return slices.Concat(d.nodeKeys(), d.addressKeys(), d.gossipKeys(), d.serverKeys(), d.httpKeys(), d.dnsKeys(),
 		d.checkKeys(), d.limitKeys(), d.tlsKeys(), d.aclKeys(), d.logKeys(), d.telemetryKeys())
+}
+
+// orDefault makes the row of a key that has no use for zero or "". Templates write
+// those for a value that was left out, and Consul starts with them.
+func orDefault[T any](d *draft, name string, parse parser[T], target *T) key {
+	fallback := *target
+	return key{name, func(value any) error {
+		if text := fmt.Sprint(value); text != "" && text != "0" && text != "0s" {
+			return one(parse, target)(value)
+		}
+		d.warnf("%s: %s cannot be empty or zero, so its default applies", d.source, name)
+		*target = fallback
+		return nil
+	}}
 }
 
 func (d *draft) nodeKeys() []key {
@@ -72,7 +87,7 @@ func (d *draft) addressKeys() []key {
 }
 
 func (d *draft) gossipKeys() []key {
-	return slices.Concat(poolKeys(&d.LAN, "lan", ""), poolKeys(&d.WAN, "wan", "_wan"), []key{
+	return slices.Concat(d.poolKeys(&d.LAN, "lan", ""), d.poolKeys(&d.WAN, "wan", "_wan"), []key{
 		{"retry_join_ec2", table(word, &d.ec2)},
 		{"encrypt", one(gossipKey, &d.Gossip.EncryptKey)},
 		{"encrypt_verify_incoming", one(boolean, &d.Gossip.VerifyIncoming)},
@@ -82,14 +97,14 @@ func (d *draft) gossipKeys() []key {
 	})
 }
 
-func poolKeys(pool *Pool, name, suffix string) []key {
+func (d *draft) poolKeys(pool *Pool, name, suffix string) []key {
 	tuning := "gossip_" + name
 	return []key{
 		{"start_join" + suffix, list(word, &pool.StartJoin)},
 		{"retry_join" + suffix, list(word, &pool.RetryJoin)},
-		{"retry_interval" + suffix, one(positive, &pool.RetryInterval)},
-		{"retry_max" + suffix, one(count, &pool.RetryMax)},
-		{"reconnect_timeout" + suffix, one(positive, &pool.ReconnectTimeout)},
+		orDefault(d, "retry_interval"+suffix, positive, &pool.RetryInterval),
+		{"retry_max" + suffix, one(limit, &pool.RetryMax)},
+		orDefault(d, "reconnect_timeout"+suffix, positive, &pool.ReconnectTimeout),
 		{"serf_" + name + "_allowed_cidrs", list(network, &pool.AllowedCIDRs)},
 		{tuning + ".gossip_nodes", one(count, &pool.Tuning.GossipNodes)},
 		{tuning + ".gossip_interval", one(duration, &pool.Tuning.GossipInterval)},
@@ -113,8 +128,8 @@ func (d *draft) serverKeys() []key {
 		{"performance.raft_multiplier", one(integer[int](0, 10), &d.Raft.Multiplier)},
 		{"performance.rpc_hold_timeout", one(duration, &d.RPC.HoldTimeout)},
 		{"performance.leave_drain_time", one(duration, &d.RPC.LeaveDrainTime)},
-		{"default_query_time", one(positive, &d.RPC.DefaultQueryTime)},
-		{"max_query_time", one(positive, &d.RPC.MaxQueryTime)},
+		orDefault(d, "default_query_time", positive, &d.RPC.DefaultQueryTime),
+		orDefault(d, "max_query_time", positive, &d.RPC.MaxQueryTime),
 		{"session_ttl_min", one(duration, &d.SessionTTLMin)},
 		{"autopilot.cleanup_dead_servers", one(boolean, &d.Autopilot.CleanupDeadServers)},
 		{"autopilot.last_contact_threshold", one(duration, &d.Autopilot.LastContactThreshold)},
@@ -143,7 +158,7 @@ func (d *draft) httpKeys() []key {
 		{"http_config.read_header_timeout", one(timeout, &http.ReadHeaderTimeout)},
 		{"http_config.write_timeout", one(timeout, &http.WriteTimeout)},
 		{"http_config.idle_timeout", one(timeout, &http.IdleTimeout)},
-		{"discovery_max_stale", one(duration, &http.DiscoveryMaxStale)},
+		{"discovery_max_stale", one(timeout, &http.DiscoveryMaxStale)},
 		{"disable_http_unprintable_char_filter", one(boolean, &http.AllowUnprintableKeys)},
 		{"enable_debug", one(boolean, &http.EnableDebug)},
 		{"ui", one(boolean, &http.UI)},
@@ -161,12 +176,12 @@ func (d *draft) dnsKeys() []key {
 		{"alt_domain", one(domain, &dns.AltDomain)},
 		{"recursor", list(word, &dns.Recursors)},
 		{"recursors", list(word, &dns.Recursors)},
-		{"dns_config.recursor_timeout", one(positive, &dns.RecursorTimeout)},
+		orDefault(d, "dns_config.recursor_timeout", positive, &dns.RecursorTimeout),
 		{"dns_config.recursor_strategy", one(byName(map[string]bool{"sequential": false, "random": true}), &dns.RandomRecursors)},
 		{"dns_config.allow_stale", one(boolean, &dns.AllowStale)},
 		{"dns_config.max_stale", one(duration, &dns.MaxStale)},
 		{"dns_config.use_cache", one(boolean, &d.dnsUseCache)},
-		{"dns_config.cache_max_age", one(duration, &dns.CacheMaxAge)},
+		{"dns_config.cache_max_age", one(timeout, &dns.CacheMaxAge)},
 		{"dns_config.only_passing", one(boolean, &dns.OnlyPassing)},
 		{"dns_config.node_ttl", one(duration, &dns.NodeTTL)},
 		{"dns_config.service_ttl", table(duration, &dns.ServiceTTL)},
@@ -186,7 +201,7 @@ func (d *draft) checkKeys() []key {
 	return []key{
 		{"enable_script_checks", one(boolean, &d.Checking.RemoteScripts)},
 		{"enable_local_script_checks", one(boolean, &d.Checking.LocalScripts)},
-		{"check_update_interval", one(duration, &d.Checking.UpdateInterval)},
+		{"check_update_interval", one(timeout, &d.Checking.UpdateInterval)},
 		{"check_output_max_size", one(integer[int](1, math.MaxInt32), &d.Checking.OutputMaxSize)},
 		{"discard_check_output", one(boolean, &d.Checking.DiscardOutput)},
 		{"enable_agent_tls_for_checks", one(boolean, &d.Checking.UseAgentTLS)},
@@ -203,14 +218,14 @@ func (d *draft) limitKeys() []key {
 	size := integer[int](1, math.MaxInt32)
 	return []key{
 		{"limits.http_max_conns_per_client", one(limit, &limits.HTTPMaxConnsPerClient)},
-		{"limits.https_handshake_timeout", one(duration, &limits.HTTPSHandshakeTimeout)},
+		{"limits.https_handshake_timeout", one(timeout, &limits.HTTPSHandshakeTimeout)},
 		{"limits.rpc_max_conns_per_client", one(limit, &limits.RPCMaxConnsPerClient)},
-		{"limits.rpc_handshake_timeout", one(duration, &limits.RPCHandshakeTimeout)},
-		{"limits.rpc_client_timeout", one(duration, &limits.RPCClientTimeout)},
+		{"limits.rpc_handshake_timeout", one(timeout, &limits.RPCHandshakeTimeout)},
+		{"limits.rpc_client_timeout", one(timeout, &limits.RPCClientTimeout)},
 		{"limits.rpc_rate", one(rate, &limits.RPCRate)},
-		{"limits.rpc_max_burst", one(count, &limits.RPCMaxBurst)},
-		{"limits.kv_max_value_size", one(size, &limits.KVMaxValueBytes)},
-		{"limits.txn_max_req_len", one(size, &limits.TxnMaxRequestBytes)},
+		{"limits.rpc_max_burst", one(limit, &limits.RPCMaxBurst)},
+		orDefault(d, "limits.kv_max_value_size", size, &limits.KVMaxValueBytes),
+		orDefault(d, "limits.txn_max_req_len", size, &limits.TxnMaxRequestBytes),
 		{"limits.request_limits.mode", one(oneOf("disabled", "permissive", "enforcing"), &limits.RequestMode)},
 		{"limits.request_limits.read_rate", one(rate, &limits.ReadRate)},
 		{"limits.request_limits.write_rate", one(rate, &limits.WriteRate)},
@@ -219,14 +234,14 @@ func (d *draft) limitKeys() []key {
 
 func (d *draft) logKeys() []key {
 	return []key{
-		{"log_level", one(logLevel, &d.Log.Level)},
+		orDefault(d, "log_level", logLevel, &d.Log.Level),
 		{"log_json", one(boolean, &d.Log.JSON)},
 		{"log_file", one(text, &d.Log.File.Path)},
 		{"log_rotate_bytes", one(fileSize, &d.Log.File.RotateBytes)},
-		{"log_rotate_duration", one(duration, &d.Log.File.RotateDuration)},
+		{"log_rotate_duration", one(timeout, &d.Log.File.RotateDuration)},
 		{"log_rotate_max_files", one(fileCount, &d.Log.File.RotateMaxFiles)},
 		{"enable_syslog", one(boolean, &d.Log.Syslog)},
-		{"syslog_facility", one(syslogFacility, &d.Log.SyslogFacility)},
+		orDefault(d, "syslog_facility", syslogFacility, &d.Log.SyslogFacility),
 		{"audit.enabled", one(boolean, &d.Audit.Enabled)},
 		{"audit.sink", table(auditSink, &d.Audit.Sinks)},
 	}
@@ -238,17 +253,17 @@ func (d *draft) telemetryKeys() []key {
 		{"statsite_prefix", one(word, &t.Prefix)},
 		{"statsd_addr", one(word, &t.StatsdAddr)},
 		{"statsite_addr", one(word, &t.StatsiteAddr)},
-		{"dogstatsd_addr", one(word, &t.DogStatsdAddr)},
+		{"dogstatsd_addr", one(dogStatsdAddress, &t.DogStatsdAddr)},
 		{"dogstatsd_tags", list(word, &t.DogStatsdTags)},
 		{"telemetry.statsite_prefix", one(word, &t.Prefix)},
 		{"telemetry.metrics_prefix", one(word, &t.Prefix)},
 		{"telemetry.disable_hostname", one(boolean, &t.DisableHostname)},
 		{"telemetry.filter_default", one(boolean, &t.FilterDefault)},
 		{"telemetry.prefix_filter", d.addPrefixFilters},
-		{"telemetry.prometheus_retention_time", one(duration, &t.PrometheusRetention)},
+		{"telemetry.prometheus_retention_time", one(timeout, &t.PrometheusRetention)},
 		{"telemetry.statsd_address", one(word, &t.StatsdAddr)},
 		{"telemetry.statsite_address", one(word, &t.StatsiteAddr)},
-		{"telemetry.dogstatsd_addr", one(word, &t.DogStatsdAddr)},
+		{"telemetry.dogstatsd_addr", one(dogStatsdAddress, &t.DogStatsdAddr)},
 		{"telemetry.dogstatsd_tags", list(word, &t.DogStatsdTags)},
 	}
 }

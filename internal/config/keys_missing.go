@@ -86,7 +86,7 @@ var missingKeys = []missing{
 		telemetry.circonus_check_search_tag telemetry.circonus_check_display_name telemetry.circonus_check_tags
 		telemetry.circonus_broker_id telemetry.circonus_broker_select_tag`, reason: "use Prometheus or statsd"},
 	{names: "telemetry.enable_host_metrics", reason: "use a host exporter"},
-	{names: "telemetry.retry_failed_connection", reason: "a sink's address must resolve at start"},
+	{names: "telemetry.retry_failed_connection", reason: "a sink is always tried again", moot: []string{"true"}},
 	{names: "telemetry.disable_compat_1.9", reason: removed, moot: []string{"true"}},
 	{names: `telemetry.certificate.enabled telemetry.certificate.cache_duration telemetry.certificate.critical_threshold_days
 		telemetry.certificate.warning_threshold_days telemetry.certificate.info_threshold_days

@@ -32,8 +32,8 @@ func (d *draft) tlsKeys() []key {
 			{"auto_encrypt.ip_san", list(ipAddress, &auto.IPSANs)},
 			{"connect.enabled", one(boolean, &d.CA.Enabled)},
 			{"connect.ca_config.cluster_id", one(lowercase, &d.CA.ClusterID)},
-			{"connect.ca_config.leaf_cert_ttl", one(positive, &d.CA.LeafTTL)},
-			{"connect.ca_config.root_cert_ttl", one(positive, &d.CA.RootTTL)},
+			orDefault(d, "connect.ca_config.leaf_cert_ttl", positive, &d.CA.LeafTTL),
+			orDefault(d, "connect.ca_config.root_cert_ttl", positive, &d.CA.RootTTL),
 		})
 }
 
@@ -116,8 +116,8 @@ var gossipKey = fromText(func(s string) ([]byte, error) {
 })
 
 var tlsVersion = byName(map[string]uint16{
-	"TLS_AUTO": tls.VersionTLS12,
-	"TLSv1_0":  tls.VersionTLS10, "tls10": tls.VersionTLS10,
+	"TLS_AUTO": tls.VersionTLS12, "": tls.VersionTLS12,
+	"TLSv1_0": tls.VersionTLS10, "tls10": tls.VersionTLS10,
 	"TLSv1_1": tls.VersionTLS11, "tls11": tls.VersionTLS11,
 	"TLSv1_2": tls.VersionTLS12, "tls12": tls.VersionTLS12,
 	"TLSv1_3": tls.VersionTLS13, "tls13": tls.VersionTLS13,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -63,20 +64,28 @@ func (s *Sources) load() (*draft, error) {
 	return d, nil
 }
 
-// Validate checks files as Load does, but allows for flags still to come and for
-// their being meant for another machine.
-func Validate(paths []string, format string) (warnings []string, err error) {
+// Validate loads files as Load does. What flags still to come or another machine
+// would cure is a warning.
+func Validate(paths []string, format string) (cfg *Config, warnings []string, err error) {
 	d, err := (&Sources{Paths: paths, Format: format}).merge()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := d.finish(placeholderAddress); err != nil {
-		return nil, err
+	detect := func(wildcard netip.Addr) (netip.Addr, error) {
+		addr, err := privateAddress(wildcard)
+		if err == nil {
+			return addr, nil
+		}
+		d.warnf("the agent will need -bind or -advertise on this machine: %v", err)
+		return placeholderAddress(wildcard)
+	}
+	if err := d.finish(detect); err != nil {
+		return nil, nil, err
 	}
 	if d.DataDir == "" {
 		d.warnf("data_dir is not set, so the agent will need -data-dir")
 	}
-	return d.warnings, nil
+	return &d.Config, d.warnings, nil
 }
 
 // Services returns the services that files define, whatever else they hold.
@@ -160,6 +169,7 @@ func (d *draft) derive() error {
 	if len(d.ec2) > 0 {
 		d.LAN.RetryJoin = append(d.LAN.RetryJoin, discoverString("aws", d.ec2))
 	}
+	d.dropHalfPairs()
 	d.PrimaryDatacenter = cmp.Or(d.PrimaryDatacenter, d.Datacenter)
 	d.Raft.Multiplier = max(d.Raft.Multiplier, 1)
 	d.DNS.AllowStale = d.DNS.AllowStale || d.dnsUseCache

@@ -50,6 +50,10 @@ func TestSpellingsOfOneThing(t *testing.T) {
 		{`log_level = "warn"`, `log_level = "WARN"`, `log_level = " Warning "`},
 		{`retry_join = ["a"]`, `retry_join = "a"`, `retry_join = ["a", "",]`},
 		{`ports { dns = 53, http = 80 }`, `ports { dns = 53.0 } ports { http = "80" }`},
+		{`limits { rpc_max_burst = 0 }`, `limits { rpc_max_burst = -1 }`},
+		{`connect { ca_config { leaf_cert_ttl = "1h" } }`, `connect { ca_config { LeafCertTTL = "1h" } }`},
+		{`service { name = "a", weights { passing = 5, warning = 1 } }`, `service { name = "a", weights { passing = 5 } }`},
+		{`service { name = "a", weights { passing = 1, warning = 2 } }`, `service { name = "a", weights { warning = 2 } }`},
 		{`domain = "example.org"`, `domain = "Example.ORG."`},
 		{`bind_addr = "::1"`, `bind_addr = "[::1]"`},
 		{`bind_addr = "127.0.0.1"`, `bind_addr = "{{ GetAllInterfaces | include \"network\" \"127.0.0.0/8\" | attr \"address\" }}"`},
@@ -90,7 +94,7 @@ func TestOnlyAnAgentNeedsADataDirectory(t *testing.T) {
 	if _, _, err := (&Sources{Paths: paths}).Load(); err == nil || !strings.Contains(err.Error(), "data_dir") {
 		t.Errorf("Load: %v", err)
 	}
-	warnings, err := Validate(paths, "")
+	_, warnings, err := Validate(paths, "")
 	if err != nil || !strings.Contains(strings.Join(warnings, "\n"), "-data-dir") {
 		t.Errorf("Validate: %q, %v", warnings, err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"muster/internal/cloud"
 	"muster/internal/model"
 )
 
@@ -29,6 +30,7 @@ func (d *draft) validate() error {
 			faults = append(faults, errors.New(rule.message))
 		}
 	}
+	d.reviewProviders()
 	for _, rule := range d.doubts() {
 		if rule.holds {
 			d.warnings = append(d.warnings, rule.message)
@@ -124,12 +126,10 @@ func (d *draft) roleFaults() []rule {
 func (d *draft) tlsFaults() []rule {
 	auto, rpc, https := d.TLS.AutoEncrypt, d.TLS.RPC, d.TLS.HTTPS
 	hasCA := func(p TLSPort) bool { return cmp.Or(p.CAFile, p.CAPath) != "" }
-	halfPair := func(p TLSPort) bool { return (p.CertFile == "") != (p.KeyFile == "") }
 	servesHTTPS := len(d.HTTP.TLSListeners) > 0
 	return []rule{
 		{d.Server && auto.Request, "auto_encrypt.tls is only for clients; servers take auto_encrypt.allow_tls"},
 		{!d.Server && auto.Allow, "auto_encrypt.allow_tls is only for servers; clients take auto_encrypt.tls"},
-		{halfPair(rpc) || halfPair(https), "cert_file and key_file must be set together"},
 		{rpc.VerifyOutgoing && !hasCA(rpc), "verify_outgoing, verify_server_hostname and auto_encrypt.tls need ca_file or ca_path"},
 		{d.Server && rpc.VerifyIncoming && !hasCA(rpc), "verify_incoming for RPC needs ca_file or ca_path"},
 		{d.Server && (rpc.VerifyIncoming || d.TLS.VerifyServerHostname) && rpc.CertFile == "",
@@ -137,6 +137,32 @@ func (d *draft) tlsFaults() []rule {
 		{servesHTTPS && https.VerifyIncoming && !hasCA(https), "verify_incoming for HTTPS needs ca_file or ca_path"},
 		{servesHTTPS && https.VerifyIncoming && https.CertFile == "" && !auto.Request,
 			"verify_incoming for HTTPS needs cert_file and key_file"},
+	}
+}
+
+// dropHalfPairs ignores a certificate without its key, or a key alone, as Consul does.
+// A port that must have a certificate is then refused for lacking one.
+func (d *draft) dropHalfPairs() {
+	dropped := false
+	for _, port := range []*TLSPort{&d.TLS.RPC, &d.TLS.HTTPS} {
+		if (port.CertFile == "") != (port.KeyFile == "") {
+			port.CertFile, port.KeyFile, dropped = "", "", true
+		}
+	}
+	if dropped {
+		d.warnf("cert_file and key_file have no effect unless both are set")
+	}
+}
+
+// reviewProviders warns of cloud auto-join strings that can never work. It asks no provider.
+func (d *draft) reviewProviders() {
+	for _, entry := range slices.Concat(d.LAN.StartJoin, d.LAN.RetryJoin, d.WAN.StartJoin, d.WAN.RetryJoin) {
+		if !strings.Contains(entry, "provider=") {
+			continue
+		}
+		if err := cloud.Validate(entry); err != nil {
+			d.warnf("a cloud auto-join string will find nobody: %v", err)
+		}
 	}
 }
 

@@ -220,6 +220,6 @@ func byName[T any](values map[string]T) parser[T] {
 				return value, nil
 			}
 		}
-		return zero, fmt.Errorf("expected one of %s, got %q", strings.Join(slices.Sorted(maps.Keys(values)), ", "), s)
+		return zero, fmt.Errorf("expected one of %s, got %q", strings.TrimPrefix(strings.Join(slices.Sorted(maps.Keys(values)), ", "), ", "), s)
 	})
 }

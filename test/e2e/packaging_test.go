@@ -52,7 +52,12 @@ func TestSystemdIsToldReadyWithoutPeers(t *testing.T) {
 
 func TestPackagedConfigurationIsValid(t *testing.T) {
 	t.Parallel()
-	if result := harness.Run(t, harness.Command(t, "validate", "../../packaging/muster.hcl")); result.Code != 0 || result.Stderr != "" {
+	// The file leaves the address to a machine that has one private one, which this may not.
+	address := filepath.Join(t.TempDir(), "address.hcl")
+	if err := os.WriteFile(address, []byte(`bind_addr = "127.0.0.1"`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if result := harness.Run(t, harness.Command(t, "validate", "../../packaging/muster.hcl", address)); result.Code != 0 || result.Stderr != "" {
 		t.Errorf("%+v", result)
 	}
 }
