@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -60,7 +61,7 @@ func (r *execReport) finish() error {
 	if len(silent) > 0 {
 		cause = fmt.Errorf("No exit code came from %q; a longer -wait may help", silent)
 	} else if r.completed == 0 {
-		r.warnf("No node answered. Agents take part only with disable_remote_exec = false.")
+		cause = errors.New("No node answered. Agents take part only with disable_remote_exec = false")
 	}
 	if r.failed {
 		return exitWith(2, cause)
