@@ -39,12 +39,8 @@ func (r *Registry) expectResult(m *monitor) {
 // inherit gives a check that has no result yet the catalog's, if that still stands.
 func (r *Registry) inherit(m *monitor, theirs *model.Check) {
 	result := check.Result{Status: theirs.Status, Output: theirs.Output}
-	switch {
-	case result.Status == model.Critical:
-	case r.longStop:
+	if r.longStop && result.Status != model.Critical {
 		result = check.Result{Status: model.Critical, Output: "The agent has started again, and has no result for this check yet"}
-	case m.kind == model.CheckTTL:
-		return // only its saved heartbeat could say when the TTL ends
 	}
 	r.setResult(m, result)
 	m.hasResult = false

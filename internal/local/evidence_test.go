@@ -66,15 +66,15 @@ func TestOnlyAQuickRestartKeepsAStatus(t *testing.T) {
 
 func TestAfterANodesFailureOnlyALiveTTLStands(t *testing.T) {
 	probe, _ := listening(t)
-	web := named("web", probe, ttl(time.Hour), ttl(time.Hour))
-	web.Checks[0].Status, web.Checks[2].Status = model.Passing, model.Passing
+	web := named("web", probe, ttl(time.Hour), ttl(time.Hour), ttl(time.Second))
+	web.Checks[0].Status, web.Checks[2].Status, web.Checks[3].Status = model.Passing, model.Passing, model.Passing
 	rigged(t, files(web), func(r *rig) {
 		r.beat("service:web:2", model.Passing, "")
 		r.pass(time.Second)
 		r.must(r.Close())
 		r.must(r.state().NextWithholding(thisBoot).Submit(r.t.Context(), r.catalog.log))
 		r.open(files(web))
-		r.expect("web service:web:1=critical service:web:2=passing service:web:3=critical")
+		r.expect("web service:web:1=critical service:web:2=passing service:web:3=passing service:web:4=critical")
 	})
 }
 

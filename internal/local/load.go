@@ -9,6 +9,11 @@ import (
 // returns an error. What is unchanged keeps its status and its running probe.
 // Where an ID is both configured and registered through the API, the file wins.
 func (r *Registry) Reload(config Config) error {
+	defer r.saveStartingBeats()
+	return r.load(config)
+}
+
+func (r *Registry) load(config Config) error {
 	files, err := config.read(r.opts)
 	if err != nil {
 		return err
@@ -92,7 +97,7 @@ func (r *Registry) restore(config Config) error {
 		}
 	}
 	r.mu.Unlock()
-	if err := r.Reload(config); err != nil {
+	if err := r.load(config); err != nil {
 		return err
 	}
 
@@ -107,12 +112,13 @@ func (r *Registry) restore(config Config) error {
 		}
 	}
 	for _, m := range r.checks {
-		m.inherits = m.kind != model.CheckMaintenance && !m.hasResult
+		m.inherits = m.probes() && !m.hasResult
 	}
 	// None of this is news: the first sync finds what the catalog lacks.
 	clear(r.sync.dirty)
 	r.mu.Unlock()
 	r.saveBeats(leftovers)
+	r.saveStartingBeats()
 	r.saveTags()
 	return nil
 }

@@ -46,6 +46,9 @@ func (m *monitor) continuesAs(def model.CheckDefinition) bool {
 		(def.Status == "" || def.Status == old.Status)
 }
 
+// probes reports whether the check's results take a while to come after a start.
+func (m *monitor) probes() bool { return m.kind != model.CheckTTL && m.kind != model.CheckMaintenance }
+
 func (m *monitor) halt() {
 	m.stopProbe()
 	m.expiry.cancel()

@@ -93,6 +93,22 @@ func (r *Registry) renew(m *monitor, changed beats) {
 	}
 }
 
+// saveStartingBeats keeps the status that a file gives a TTL check as its first
+// heartbeat, so that it counts for one TTL and not for one after every start.
+func (r *Registry) saveStartingBeats() {
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	starting := beats{}
+	r.mu.Lock()
+	for id, m := range r.checks {
+		if m.kind == model.CheckTTL && m.fromConfig && !m.hasResult && m.status != model.Critical {
+			starting[id] = new(m.lastBeat)
+		}
+	}
+	r.mu.Unlock()
+	r.saveBeats(starting)
+}
+
 // saveBeats only logs a failure, since a full disk is no reason to fail a healthy service.
 func (r *Registry) saveBeats(changed beats) {
 	for id, b := range changed {
