@@ -39,7 +39,11 @@ var (
 	})
 
 	dogStatsdAddress = fromText(func(s string) (string, error) {
-		if _, _, err := net.SplitHostPort(s); err != nil && s != "" && !strings.HasPrefix(s, "unix://") {
+		_, port, err := net.SplitHostPort(s)
+		if err == nil {
+			_, err = net.LookupPort("udp", port)
+		}
+		if err != nil && s != "" && !strings.HasPrefix(s, "unix://") {
 			return "", fmt.Errorf("expected HOST:PORT or unix://PATH, got %q", s)
 		}
 		return s, nil
