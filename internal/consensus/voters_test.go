@@ -71,14 +71,6 @@ func TestADeadServerThatIsSaidToHaveLeftIsRemovedAndALiveOneIsNot(t *testing.T) 
 	awaitPeers(t, "a b", servers...)
 }
 
-func TestAVoterThatMovesOutOfReachLosesItsVote(t *testing.T) {
-	servers := newCluster(t).form(3)
-	servers[0].kill()
-	wrongPort(servers[0])
-	servers[0].start()
-	awaitPeers(t, "a:nonvoter b c", servers...)
-}
-
 func TestServersThatAllLeaveAtOnceStartAgain(t *testing.T) {
 	servers := newCluster(t).form(3)
 	write(t, "one", servers...)

@@ -33,7 +33,7 @@ func dialHTTP(addr string) (*httpConn, error) {
 }
 
 func (c *httpConn) send(method, path string, body []byte) error {
-	c.out = fmt.Appendf(c.out[:0], "%s %s HTTP/1.1\r\nHost: bench\r\nContent-Length: %d\r\n", method, path, len(body))
+	c.out = fmt.Appendf(c.out[:0], "%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n", method, path, len(body))
 	if *secure {
 		c.out = append(c.out, "X-Consul-Token: "+loadToken+"\r\n"...)
 	}
