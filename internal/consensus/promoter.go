@@ -27,11 +27,13 @@ func (promoter) GetNodeTypes(*autopilot.Config, *autopilot.State) map[raft.Serve
 
 func (p promoter) CalculatePromotionsAndDemotions(c *autopilot.Config, view *autopilot.State) autopilot.RaftChanges {
 	var seats []seat
+	canShrink := len(p.engine.voters()) > p.neededVoters(c)
 	for _, server := range p.engine.servers() {
 		seat, seen := p.seatOf(server.ID), view.Servers[server.ID]
 		if seen == nil || seen.HasVotingRights() != seat.votes {
 			return autopilot.RaftChanges{} // the view is behind the configuration
 		}
+		seat.stray = seat.stray && canShrink // like a dead voter, it may be needed when it is back
 		seat.healthy = seen.Health.Healthy
 		seat.ready = seen.Health.IsStable(time.Now(), view.ServerStabilizationTime(c)) && p.eligible(server.ID)
 		seat.down = !seat.healthy && (seen.Server.NodeStatus != autopilot.NodeAlive || time.Since(seen.Health.StableSince) > c.ServerStabilizationTime)

@@ -51,3 +51,14 @@ func TestMinQuorumLetsAClusterShrink(t *testing.T) {
 	servers[2].kill()
 	awaitPeers(t, "a b", servers...)
 }
+
+func TestAVoterThatMovesOutOfReachLosesItsVoteOnceItCanBeSpared(t *testing.T) {
+	c := newCluster(t)
+	servers := c.form(3)
+	servers[0].kill()
+	wrongPort(servers[0])
+	servers[0].start()
+	awaitCleanup(t, servers...)
+	awaitPeers(t, "a b c", servers...)
+	awaitPeers(t, "a:nonvoter b c d", append(servers, c.add("d", 0))...)
+}

@@ -126,6 +126,9 @@ func TestFindings(t *testing.T) {
 		"a full disk hides its lag": {3, func(w *world) {
 			w.Agents[1].Raft.Log.Index, w.Agents[1].Raft.DiskFault, w.Agents[1].Disk = 1, "no space", Disk{"/my data", 0, gibibyte}
 		}, "critical disk-fault [s2]", "df -h '/my data'"},
+		"a slow disk": {3, func(w *world) {
+			w.Agents[1].Raft.SlowDisk, w.Agents[1].Raft.WriteTime = true, 2*time.Second
+		}, "warning disk-fault [s2]", "took 2s"},
 		"waiting for the third": {2, func(w *world) {
 			w.unbootstrap()
 			w.Agents[0].Joins = []Join{{Target: "s1", Self: true}, {Target: "s2", Addr: w.Members[1].Addr, Failure: "not yet"}, {Target: "s3", Failure: "no route"}}

@@ -108,6 +108,26 @@ func TestRootWritesResumeWhenTheLeadersDiskHangs(t *testing.T) {
 	awaitDiagnosis(t, client, 0)
 }
 
+func TestRootAFollowerWhoseDiskHangsPassesReadsOnAndCanBeStopped(t *testing.T) {
+	c := harness.NewCluster(t, 3, 0)
+	for _, a := range c.Servers {
+		withPIDFile(a)
+	}
+	leader, stuck := c.Start().Leader(), c.Servers[0]
+	if stuck == leader {
+		stuck = c.Servers[1]
+	}
+	mend := delaySyncs(t, stuck, time.Hour)
+	putValue(t, leader.Client(), "key", "new")
+	awaitAs(t, stuck, "", "GET /v1/kv/key?stale&raw", "200 new")
+	awaitDiagnosis(t, leader, 2, "disk-fault "+stuck.Name())
+
+	stuck.Signal(syscall.SIGTERM)
+	stuck.WaitLog("could not close the Raft log.*hangs")
+	mend()
+	stuck.WaitExit()
+}
+
 func TestRootSlowDisksEverywhereCauseNoElection(t *testing.T) {
 	c := harness.NewCluster(t, 3, 0, harness.Config{"performance": harness.Config{"raft_multiplier": 3}})
 	for _, a := range c.Servers {
