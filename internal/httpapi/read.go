@@ -59,6 +59,10 @@ func serveRead[Q, R any](r *request, read *op.Read[Q, R], q Q, render func(R) (a
 		r.status = http.StatusNotFound
 		return nil, nil
 	}
+	if err == nil && r.wantsGzip(data) && !r.flag("near") {
+		compressed, err := view.Memo(result, "gzip "+form, func() ([]byte, error) { return compress(data), nil })
+		return precompressed{data, compressed}, err
+	}
 	return raw{jsonType, data}, err
 }
 
