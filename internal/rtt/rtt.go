@@ -16,7 +16,7 @@ import (
 // node in the datacenter of opts. It works from a view, so it seldom waits.
 func Locator(ctx context.Context, views *view.Cache, opts rpc.Options) (func(node string) *model.Coordinate, error) {
 	opts.Mode = rpc.Stale
-	result, err := view.Get(ctx, views, op.ListCoordinates, view.Options{Options: opts, Cached: true}, nil)
+	result, err := view.Get(ctx, views, op.ListCoordinates, view.Options{Options: opts, Cached: true, Brief: true}, nil)
 	if err != nil {
 		return nil, err
 	}

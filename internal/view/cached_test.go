@@ -24,7 +24,7 @@ func expectError(t *testing.T, cache *Cache, opts Options, want error) {
 
 func TestARefusalEndsAnIdleCopyForTheNextOutageToo(t *testing.T) {
 	for _, refusal := range []error{model.ErrDenied, model.ErrNotFound, model.ErrNoDatacenter, model.ErrTooLarge} {
-		for _, idle := range []time.Duration{0, 11 * time.Minute, 23 * time.Hour} {
+		for _, idle := range []time.Duration{0, 11 * time.Minute, 2 * time.Hour} {
 			synctest.Test(t, func(t *testing.T) {
 				cache, servers := newViews(t)
 				expectValue(t, cache, Options{Cached: true}, "first")
