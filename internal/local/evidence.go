@@ -42,7 +42,7 @@ func (r *Registry) inherit(m *monitor, theirs *model.Check) {
 	if r.longStop && result.Status != model.Critical {
 		result = check.Result{Status: model.Critical, Output: "The agent has started again, and has no result for this check yet"}
 	}
-	r.setResult(m, result)
+	r.storeResult(m, result)
 	m.hasResult = false
 }
 

@@ -139,7 +139,8 @@ func TestAnAliasOfAnotherNodeFailsWhenTheServersFallSilent(t *testing.T) {
 func TestAFailureIsLoggedWithItsReason(t *testing.T) {
 	probe, listener := listening(t)
 	listener.Close()
-	rigged(t, Config{}, func(r *rig) {
+	rigged(t, files(named("web", probe)), func(r *rig) {
+		r.pass(time.Minute) // so that the catalog has a failure, which is not news
 		var log strings.Builder
 		r.options.Logger = slog.New(slog.NewTextHandler(&log, nil))
 		r.restart(0, files(named("web", probe)))

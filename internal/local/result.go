@@ -11,13 +11,18 @@ import (
 
 // setResult records a check's result, and reports whether its status changed.
 func (r *Registry) setResult(m *monitor, result check.Result) bool {
+	// A check starts critical, so its first failure is no change but is still news.
+	if result.Status != m.status || !m.hasResult && result.Status != model.Passing {
+		r.logResult(m, result)
+	}
+	return r.storeResult(m, result)
+}
+
+// storeResult is setResult without the log.
+func (r *Registry) storeResult(m *monitor, result check.Result) bool {
 	output := r.keptOutput(m, result.Output)
 	flipped, first := result.Status != m.status, !m.hasResult
 	m.hasResult, m.inherits = true, false
-	// A check starts critical, so its first failure is no change but is still news.
-	if flipped || first && result.Status != model.Passing {
-		r.logResult(m, result)
-	}
 	if !flipped && output == m.output {
 		return false
 	}
