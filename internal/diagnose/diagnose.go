@@ -82,9 +82,9 @@ func Diagnose(facts Facts) Report {
 	joining := c.joinFindings()
 	findings := slices.Concat(c.serverFindings(joining), joining, c.memberFindings())
 	for _, agent := range facts.Agents {
-		findings = slices.Concat(findings, c.deniedRegistrations(agent), c.certificates(agent), lowDisk(agent))
+		findings = slices.Concat(findings, c.deniedRegistrations(agent), c.certificates(agent), lowDisk(agent), stalledReplication(agent.Name, agent.Replication))
 	}
-	findings = append(findings, c.openAPIs()...)
+	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings())
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
 
 	report := Report{

@@ -37,6 +37,7 @@ func (r *request) serveAudited() {
 		Request: audit.Request{
 			Operation: audit.Clip(r.Method), Endpoint: audit.Clip(r.URL.Path), Params: r.auditedParams(),
 			RemoteAddr: r.RemoteAddr, UserAgent: audit.Clip(r.UserAgent()),
+			Writes: audit.WritesOf(r.sent, r.status < http.StatusBadRequest),
 		},
 		Response: audit.Response{Status: strconv.Itoa(cmp.Or(r.status, http.StatusOK))},
 	}

@@ -10,11 +10,6 @@ import (
 	"muster/internal/state"
 )
 
-// audit is auditReply for a caller that has no reply.
-func (s *Server) audit(info op.Info, request rpc.Request, before *state.Snapshot, err error) {
-	s.auditReply(info, request, before, rpc.Reply{}, err)
-}
-
 // auditReply records another agent's write or denial, so that speaking RPC is no way
 // round the audit log. This agent's own requests are recorded by its HTTP API.
 // The state is from before the request, which may have deleted its own token.

@@ -41,13 +41,24 @@ func TestAuditLog(t *testing.T) {
 		"PUT /v1/kv/a",
 		"DELETE /v1/acl/token/SECRET",
 		"DELETE /v1/kv/?recurse&token=SECRET",
+		"PUT /v1/txn?token=SECRET",
+		"PUT /v1/txn",
 	} {
 		method, target, _ := strings.Cut(strings.ReplaceAll(line, "SECRET", token.SecretID), " ")
-		request, err := http.NewRequest(method, client.URL()+target, strings.NewReader("a-private-value"))
+		body := "a-private-value"
+		if strings.HasPrefix(target, "/v1/txn") {
+			body = `[{"KV": {"Verb": "set", "Key": "t"}}, {"KV": {"Verb": "get", "Key": "t"}}, {"KV": {"Verb": "delete-tree", "Key": "u/"}}]`
+		}
+		request, err := http.NewRequest(method, client.URL()+target, strings.NewReader(body))
 		must(t, err)
 		response, err := http.DefaultClient.Do(request)
 		must(t, err)
 		response.Body.Close()
+	}
+
+	client.WaitLog(`request failed: method=GET url=/v1/kv/a from=127\.0\.0\.1:\d+ status=403`)
+	if strings.Contains(client.Log(), token.SecretID) {
+		t.Error("the agent's log holds a secret")
 	}
 
 	names := map[string]string{token.AccessorID: "token", anonymous: "anonymous"}
@@ -57,13 +68,17 @@ func TestAuditLog(t *testing.T) {
 			`HTTPEvent anonymous GET /v1/kv/a map[] 403`,
 			`HTTPEvent anonymous PUT /v1/kv/a map[] 403`,
 			`HTTPEvent anonymous DELETE /v1/acl/token/ map[] 403`,
-			`HTTPEvent token DELETE /v1/kv/ map[recurse:] 200`,
+			`HTTPEvent token DELETE /v1/kv/ map[recurse:true] 200`,
+			`HTTPEvent token PUT /v1/txn map[] 200 set:t delete-tree:u/`,
+			`HTTPEvent anonymous PUT /v1/txn map[] 409 set:t delete-tree:u/`,
 		},
 		server: {
-			`RPCEvent token KV.Set  map[] ok`,
+			`RPCEvent token KV.Set  map[] ok cas:a"b`,
 			`RPCEvent anonymous KV.Get  map[] Permission denied`,
-			`RPCEvent anonymous KV.Set  map[] Permission denied`,
-			`RPCEvent token KV.Delete  map[] ok`,
+			`RPCEvent anonymous KV.Set  map[] Permission denied set:a`,
+			`RPCEvent token KV.Delete  map[] ok delete-tree:`,
+			`RPCEvent token Txn.Write  map[] ok set:t delete-tree:u/`,
+			`RPCEvent anonymous Txn.Write  map[] rolled back set:t delete-tree:u/`,
 		},
 	} {
 		testutil.Eventually(t, func() error {
@@ -77,8 +92,11 @@ func TestAuditLog(t *testing.T) {
 				if !strings.HasPrefix(e.Request.RemoteAddr, "127.0.0.1:") {
 					t.Fatalf("no source in %s", line)
 				}
-				if who := names[e.Auth.AccessorID]; who != "" && (a == client || strings.HasPrefix(e.Request.Operation, "KV.")) {
+				if who := names[e.Auth.AccessorID]; who != "" && (a == client || strings.HasPrefix(e.Request.Operation, "KV.") || e.Request.Operation == "Txn.Write") {
 					got = append(got, fmt.Sprintf("%s %s %s %s %v %s", e.Type, who, e.Request.Operation, e.Request.Endpoint, e.Request.Params, e.Response.Status))
+					for _, write := range e.Request.Writes {
+						got[len(got)-1] += fmt.Sprintf(" %s:%s", write.Verb, write.Key)
+					}
 				}
 			}
 			for _, secret := range []string{management, token.SecretID, "a-private-value"} {

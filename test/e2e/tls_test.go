@@ -176,5 +176,6 @@ func TestAutoEncrypt(t *testing.T) {
 	server.Kill()
 	server.Wipe()
 	server.Start()
+	awaitRun(t, server, "has taken over", "operator", "raft", "take-over")
 	awaitRun(t, client, "Success", "kv", "put", "k")
 }
