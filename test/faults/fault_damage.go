@@ -68,6 +68,7 @@ func (t *trial) damageLog() func() {
 		t.say("  the entry reached %s in a snapshot", n)
 		return nil
 	}
+	t.tally["logs damaged"]++
 	explained := t.logged(n, "is damaged")
 	if t.starts(n) {
 		t.fail(fmt.Errorf("%s started on a damaged log", n))

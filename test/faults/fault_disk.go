@@ -15,7 +15,10 @@ import (
 )
 
 func (t *trial) fillDisks() func() {
-	victims := t.victims(t.nodes, len(t.nodes))
+	return t.fill(t.victims(t.nodes, len(t.nodes)))
+}
+
+func (t *trial) fill(victims []*node) func() {
 	t.say("  fill the disks of %v", victims)
 	t.expectExit(victims...)
 	var frees []func() error
@@ -35,9 +38,14 @@ func (t *trial) fillDisks() func() {
 // breakSyncs returns what mends them.
 func (t *trial) breakSyncs(victims []*node, how string) func() {
 	t.expectExit(victims...)
+	return t.trace(victims, func(n *node) (func(), error) { return n.FailSyncs(how) })
+}
+
+// trace starts to tamper with each node's system calls, and returns what stops it.
+func (t *trial) trace(victims []*node, start func(*node) (stop func(), _ error)) func() {
 	var stops []func()
 	for _, n := range victims {
-		if stop, err := n.FailSyncs(how); err != nil {
+		if stop, err := start(n); err != nil {
 			t.fail(err)
 		} else {
 			stops = append(stops, stop)

@@ -12,6 +12,9 @@ import (
 	"github.com/hashicorp/consul/api"
 )
 
+// memberAlive is Serf's number for that status.
+const memberAlive = 1
+
 // heal starts what is down, as a service manager would, and does nothing more for the cluster.
 func (t *trial) heal() {
 	for _, n := range t.nodes {
@@ -26,12 +29,16 @@ func (t *trial) heal() {
 		if err := t.converged(); err != nil {
 			return err
 		}
+		if err := t.copiesCurrent(); err != nil {
+			return err
+		}
 		if err := t.put(t.anyNode(), finalKey, []byte(final)); err != nil {
 			return err
 		}
 		return t.poll(time.Second, func() error { return t.watchersSaw(final) })
 	})
 	if t.ctx.Err() == nil {
+		t.healedAt = t.now()
 		t.healing = append(t.healing, time.Since(began))
 		t.say("healed in %.1f s", time.Since(began).Seconds())
 	}
@@ -86,7 +93,7 @@ func (t *trial) members(n *node) (list []string, _ error) {
 	var members []api.AgentMember
 	err := t.get(n, "/v1/agent/members", &members)
 	for _, m := range members {
-		list = append(list, describe(m.Name, m.Tags["id"], m.Addr, "alive", m.Status == 1))
+		list = append(list, describe(m.Name, m.Tags["id"], m.Addr, "alive", m.Status == memberAlive))
 	}
 	return list, err
 }
@@ -97,6 +104,9 @@ func (t *trial) catalog(n *node) (list []string, _ error) {
 	var instances []api.ServiceEntry
 	err := errors.Join(t.get(n, "/v1/catalog/nodes", &nodes), t.get(n, "/v1/health/service/web", &instances))
 	for _, node := range nodes {
+		if node.Node == externalNode {
+			continue
+		}
 		list = append(list, describe(node.Node, node.ID, node.Address, "alive", slices.ContainsFunc(instances, func(e api.ServiceEntry) bool {
 			return e.Node.ID == node.ID && len(e.Checks) > 0 && e.Checks.AggregatedStatus() == api.HealthPassing
 		})))

@@ -5,46 +5,61 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
-	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"muster/test/faults/lab"
 )
 
+const (
+	plainMode   = "plain"
+	securedMode = "secured"
+)
+
 type options struct {
 	seed       uint64
+	seeds      string
 	duration   time.Duration
 	servers    int
 	clients    int
+	mode       string
 	only       string
 	deadline   time.Duration
+	react      time.Duration
+	slow       int
 	staleReads bool
 	soak       bool
 	upgrade    bool
+	source     string
 	binary     string
+	release    string
 	out        string
 }
 
 func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", 1+rand.Uint64N(1e6), "decides the faults and their order")
+	flag.StringVar(&o.seeds, "seeds", "", "a range such as 1-20: run these two at a time, and sum them up")
 	flag.DurationVar(&o.duration, "duration", time.Minute, "how long to go on starting faults")
 	flag.IntVar(&o.servers, "servers", 0, "3 or 5 (default 5 for every third seed)")
 	flag.IntVar(&o.clients, "clients", 2, "client agents, from 1 to 10")
+	flag.StringVar(&o.mode, "mode", "", "plain, or secured by ACLs, TLS and gossip encryption (default secured for even seeds)")
 	flag.StringVar(&o.only, "faults", "", "draw only these, separated by commas: "+strings.Join(faultNames(), ", "))
 	flag.DurationVar(&o.deadline, "heal", 30*time.Second, "how long the cluster has to heal after each round")
+	flag.DurationVar(&o.react, "react", 10*time.Second, "how long it has to work round a disk that is stuck")
+	flag.IntVar(&o.slow, "slow", 1, "pause this many times as long between requests, on a busy machine")
 	flag.BoolVar(&o.staleReads, "stale-reads", false, "read with ?stale, which the checker should catch")
 	flag.BoolVar(&o.soak, "soak", false, "steady churn in place of faults, and check that use of resources is flat")
-	flag.BoolVar(&o.upgrade, "upgrade", false, "begin with a rolling upgrade to a build that has one more command")
-	flag.StringVar(&o.binary, "binary", "", "the muster to test (default: build it)")
+	flag.BoolVar(&o.upgrade, "upgrade", false, "begin with a rolling upgrade from the last release")
+	flag.StringVar(&o.source, "source", ".", "the checkout of Muster to build")
+	flag.StringVar(&o.binary, "binary", "", "the muster to test, whose clock cannot jump (default: build it)")
+	flag.StringVar(&o.release, "release", "", "the muster to upgrade from (default: build the last release)")
 	flag.StringVar(&o.out, "out", "", "a new directory for the evidence (default: a temporary one, kept only on failure)")
 	flag.Parse()
 
@@ -58,54 +73,53 @@ func main() {
 	}
 }
 
-// launch prepares what needs the host, and has the rest done in a lab.
-func launch(o options) (err error) {
+func (o options) validate() error {
+	switch {
+	case flag.NArg() > 0:
+		return errors.New("this command takes only flags; see -h")
+	case !slices.Contains([]int{0, 3, 5}, o.servers) || o.clients < 1 || o.clients > 10:
+		return errors.New("give 3 or 5 servers, and 1 to 10 clients")
+	case !slices.Contains([]string{"", plainMode, securedMode}, o.mode):
+		return fmt.Errorf("-mode is %s or %s, and not %q", plainMode, securedMode, o.mode)
+	case o.slow < 1:
+		return errors.New("-slow is 1 or more")
+	}
+	_, err := chooseFaults(o.only)
+	return err
+}
+
+// forSeed fills in what the seed decides.
+func (o options) forSeed(seed uint64) options {
+	o.seed = seed
 	if o.servers == 0 {
-		o.servers = []int{5, 3, 3}[o.seed%3]
+		o.servers = []int{5, 3, 3}[seed%3]
 	}
-	if o.servers != 3 && o.servers != 5 || o.clients < 1 || o.clients > 10 || flag.NArg() > 0 {
-		return errors.New("give 3 or 5 servers, 1 to 10 clients and no arguments; see -h")
+	if o.mode == "" {
+		o.mode = []string{securedMode, plainMode}[seed%2]
 	}
-	if _, err := chooseFaults(o.only); err != nil {
+	return o
+}
+
+// launch prepares what needs the host, and has the rest done in labs.
+func launch(o options) (err error) {
+	var seeds []uint64
+	if o.seeds != "" {
+		seeds, err = parseSeeds(o.seeds)
+	}
+	if err := errors.Join(err, o.validate(), lab.Usable()); err != nil {
 		return err
 	}
-	if err := lab.Usable(); err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp("", "muster-lab-")
+	builds, err := os.MkdirTemp("", "muster-builds-")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	if o.binary == "" {
-		o.binary = filepath.Join(scratch, "muster")
-		if err := build(o.binary); err != nil {
-			return err
-		}
-	}
-	if o.upgrade {
-		if err := buildNext(scratch); err != nil {
-			return err
-		}
-	}
-	out := cmp.Or(o.out, fmt.Sprint(scratch, "-seed-", o.seed))
-	if err := os.Mkdir(out, 0o700); err != nil {
+	defer os.RemoveAll(builds)
+	if err := o.prepare(builds, o.upgrade || slices.ContainsFunc(seeds, upgradesInRange)); err != nil {
 		return err
 	}
-	settled := []string{fmt.Sprint("-seed=", o.seed), fmt.Sprint("-servers=", o.servers), "-binary=" + o.binary, "-out=" + out}
-	if err := lab.Enter(scratch, append(os.Args[1:], settled...)...); err != nil {
-		return fmt.Errorf("seed %d: %w; the evidence is in %s", o.seed, err, out)
+	if seeds != nil {
+		return runSeeds(o, seeds)
 	}
-	if o.out == "" {
-		return os.RemoveAll(out)
-	}
-	return nil
-}
-
-func build(path string, flags ...string) error {
-	args := append([]string{"build", "-o", path, "-buildvcs=false"}, flags...)
-	if output, err := exec.Command("go", append(args, "muster/cmd/muster")...).CombinedOutput(); err != nil {
-		return fmt.Errorf("build muster: %w\n%s", err, output)
-	}
-	return nil
+	_, err = runSeed(o.forSeed(o.seed), os.Stdout)
+	return err
 }

@@ -6,10 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -31,7 +31,8 @@ type node struct {
 	binary  string
 	name    string
 	replica bool
-	mayExit bool // a fault has stopped it, or given it a reason to stop
+	mayExit bool   // a fault has stopped it, or given it a reason to stop
+	unhang  func() // ends the last fault that delayed its syncs
 }
 
 func (n *node) String() string { return n.Label }
@@ -48,17 +49,23 @@ func (t *trial) startCluster() {
 		if i >= t.servers {
 			label = fmt.Sprint("c", i+1-t.servers)
 		}
-		n := &node{server: i < t.servers, name: label, binary: t.binary}
+		n := &node{server: i < t.servers, name: label, binary: t.binary, unhang: func() {}}
+		if t.upgrade {
+			n.binary = t.release
+		}
 		var err error
 		n.Machine, err = t.lab.Add(label, i+1)
 		t.must(err)
 		n.log, err = os.OpenFile(filepath.Join(t.out, label+".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 		t.must(err)
-		n.client, err = api.NewClient(&api.Config{HttpClient: &http.Client{
+		n.client, err = api.NewClient(&api.Config{Token: t.token(), HttpClient: &http.Client{
 			Transport: &http.Transport{DialContext: n.dial, MaxIdleConnsPerHost: 16},
 		}})
 		t.must(err)
 		t.nodes = append(t.nodes, n)
+	}
+	if t.secured {
+		t.must(t.makeCertificates())
 	}
 	t.start(t.nodes...)
 }
@@ -67,9 +74,12 @@ func (n *node) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 	return (&net.Dialer{Timeout: time.Second}).DialContext(ctx, network, n.Addr().String()+":8500")
 }
 
-// configure writes the agent's file. Timers keep their defaults, so that healing
-// times are those that users get. Snapshots are far more frequent than by default.
-func (t *trial) configure(n *node) (path string) {
+// configure writes the agent's file.
+func (t *trial) configure(n *node) (path string) { return t.writeConfig(n.Label, t.settings(n)) }
+
+// settings leaves timers at their defaults, so that healing times are those that
+// users get. Snapshots are far more frequent than by default.
+func (t *trial) settings(n *node) map[string]any {
 	var join []string
 	for _, server := range t.serverNodes() {
 		join = append(join, server.Addr().String())
@@ -82,9 +92,16 @@ func (t *trial) configure(n *node) (path string) {
 		config["server"], config["bootstrap_expect"], config["read_replica"] = true, t.servers, n.replica
 		config["raft_snapshot_threshold"], config["raft_trailing_logs"], config["raft_snapshot_interval"] = 128, 128, "2s"
 	}
+	if t.secured {
+		maps.Copy(config, t.securitySettings(n))
+	}
+	return config
+}
+
+func (t *trial) writeConfig(name string, config map[string]any) (path string) {
 	text, err := json.Marshal(config)
 	t.must(err)
-	path = filepath.Join(t.out, n.Label+".json")
+	path = filepath.Join(t.out, name+".json")
 	t.must(os.WriteFile(path+".new", text, 0o600))
 	t.must(os.Rename(path+".new", path)) // an agent may be reading it
 	return path
@@ -113,6 +130,7 @@ func (t *trial) kill(nodes ...*node) {
 // terminate stops an agent as systemd would.
 func (t *trial) terminate(n *node) {
 	t.expectExit(n)
+	n.unhang() // no process can exit in the middle of a sync
 	n.Signal(syscall.SIGTERM)
 	n.Signal(syscall.SIGCONT)
 	t.await("let "+n.Label+" stop on SIGTERM", n.stopped)
@@ -141,39 +159,4 @@ func (t *trial) leader() *node {
 		var address string
 		return t.get(n, "/v1/status/leader", &address) == nil && address == n.Addr().String()+":8300"
 	}))]
-}
-
-// requestTimeout is for the tester's own questions.
-const requestTimeout = 2 * time.Second
-
-func (t *trial) get(n *node, path string, reply any) error {
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
-	defer cancel()
-	if _, err := n.client.Raw().Query(path, reply, reading(ctx)); err != nil {
-		return fmt.Errorf("%s: %w", n, err)
-	}
-	return nil
-}
-
-func (t *trial) put(n *node, key string, value []byte) error {
-	ctx, cancel := context.WithTimeout(t.ctx, requestTimeout)
-	defer cancel()
-	if _, err := n.client.KV().Put(&api.KVPair{Key: key, Value: value}, writing(ctx)); err != nil {
-		return fmt.Errorf("%s: %w", n, err)
-	}
-	return nil
-}
-
-func reading(ctx context.Context) *api.QueryOptions { return new(api.QueryOptions).WithContext(ctx) }
-func writing(ctx context.Context) *api.WriteOptions { return new(api.WriteOptions).WithContext(ctx) }
-
-// command runs muster's command line against a node.
-func (t *trial) command(n *node, args ...string) error {
-	ctx, cancel := context.WithTimeout(t.ctx, 15*time.Second)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, t.binary, args...)
-	cmd.Env = []string{"CONSUL_HTTP_ADDR=" + n.Addr().String() + ":8500"}
-	output, err := cmd.CombinedOutput()
-	fmt.Fprintf(n.log, "=== muster %q: %v\n%s", args, err, output)
-	return err
 }

@@ -17,9 +17,10 @@ import (
 type fault struct {
 	name  string
 	begin func(*trial) (end func())
-	// grave faults cost a server its disk or its vote. One at most is in a round,
-	// and it comes first, since two could destroy a quorum for good.
-	grave bool
+	// A round has at most one fault that must come first. Such a fault needs a healthy
+	// cluster to judge, or costs a server its disk or its vote, and two of those could
+	// destroy a quorum for good.
+	first bool
 }
 
 var faults = []fault{
@@ -33,12 +34,20 @@ var faults = []fault{
 	{"packet-loss", (*trial).losePackets, false},
 	{"full-disk", (*trial).fillDisks, false},
 	{"failed-fsync", (*trial).failSyncs, false},
+	{"slow-disk", (*trial).slowDisks, false},
 	{"no-disks", (*trial).failEveryDisk, false},
 	{"power-loss", (*trial).losePower, false},
 	{"torn-tail", (*trial).tearTails, false},
 	{"snapshot", (*trial).forceSnapshotInstall, false},
 	{"rename", (*trial).rename, false},
 	{"move", (*trial).move, false},
+	{clockFault, (*trial).jumpClocks, false},
+	{"hung-leader", (*trial).hangLeader, true},
+	{"stuck-follower", (*trial).stickFollowers, true},
+	{"restore", (*trial).restoreSnapshot, true},
+	{"rebuild", (*trial).rebuild, true},
+	{"take-over", (*trial).takeOver, true},
+	{"second-cluster", (*trial).startSecondCluster, true},
 	{"cut-files", (*trial).cutFiles, true},
 	{"damaged-log", (*trial).damageLog, true},
 	{"replace", (*trial).replace, true},
@@ -69,12 +78,12 @@ func chooseFaults(only string) (chosen []fault, _ error) {
 }
 
 // runRounds deals the faults like cards, so that all come up before any repeats.
-func (t *trial) runRounds() {
+func (t *trial) runRounds(end time.Time) {
 	chosen, err := chooseFaults(t.only)
 	t.must(err)
 	dealer := rand.New(rand.NewPCG(t.seed, 0))
 	var deck []fault
-	for round, end := uint64(1), time.Now().Add(t.duration); t.ctx.Err() == nil && (round == 1 || time.Now().Before(end)); round++ {
+	for round := uint64(1); t.ctx.Err() == nil && (round == 1 || time.Now().Before(end)); round++ {
 		if len(deck) == 0 {
 			deck = shuffled(dealer, chosen)
 		}
@@ -88,13 +97,13 @@ func (t *trial) runRounds() {
 	}
 }
 
-// deal takes up to size faults off the deck, stopping short of a second grave one.
+// deal takes up to size faults off the deck, stopping short of a second that must come first.
 func deal(deck []fault, size int) (hand, rest []fault) {
 	for ; len(hand) < size && len(deck) > 0; deck = deck[1:] {
 		switch {
-		case !deck[0].grave:
+		case !deck[0].first:
 			hand = append(hand, deck[0])
-		case len(hand) > 0 && hand[0].grave:
+		case len(hand) > 0 && hand[0].first:
 			return hand, deck
 		default:
 			hand = slices.Insert(hand, 0, deck[0])
@@ -122,7 +131,9 @@ func (t *trial) play(hand []fault) {
 		}
 		t.linger(time.Second)
 	}
-	pace.Sleep(t.ctx, hold)
+	held := time.Now().Add(hold)
+	_ = t.moveService(t.anyNode()) // some agents may miss it, and must catch up
+	pace.Sleep(t.ctx, time.Until(held))
 	for _, end := range shuffled(t.random, ends) {
 		t.linger(time.Second)
 		if t.ctx.Err() == nil {

@@ -6,10 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -28,20 +26,22 @@ import (
 type gauge struct {
 	name  string
 	slack int
-	read  func(*node) (int, error)
+	read  func(*trial, *node) (int, error)
 }
 
 var gauges = []gauge{
-	{"live heap KiB", 512, func(n *node) (int, error) {
-		bytes, err := profileFigure(n, "heap?debug=1&gc=1", `# HeapAlloc = (\d+)`)
+	{"live heap KiB", 512, func(t *trial, n *node) (int, error) {
+		bytes, err := t.profileFigure(n, "heap?debug=1&gc=1", `# HeapAlloc = (\d+)`)
 		return bytes >> 10, err
 	}},
-	{"resident KiB", 2048, func(n *node) (int, error) {
+	{"resident KiB", 2048, func(_ *trial, n *node) (int, error) {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.PID()))
 		return figure(status, `VmRSS:\s*(\d+)`, err)
 	}},
-	{"goroutines", 10, func(n *node) (int, error) { return profileFigure(n, "goroutine?debug=1", `total (\d+)`) }},
-	{"descriptors", 5, func(n *node) (int, error) {
+	{"goroutines", 10, func(t *trial, n *node) (int, error) {
+		return t.profileFigure(n, "goroutine?debug=1", `total (\d+)`)
+	}},
+	{"descriptors", 5, func(_ *trial, n *node) (int, error) {
 		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", n.PID()))
 		return len(open), err
 	}},
@@ -67,7 +67,7 @@ func (t *trial) runSoak() {
 	for round := 0; pace.Sleep(ctx, 4*time.Second); round++ {
 		for _, n := range steady {
 			for _, g := range gauges {
-				value, err := g.read(n)
+				value, err := g.read(t, n)
 				t.must(err)
 				samples[n.Label+g.name] = append(samples[n.Label+g.name], value)
 			}
@@ -125,13 +125,8 @@ func (t *trial) checkFlat(n *node, g gauge, samples []int) error {
 	return nil
 }
 
-func profileFigure(n *node, profile, pattern string) (int, error) {
-	response, err := http.Get(fmt.Sprintf("http://%s:8500/debug/pprof/%s", n.Addr(), profile))
-	if err != nil {
-		return 0, err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
+func (t *trial) profileFigure(n *node, profile, pattern string) (int, error) {
+	text, err := t.fetch(n, "/debug/pprof/"+profile)
 	return figure(text, pattern, err)
 }
 
@@ -143,7 +138,7 @@ func figure(text []byte, pattern string, err error) (int, error) {
 	return strconv.Atoi(string(match[1]))
 }
 
-func diskKiB(n *node) (int, error) {
+func diskKiB(_ *trial, n *node) (int, error) {
 	var bytes int64
 	err := filepath.WalkDir(n.path(), func(_ string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo

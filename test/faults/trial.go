@@ -25,6 +25,7 @@ import (
 // workload's goroutines make requests and record what they see.
 type trial struct {
 	options
+	secured bool
 	lab     *lab.Lab
 	nodes   []*node // the servers first
 	began   time.Time
@@ -38,7 +39,9 @@ type trial struct {
 	registers registers
 	watchers  []*watcher
 	healing   []time.Duration
+	healedAt  time.Duration
 	tally     map[string]int
+	delayed   []string // keys that were put in a lock delay while a clock was wrong
 
 	mu      sync.Mutex
 	history history.History
@@ -50,9 +53,9 @@ func runTrial(o options) error {
 		return err
 	}
 	defer journal.Close()
-	t := &trial{options: o, began: time.Now(), journal: io.MultiWriter(journal, os.Stdout), tally: map[string]int{}}
+	t := &trial{options: o, secured: o.mode == securedMode, began: time.Now(), journal: io.MultiWriter(journal, os.Stdout), tally: map[string]int{}}
 	t.ctx, t.fail = context.WithCancelCause(context.Background())
-	t.say("seed %d, %d servers, %d clients; flags: %s", o.seed, o.servers, o.clients, strings.Join(os.Args[1:], " "))
+	t.say("seed %d, %d servers, %d clients, %s; flags: %s", o.seed, o.servers, o.clients, o.mode, strings.Join(os.Args[1:], " "))
 	if t.lab, err = lab.New(); err != nil {
 		return err
 	}
@@ -73,19 +76,22 @@ func runTrial(o options) error {
 func (t *trial) run() {
 	t.startCluster()
 	t.await("start", t.converged)
+	t.registerService(0)
 	if t.ctx.Err() != nil {
 		return
 	}
 	stop := t.startWorkload()
+	end := time.Now().Add(t.duration)
 	if t.upgrade {
 		t.rollUpgrade()
 	}
 	if t.soak {
 		t.runSoak()
 	} else {
-		t.runRounds()
+		t.runRounds(end)
 	}
 	stop()
+	t.awaitLockDelays()
 	t.readEveryGroup()
 	t.await("reach one state", t.sameState)
 }
@@ -125,8 +131,12 @@ func (t *trial) record(add func(*history.History)) {
 
 // await fails the trial unless the condition holds within the deadline for healing.
 func (t *trial) await(what string, condition func() error) {
-	if err := t.poll(t.deadline, condition); err != nil {
-		t.fail(fmt.Errorf("the cluster did not %s within %v: %w", what, t.deadline, err))
+	t.awaitWithin(t.deadline, what, condition)
+}
+
+func (t *trial) awaitWithin(limit time.Duration, what string, condition func() error) {
+	if err := t.poll(limit, condition); err != nil {
+		t.fail(fmt.Errorf("the cluster did not %s within %v: %w", what, limit, err))
 	}
 }
 

@@ -3,91 +3,50 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"math/rand/v2"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
+	"slices"
+	"time"
 
-	"muster/internal/state"
-	"muster/test/faults/lab"
+	"muster/internal/pace"
 )
 
-const nextBinary = "muster-next"
-
-// buildNext builds the next release: this source with a higher level, and the
-// files in testdata/next, which add a command of that level and a route to it.
-func buildNext(scratch string) error {
-	output, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
-	if err != nil {
-		return fmt.Errorf("find Muster's source: %w", err)
-	}
-	root := strings.TrimSpace(string(output))
-	declaration, raised := filepath.Join(root, "internal/state/command.go"), filepath.Join(scratch, "command.go")
-	source, err := os.ReadFile(declaration)
-	if err != nil {
-		return err
-	}
-	replace := map[string]string{declaration: raised}
-	for _, layer := range []string{"state", "op", "httpapi"} {
-		replace[filepath.Join(root, "internal", layer, "next.go")] = filepath.Join(root, "test/faults/testdata/next", layer+".go")
-	}
-	overlay, err := json.Marshal(map[string]any{"Replace": replace})
-	overlayPath := filepath.Join(scratch, "overlay.json")
-	text := strings.Replace(string(source), fmt.Sprint("const Level = ", state.Level), fmt.Sprint("const Level = ", state.Level+1), 1)
-	if err := errors.Join(err, os.WriteFile(raised, []byte(text), 0o600), os.WriteFile(overlayPath, overlay, 0o600)); err != nil {
-		return err
-	}
-	return build(filepath.Join(scratch, nextBinary), "-overlay", overlayPath)
-}
-
-// rollUpgrade upgrades the clients, and then one server at a time. The new
-// command must be refused until the last server has it, even while that one is down.
+// rollUpgrade takes one agent at a time from the release to the build under test:
+// the clients before the servers, or after them.
 func (t *trial) rollUpgrade() {
-	client := t.nodes[t.servers]
-	useCommand := func() error {
-		ctx, cancel := context.WithTimeout(t.ctx, requestTimeout)
-		defer cancel()
-		_, err := client.client.Raw().Write("/v1/next", nil, nil, writing(ctx))
-		return err
+	t.random = rand.New(rand.NewPCG(t.seed, 0))
+	servers := t.serverNodes()
+	order := slices.Concat(t.nodes[t.servers:], servers)
+	if t.toss() {
+		order = t.nodes
 	}
-	refused := func() error {
-		err := useCommand()
-		if err == nil {
-			t.fail(errors.New("a command was written that not every server knows"))
-		} else if strings.Contains(err.Error(), "until every server is upgraded") {
-			t.tally["commands held back"]++
-			return nil
+	for _, n := range order {
+		if n == servers[len(servers)-1] {
+			t.restartLastOldServer(n)
 		}
-		return err
-	}
-	upgrade := func(n *node) {
 		t.say("upgrade %s", n)
-		n.binary = filepath.Join(lab.Scratch(), nextBinary)
+		t.terminate(n)
+		n.binary = t.binary
 		t.heal()
 	}
-	for _, n := range t.nodes[t.servers:] {
-		t.terminate(n)
-		upgrade(n)
-	}
-	first := t.nodes[0]
-	t.terminate(first)
-	upgrade(first)
-	for _, n := range t.serverNodes()[1:] {
-		t.await("give "+first.Label+" the lead", func() error {
-			if t.leader() == first {
-				return nil
-			}
-			id, err := os.ReadFile(first.path("node-id"))
-			return errors.Join(err, t.command(client, "operator", "raft", "transfer-leader", "-id", string(id)))
-		})
-		t.await("refuse the new command", refused)
-		t.terminate(n)
-		t.await("refuse the new command", refused)
-		upgrade(n)
-	}
-	t.await("accept the new command", useCommand)
+	t.tally["upgrades"]++
+}
+
+// restartLastOldServer stops it for a while, under an upgraded leader. If that leader
+// wrote anything new meanwhile, the old server would stop at it and never heal.
+func (t *trial) restartLastOldServer(old *node) {
+	upgraded := t.nodes[0]
+	t.await("give "+upgraded.Label+" the lead", func() error {
+		if t.leader() == upgraded {
+			return nil
+		}
+		id, err := os.ReadFile(upgraded.path("node-id"))
+		return errors.Join(err, t.command(upgraded, "operator", "raft", "transfer-leader", "-id", string(id)))
+	})
+	t.say("restart %s, the last server of the release", old)
+	t.terminate(old)
+	pace.Sleep(t.ctx, 3*time.Second)
+	t.heal()
+	t.await("reach one state", t.sameState)
 }

@@ -26,7 +26,7 @@ func (t *trial) startWorkload() (stop func()) {
 	var tasks sync.WaitGroup
 	repeat := func(interval time.Duration, work func(context.Context)) {
 		tasks.Go(func() {
-			for pace.Sleep(ctx, rand.N(2*interval)) {
+			for pace.Sleep(ctx, rand.N(2*interval*time.Duration(t.slow))) {
 				work(ctx)
 			}
 		})
@@ -41,6 +41,10 @@ func (t *trial) startWorkload() (stop func()) {
 		for _, w := range t.newWatchers(n) {
 			repeat(50*time.Millisecond, w.next)
 		}
+	}
+	repeat(100*time.Millisecond, func(context.Context) { _, _ = t.lookUp(t.anyNode()) })
+	if t.secured {
+		repeat(500*time.Millisecond, t.cycleToken)
 	}
 	repeat(300*time.Millisecond, func(context.Context) { _ = t.put(t.anyNode(), watchedPrefix+"noise", []byte(t.now().String())) })
 	repeat(300*time.Millisecond, func(context.Context) { _, _ = t.sampleDigests() })

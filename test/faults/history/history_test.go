@@ -16,11 +16,35 @@ func op(outcome Outcome, steps ...Step) Op { return Op{Outcome: outcome, Steps: 
 func done(steps ...Step) Op                { return op(Done, steps...) }
 
 // inTurn makes each operation return before the next is called.
-func inTurn(ops ...Op) History {
-	for i := range ops {
-		ops[i].Call, ops[i].Return = time.Duration(2*i), time.Duration(2*i+1)
+func inTurn(ops ...Op) (h History) {
+	for i, op := range ops {
+		op.Call, op.Return = time.Duration(2*i), time.Duration(2*i+1)
+		if verb := op.Steps[0].Verb; verb == Save || verb == Restore || verb == Clear {
+			h.Snapshots = append(h.Snapshots, op)
+		} else {
+			h.Ops = append(h.Ops, op)
+		}
 	}
-	return History{Ops: ops}
+	return h
+}
+
+var save, restore = done(Step{Verb: Save}), done(Step{Verb: Restore})
+
+func between(op Op, from, to time.Duration) []Op {
+	op.Call, op.Return = from, to
+	return []Op{op}
+}
+
+func held(from, to time.Duration, fence uint64) Tenure {
+	return Tenure{Call: from, From: from, To: to, Fence: fence}
+}
+
+func looksUp(at time.Duration, addresses ...string) History {
+	return History{Moves: []Move{{"a", 1}, {"b", 3}}, Absences: []Absence{{6, 8}}, Lookups: []Lookup{{"c1", at, addresses}}}
+}
+
+func deleted(accepted bool) []Token {
+	return []Token{{Created: 2, Deleted: 4, Uses: []TokenUse{{"c1", 9, accepted}}}}
 }
 
 func TestCheck(t *testing.T) {
@@ -51,8 +75,31 @@ func TestCheck(t *testing.T) {
 			inTurn(done(set(0, "a")), done(Step{Verb: Get, Value: "a", Index: 5}), done(Step{Verb: Get, Value: "a", Index: 6})), "applied twice",
 		},
 
-		"holders in turn":     {History{Tenures: []Tenure{{"b", 5, 9}, {"a", 1, 5}}}, ""},
-		"two holders":         {History{Tenures: []Tenure{{"b", 4, 4}, {"a", 1, 5}}}, "two holders"},
+		"a restore":                      {inTurn(done(set(0, "a")), save, done(set(0, "b")), restore, done(get(0, "a"))), ""},
+		"a restore that changes nothing": {inTurn(done(set(0, "a")), save, done(set(0, "b")), restore, done(get(0, "b"))), illegal},
+		"a cluster that starts afresh":   {inTurn(done(set(0, "a")), done(Step{Verb: Clear}), done(get(0, ""))), ""},
+		"a save that misses a write":     {inTurn(done(set(0, "a")), save, restore, done(get(0, ""))), illegal},
+		"a write lost after a restore":   {inTurn(save, restore, done(set(0, "a")), done(get(0, ""))), illegal},
+
+		"holders in turn":               {History{Tenures: []Tenure{held(5, 9, 8), held(1, 5, 7), held(10, 11, 0)}}, ""},
+		"two holders":                   {History{Tenures: []Tenure{held(4, 4, 8), held(1, 5, 7)}}, "two holders"},
+		"a holder that a restore ousts": {History{Tenures: []Tenure{held(1, 5, 7), held(4, 4, 8)}, Snapshots: between(restore, 2, 3)}, ""},
+		"a fencing token used twice":    {History{Tenures: []Tenure{held(1, 2, 7), held(3, 4, 0), held(5, 6, 7)}}, "from 7 to 7"},
+		"a fencing token that a restore lowers": {
+			History{Tenures: []Tenure{held(1, 2, 7), held(5, 6, 3)}, Snapshots: between(restore, 3, 4)}, "from 7 to 3",
+		},
+
+		"an old address":                 {looksUp(4, "a"), ""},
+		"an address from the future":     {looksUp(2, "b"), "never had"},
+		"two addresses":                  {looksUp(4, "a", "b"), "never had"},
+		"no address while there is none": {looksUp(7), ""},
+		"no address":                     {looksUp(4), "never had"},
+
+		"a deleted token is refused":    {History{Tokens: deleted(false)}, ""},
+		"a deleted token is accepted":   {History{Tokens: deleted(true)}, "accepted it"},
+		"a token that was saved":        {History{Tokens: deleted(true), Snapshots: between(save, 3, 3)}, ""},
+		"a token deleted before a save": {History{Tokens: deleted(true), Snapshots: between(save, 5, 6)}, "accepted it"},
+
 		"watchers that lag":   {History{Sightings: []Sighting{{"a", 1, 7}, {"b", 2, 3}, {"a", 3, 7}}}, ""},
 		"an index that falls": {History{Sightings: []Sighting{{"a", 1, 7}, {"a", 2, 6}}}, "fell from 7 to 6"},
 		"equal states":        {History{Digests: []Digest{{"a", "", 1, "x"}, {"b", "", 1, "x"}, {"b", "", 2, "y"}}}, ""},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // appliedOnce relies on each value being written by one request: it must always
@@ -24,11 +25,67 @@ func appliedOnce(ops []Op) error {
 	return nil
 }
 
-func exclusive(tenures []Tenure) error {
-	sorted := slices.SortedFunc(slices.Values(tenures), func(a, b Tenure) int { return cmp.Compare(a.From, b.From) })
+// during reports whether a save, a restore or a clear was under way at some time in a span.
+func (h *History) during(verb Verb, from, to time.Duration) bool {
+	return slices.ContainsFunc(h.Snapshots, func(op Op) bool {
+		return op.Steps[0].Verb == verb && op.Call <= to && from <= op.Return
+	})
+}
+
+// undisturbedTenures returns the tenures in order. It leaves out those that met a
+// restore or a clear, which take a lock from its holder unannounced.
+func (h *History) undisturbedTenures() []Tenure {
+	sorted := slices.SortedFunc(slices.Values(h.Tenures), func(a, b Tenure) int { return cmp.Compare(a.From, b.From) })
+	return slices.DeleteFunc(sorted, func(t Tenure) bool {
+		return h.during(Restore, t.Call, t.To) || h.during(Clear, t.Call, t.To)
+	})
+}
+
+func exclusive(sorted []Tenure) error {
 	for i := 1; i < len(sorted); i++ {
 		if a, b := sorted[i-1], sorted[i]; b.From < a.To {
 			return fmt.Errorf("the lock had two holders at %v: sessions %s and %s", b.From, a.Session, b.Session)
+		}
+	}
+	return nil
+}
+
+func fenced(sorted []Tenure) error {
+	var highest uint64
+	for _, t := range sorted {
+		if t.Fence != 0 && t.Fence <= highest {
+			return fmt.Errorf("the fencing token went from %d to %d at %v", highest, t.Fence, t.From)
+		}
+		highest = max(highest, t.Fence)
+	}
+	return nil
+}
+
+// resolved relies on the service having one instance. An answer may be old, but
+// may not be empty or made up.
+func (h *History) resolved() error {
+	for _, l := range h.Lookups {
+		absent := func(a Absence) bool { return len(l.Addresses) == 0 && a.From <= l.Return && l.Return <= a.To }
+		given := func(m Move) bool { return m.Call <= l.Return && slices.Equal(l.Addresses, []string{m.Address}) }
+		if !slices.ContainsFunc(h.Moves, given) && !slices.ContainsFunc(h.Absences, absent) {
+			return fmt.Errorf("DNS on %s answered %q at %v, which the service never had", l.Via, l.Addresses, l.Return)
+		}
+	}
+	return nil
+}
+
+// RevokedTokens returns the tokens that must never work again: those that are in
+// no snapshot, from which a restore would bring them back.
+func (h *History) RevokedTokens() []Token {
+	return slices.DeleteFunc(slices.Clone(h.Tokens), func(t Token) bool { return h.during(Save, t.Created, t.Deleted) })
+}
+
+func refused(revoked []Token) error {
+	for _, token := range revoked {
+		for _, use := range token.Uses {
+			if use.Accepted {
+				return fmt.Errorf("token %s was deleted by %v, and %s accepted it at %v", token.Accessor, token.Deleted, use.Via, use.Call)
+			}
 		}
 	}
 	return nil

@@ -27,6 +27,10 @@ const (
 	Get Verb = "get"
 	Set Verb = "set" // of the empty value: delete
 	CAS Verb = "cas"
+
+	Save    Verb = "save"    // a snapshot of every key
+	Restore Verb = "restore" // of the last one saved
+	Clear   Verb = "clear"   // a new, empty cluster takes over
 )
 
 // Outcome is what the client learnt of an Op.
@@ -59,18 +63,24 @@ type Step struct {
 	Index  uint64 `json:",omitempty"` // the ModifyIndex read or expected
 }
 
-type values [GroupSize]string
+type values struct{ current, saved [GroupSize]string }
 
 // apply returns the values after op, and whether op could have ended as it did.
 func apply(before values, op Op) (after values, possible bool) {
 	after = before
 	for _, step := range op.Steps {
 		switch {
-		case step.Verb == CAS && after[step.Key] != step.Expect:
+		case step.Verb == Save:
+			after.saved = after.current
+		case step.Verb == Restore:
+			after.current = after.saved
+		case step.Verb == Clear:
+			clear(after.current[:])
+		case step.Verb == CAS && after.current[step.Key] != step.Expect:
 			return before, op.Outcome != Done
 		case step.Verb != Get:
-			after[step.Key] = step.Value
-		case op.Outcome == Done && after[step.Key] != step.Value:
+			after.current[step.Key] = step.Value
+		case op.Outcome == Done && after.current[step.Key] != step.Value:
 			return before, false
 		}
 	}
@@ -84,7 +94,7 @@ var model = porcupine.Model{
 		return possible, after
 	},
 	DescribeOperation: func(op, _ any) string { return op.(Op).String() },
-	DescribeState:     func(state any) string { return fmt.Sprintf("%q", state) },
+	DescribeState:     func(state any) string { return fmt.Sprintf("%q", state.(values).current) },
 }
 
 func (op Op) String() string {
@@ -99,14 +109,23 @@ func (op Op) String() string {
 	return fmt.Sprintf("%svia %s: %s", &text, op.Via, op.Outcome)
 }
 
-func linearizable(ops []Op, picture io.Writer) error {
+func (op Op) forPorcupine() porcupine.Operation {
+	end := int64(op.Return)
+	if op.Outcome == Unknown {
+		end = math.MaxInt64
+	}
+	return porcupine.Operation{ClientId: op.Client, Input: op, Call: int64(op.Call), Return: end}
+}
+
+func linearizable(ops, snapshots []Op, picture io.Writer) error {
 	groups := map[int][]porcupine.Operation{}
 	for _, op := range ops {
-		end := int64(op.Return)
-		if op.Outcome == Unknown {
-			end = math.MaxInt64
+		groups[op.Group] = append(groups[op.Group], op.forPorcupine())
+	}
+	for group := range groups {
+		for _, op := range snapshots {
+			groups[group] = append(groups[group], op.forPorcupine())
 		}
-		groups[op.Group] = append(groups[op.Group], porcupine.Operation{ClientId: op.Client, Input: op, Call: int64(op.Call), Return: end})
 	}
 	for _, group := range slices.Sorted(maps.Keys(groups)) {
 		switch result, info := porcupine.CheckOperationsVerbose(model, groups[group], searchLimit); result {

@@ -40,10 +40,10 @@ func isolated(name string, args ...string) *exec.Cmd {
 
 // Enter runs this program again with args, as the first process of new network,
 // mount and PID namespaces. When it ends, the kernel takes down all that it made.
-func Enter(scratch string, args ...string) error {
+func Enter(scratch string, output io.Writer, args ...string) error {
 	cmd := isolated("/proc/self/exe", args...)
 	cmd.Env = []string{scratchVariable + "=" + scratch, "PATH=" + os.Getenv("PATH")} // no CONSUL_* and no proxy
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdout, cmd.Stderr = output, os.Stderr
 	if _, err := cmd.StdinPipe(); err != nil { // closes when this process ends; see New
 		return err
 	}

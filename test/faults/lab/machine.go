@@ -17,6 +17,7 @@ type Machine struct {
 	Disk  string // where its disk is mounted
 
 	host    atomic.Int32
+	clock   *atomic.Int64 // see OverlayClock
 	process atomic.Pointer[process]
 	untrace func()
 }
@@ -29,13 +30,14 @@ type process struct {
 // Add makes a machine with an empty disk, at the address that ends in host.
 func (l *Lab) Add(label string, host int) (*Machine, error) {
 	m := &Machine{Label: label, Disk: filepath.Join(l.dir, label)}
-	return m, errors.Join(m.plugIn(), m.Move(host), m.format())
+	return m, errors.Join(m.plugIn(), m.Move(host), m.format(), m.makeClock())
 }
 
 // Start runs a program on the machine, with its output going to log.
 func (m *Machine) Start(log *os.File, command ...string) error {
 	// `ip netns exec` would copy the mounts, and so keep every disk in use.
 	cmd := exec.Command("nsenter", append([]string{"--net=/run/netns/" + m.Label}, command...)...)
+	cmd.Env = append(os.Environ(), clockVariable+"="+m.clockFile())
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return err
@@ -77,6 +79,7 @@ func (m *Machine) Signal(signal syscall.Signal) {
 func (m *Machine) Kill() {
 	if p := m.process.Load(); p != nil {
 		m.Signal(syscall.SIGKILL)
+		m.stopTracing() // strace would hold a delayed thread to the end of its delay
 		<-p.exited
 	}
 }

@@ -18,11 +18,25 @@ import (
 // EIO, until stop is called. The options are strace's: "when=2+2" picks every other
 // call of each thread, and "signal=KILL" kills the process at the call.
 func (m *Machine) FailSyncs(options string) (stop func(), _ error) {
+	return m.injectIntoSyncs("error=EIO:" + options)
+}
+
+// DelaySyncs makes each of the process's fsync and fdatasync calls wait before it
+// does its work, until stop is called. Calls that are waiting then go on at once.
+func (m *Machine) DelaySyncs(delay time.Duration) (stop func(), _ error) {
+	return m.injectIntoSyncs(fmt.Sprintf("delay_enter=%dms", delay.Milliseconds()))
+}
+
+func (m *Machine) stopTracing() {
 	if m.untrace != nil {
-		m.untrace() // a process can have only one tracer
+		m.untrace()
 	}
+}
+
+func (m *Machine) injectIntoSyncs(injection string) (stop func(), _ error) {
+	m.stopTracing() // a process can have only one tracer
 	cmd := exec.Command("strace", "-f", "-o", "/dev/null", "-p", strconv.Itoa(m.PID()),
-		"-e", "trace=fsync,fdatasync", "-e", "inject=fsync,fdatasync:error=EIO:"+options)
+		"-e", "trace=fsync,fdatasync", "-e", "inject=fsync,fdatasync:"+injection)
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
 		return nil, err
