@@ -80,20 +80,14 @@ func (n *node) serviceAddresses(mode api.QueryOptions) (addresses []string, _ er
 // copiesCurrent asks every agent for what it may answer without the leader. It must
 // have the service's address, and refuse the tokens that were deleted.
 func (t *trial) copiesCurrent() error {
-	// The workload goes on deleting tokens, and an agent has two seconds to hear of each.
-	revoked := t.recentlyRevoked(t.now() - 2*time.Second)
+	if err := t.revocationsKnown(); err != nil {
+		return err
+	}
 	want, err := t.anyNode().serviceAddresses(api.QueryOptions{RequireConsistent: true})
 	if err != nil {
 		return err
 	}
-	return onEach(t.nodes, func(n *node) error {
-		for _, token := range revoked {
-			if err := n.refuses(token); err != nil {
-				return err
-			}
-		}
-		return t.findsService(n, want)
-	})
+	return onEach(t.nodes, func(n *node) error { return t.findsService(n, want) })
 }
 
 func (t *trial) findsService(n *node, want []string) error {

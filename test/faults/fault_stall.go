@@ -102,7 +102,7 @@ func (t *trial) checkNothingStale(harm func()) {
 	}
 	t.reacts("bring the changes to every agent", func() error {
 		if t.secured {
-			if err := onEach(t.nodes, func(n *node) error { return n.refuses(token) }); err != nil {
+			if err := t.refusedEverywhere(token); err != nil {
 				return err
 			}
 		}

@@ -38,7 +38,6 @@ func (t *trial) heal() {
 		return t.poll(time.Second, func() error { return t.watchersSaw(final) })
 	})
 	if t.ctx.Err() == nil {
-		t.healedAt = t.now()
 		t.healing = append(t.healing, time.Since(began))
 		t.say("healed in %.1f s", time.Since(began).Seconds())
 	}

@@ -43,23 +43,30 @@ func (t *trial) makeCertificates() error {
 	return nil
 }
 
-// securitySettings turn on gossip encryption, mutual TLS on the server port, and ACLs that deny by default.
+// securitySettings turn on gossip encryption, mutual TLS on the server port, and ACLs that
+// deny by default. The first client gets its certificate from the servers.
 func (t *trial) securitySettings(n *node) map[string]any {
 	tokens := map[string]string{
 		"agent": managementSecret, "dns": managementSecret, "config_file_service_registration": managementSecret,
 		"agent_recovery": recoverySecret,
 	}
-	stem := filepath.Join(t.out, "dc1-client-consul-0")
-	if n.server {
+	tls := map[string]any{"ca_file": filepath.Join(t.out, "consul-agent-ca.pem"), "verify_outgoing": true, "verify_server_hostname": true}
+	useFiles := func(stem string) {
+		tls["cert_file"], tls["key_file"] = filepath.Join(t.out, stem+".pem"), filepath.Join(t.out, stem+"-key.pem")
+	}
+	autoEncrypt := map[string]bool{}
+	switch {
+	case n.server:
+		useFiles("dc1-server-consul-0")
+		tls["verify_incoming"], autoEncrypt["allow_tls"] = true, true
 		tokens["initial_management"] = managementSecret
-		stem = filepath.Join(t.out, "dc1-server-consul-0")
+	case n == t.nodes[t.servers]:
+		autoEncrypt["tls"] = true
+	default:
+		useFiles("dc1-client-consul-0")
 	}
 	return map[string]any{
-		"encrypt": gossipKey,
-		"acl":     map[string]any{"enabled": true, "default_policy": "deny", "tokens": tokens},
-		"tls": map[string]any{"defaults": map[string]any{
-			"ca_file": filepath.Join(t.out, "consul-agent-ca.pem"), "cert_file": stem + ".pem", "key_file": stem + "-key.pem",
-			"verify_incoming": true, "verify_outgoing": true, "verify_server_hostname": true,
-		}},
+		"encrypt": gossipKey, "tls": map[string]any{"defaults": tls}, "auto_encrypt": autoEncrypt,
+		"acl": map[string]any{"enabled": true, "default_policy": "deny", "tokens": tokens},
 	}
 }

@@ -15,6 +15,9 @@ import (
 	"muster/test/faults/history"
 )
 
+// revocationTime is how long a connected agent has to hear that a token is deleted.
+const revocationTime = 2 * time.Second
+
 // tokenChecks are the ways in which an agent may decide on a token without the leader.
 var tokenChecks = []struct {
 	path string
@@ -99,17 +102,26 @@ func (t *trial) acceptedEverywhere(token history.Token) error {
 	})
 }
 
-// recentlyRevoked returns the tokens that were deleted since the cluster last healed,
-// and before a time.
-func (t *trial) recentlyRevoked(before time.Duration) (tokens []history.Token) {
+// revocationsKnown checks each of the workload's deleted tokens, until every agent has refused it.
+func (t *trial) revocationsKnown() error {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, token := range t.history.RevokedTokens() {
-		if token.Deleted >= t.healedAt && token.Deleted <= before {
-			tokens = append(tokens, token)
+	revoked := t.history.RevokedTokens()
+	t.mu.Unlock()
+	due := t.now() - revocationTime
+	for _, token := range revoked {
+		if t.refused[token.Accessor] || token.Deleted > due {
+			continue
 		}
+		if err := t.refusedEverywhere(token); err != nil {
+			return err
+		}
+		t.refused[token.Accessor] = true
 	}
-	return tokens
+	return nil
+}
+
+func (t *trial) refusedEverywhere(token history.Token) error {
+	return onEach(t.nodes, func(n *node) error { return n.refuses(token) })
 }
 
 func (n *node) refuses(token history.Token) error {

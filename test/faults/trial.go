@@ -39,7 +39,7 @@ type trial struct {
 	registers registers
 	watchers  []*watcher
 	healing   []time.Duration
-	healedAt  time.Duration
+	refused   map[string]bool // deleted tokens that every agent has been seen to refuse
 	tally     map[string]int
 	delayed   []string // keys that were put in a lock delay while a clock was wrong
 
@@ -54,6 +54,7 @@ func runTrial(o options) error {
 	}
 	defer journal.Close()
 	t := &trial{options: o, secured: o.mode == securedMode, began: time.Now(), journal: io.MultiWriter(journal, os.Stdout), tally: map[string]int{}}
+	t.refused = map[string]bool{}
 	t.ctx, t.fail = context.WithCancelCause(context.Background())
 	t.say("seed %d, %d servers, %d clients, %s; flags: %s", o.seed, o.servers, o.clients, o.mode, strings.Join(os.Args[1:], " "))
 	if t.lab, err = lab.New(); err != nil {
