@@ -48,6 +48,8 @@ func (m *Machine) injectIntoSyncs(injection string) (stop func(), _ error) {
 	go io.Copy(io.Discard, stderr) //nolint:errcheck // it announces each new thread
 	stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM) // it ends by itself with the process
+		// It cannot detach from a process that died with a call delayed.
+		defer time.AfterFunc(time.Second, func() { _ = cmd.Process.Kill() }).Stop()
 		_ = cmd.Wait()
 	})
 	m.untrace = stop
