@@ -72,16 +72,16 @@ func (t *trial) failEveryDisk() func() {
 		t.fail(errors.New("a write was acknowledged while no server could sync its disk"))
 	}
 	if t.alone { // otherwise no server may have had anything to write
-		t.await("say why it cannot write", t.blamesDisk)
+		t.await("say why it cannot write", func() error { return t.blamesDisk(syscall.EIO) })
 	}
 	return nil
 }
 
-func (t *trial) blamesDisk() error {
+func (t *trial) blamesDisk(cause syscall.Errno) error {
 	var reports []model.ServerReport
 	err := t.get(t.nodes[0], "/v1/operator/raft/servers", &reports)
 	for _, r := range reports {
-		if r.Status != nil && strings.Contains(r.Status.DiskFault, syscall.EIO.Error()) {
+		if r.Status != nil && strings.Contains(r.Status.DiskFault, cause.Error()) {
 			return nil
 		}
 	}

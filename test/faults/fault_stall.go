@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -79,9 +80,19 @@ func (t *trial) doctorFinds(code diagnose.Code, about *node) error {
 // stickFollowers keeps a minority from writing their logs, by disks that hang or are full.
 func (t *trial) stickFollowers() (mend func()) {
 	victims := shuffled(t.random, without(t.serverNodes(), t.leader()))[:t.servers/2]
-	stick := pick(t.random, []func([]*node) func(){t.hangDisks, t.fill})
+	stick := pick(t.random, []func([]*node) func(){t.hangDisks, t.fillUntilStuck})
 	t.checkNothingStale(func() { mend = stick(victims) })
 	return mend
+}
+
+// fillUntilStuck goes on writing until the room that a log keeps for itself is gone too.
+func (t *trial) fillUntilStuck(victims []*node) func() {
+	free := t.fill(victims)
+	_ = t.poll(t.react, func() error { // a server may get by on what compaction frees
+		t.writeBulk(500 * time.Millisecond)
+		return t.blamesDisk(syscall.ENOSPC)
+	})
+	return free
 }
 
 // checkNothingStale does some harm, then moves the service and deletes a token. Every
