@@ -82,7 +82,7 @@ func (t *trial) runRounds(end time.Time) {
 	chosen, err := chooseFaults(t.only)
 	t.must(err)
 	dealer := rand.New(rand.NewPCG(t.seed, 0))
-	var deck []fault
+	deck := firstDeck(t.seed, chosen)
 	for round := uint64(1); t.ctx.Err() == nil && (round == 1 || time.Now().Before(end)); round++ {
 		if len(deck) == 0 {
 			deck = shuffled(dealer, chosen)
@@ -95,6 +95,17 @@ func (t *trial) runRounds(end time.Time) {
 		t.heal()
 		pace.Sleep(t.ctx, time.Second)
 	}
+}
+
+// seedsPerDeck is how many short runs it takes to get through every fault.
+const seedsPerDeck = 4
+
+// firstDeck gives neighbouring seeds one shuffle, each cut at another place, so that
+// a range of short runs reaches all faults about equally often.
+func firstDeck(seed uint64, chosen []fault) []fault {
+	deck := shuffled(rand.New(rand.NewPCG(seed/seedsPerDeck, 0)), chosen)
+	cut := int(seed%seedsPerDeck) * len(deck) / seedsPerDeck
+	return slices.Concat(deck[cut:], deck[:cut])
 }
 
 // deal takes up to size faults off the deck, stopping short of a second that must come first.

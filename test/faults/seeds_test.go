@@ -32,3 +32,15 @@ func TestRunsAreSummedUp(t *testing.T) {
 	require.Contains(t, table.String(), "| 2.0 s at the median, 9.0 s at the 90th percentile, 9.0 s at worst |")
 	require.Contains(t, table.String(), "| 15, of which 1 had an unknown outcome |")
 }
+
+func TestShortRunsOfTwentySeedsReachEveryFaultSeveralTimes(t *testing.T) {
+	dealt := map[string]int{}
+	for seed := range uint64(20) {
+		for _, f := range firstDeck(seed+1, faults)[:8] {
+			dealt[f.name]++
+		}
+	}
+	for _, name := range faultNames() {
+		require.GreaterOrEqual(t, dealt[name], 4, name)
+	}
+}
