@@ -142,6 +142,9 @@ func (t *trial) play(hand []fault) {
 		}
 		t.linger(time.Second)
 	}
+	if len(ends) == 0 { // there is nothing to keep up
+		hold = min(hold, 2*time.Second)
+	}
 	held := time.Now().Add(hold)
 	_ = t.moveService(t.anyNode()) // some agents may miss it, and must catch up
 	pace.Sleep(t.ctx, time.Until(held))
