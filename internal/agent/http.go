@@ -59,7 +59,7 @@ func (a *Agent) listenHTTP(addresses []config.Listener, secure *tls.Config) erro
 	if err != nil {
 		return err
 	}
-	server := a.newHTTPServer(a.limits.http.Wrap(handler))
+	server := a.newHTTPServer(a.limits.http.Wrap(a.api.CheckOrigins(handler)))
 	if secure != nil {
 		limit.BoundHandshakes(server, a.cfg.Limits.HTTPSHandshakeTimeout)
 	}
@@ -90,6 +90,7 @@ func httpSettings(cfg *config.Config) httpapi.Settings {
 		MaxTxnSize:        int64(cfg.Limits.TxnMaxRequestBytes),
 		TranslateWAN:      cfg.TranslateWANAddrs,
 		AllowUnprintable:  cfg.HTTP.AllowUnprintableKeys,
+		Origins:           httpOrigins(cfg),
 		DisableCache:      !cfg.HTTP.UseCache,
 	}
 }

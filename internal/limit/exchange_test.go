@@ -207,3 +207,21 @@ func TestALargeResultIsNotWatchedWhenMemoryIsShort(t *testing.T) {
 		})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, c.target, nil))
 	}
 }
+
+func TestAStreamOfHTTP2ThatIsNotReadIsDropped(t *testing.T) {
+	written := make(chan error, 1)
+	server := httptest.NewUnstartedServer(NewHTTP(0, 50*time.Millisecond).Wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, err := w.Write(make([]byte, 32<<20))
+		written <- err
+	})))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	// On a busy machine the stream may be dropped even before its headers arrive.
+	if response, err := server.Client().Get(server.URL); err == nil {
+		defer response.Body.Close()
+	}
+	if err := <-written; err == nil {
+		t.Error("all of the answer was taken")
+	}
+}

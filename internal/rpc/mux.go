@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -101,13 +102,13 @@ func (m *Mux) Close() {
 }
 
 // Readmit closes the connections that would now be refused. It reaches those
-// whose handlers are still running.
-func (m *Mux) Readmit() {
+// whose handlers are still running, apart from those of the spared protocols.
+func (m *Mux) Readmit(spared ...string) {
 	m.mu.Lock()
 	open := maps.Clone(m.open)
 	m.mu.Unlock()
 	for c, was := range open {
-		if was != nil && m.admit(was.greeting, was.peer) != nil {
+		if was != nil && !slices.Contains(spared, was.greeting.Protocol) && m.admit(was.greeting, was.peer) != nil {
 			c.Close()
 		}
 	}
