@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -84,4 +86,33 @@ func TestSnapshotSettingsAreReloaded(t *testing.T) {
 	snapshots, err := filepath.Glob(filepath.Join(a.DataDir, "raft", "snapshots", "*"))
 	must(t, err)
 	require.NotEmpty(t, snapshots)
+}
+
+func TestADeadServerOfThreeKeepsItsVote(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, 0)
+	// Autopilot has had its chance once it removes a replica that died after the voter.
+	replica := addServer(t, c, "replica", harness.Config{"read_replica": true})
+	waitRole(t, c.Servers[2], "replica", true, false)
+	c.Servers[0].Kill()
+	waitListed(t, "replica server1:failed server2 server3", c.Servers[1:]...)
+	replica.Kill()
+	waitListed(t, "replica:left server1:failed server2 server3", c.Servers[2])
+
+	c.Servers[1].Kill()
+	c.Servers[0].Start()
+	awaitRun(t, c.Servers[0], "Success", "kv", "put", "key", "1")
+}
+
+func TestADamagedLastWriteIsLogged(t *testing.T) {
+	t.Parallel()
+	a := harness.StartServer(t)
+	a.Stop()
+	path := filepath.Join(a.DataDir, "raft", "log", "000000000001.segment")
+	data, err := os.ReadFile(path)
+	must(t, err)
+	lastBlock := (len(bytes.TrimRight(data, "\x00")) - 1) / 4096 * 4096
+	data[lastBlock] ^= 1
+	must(t, os.WriteFile(path, data, 0o600))
+	a.Start().WaitLog("dropped the last write")
 }
