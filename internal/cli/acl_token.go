@@ -173,24 +173,27 @@ func updateToken(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		token, _, err := c.client.ACL().TokenRead(id, nil)
-		if err != nil {
-			return fmt.Errorf("Error reading token %q: %w", id, err)
-		}
-		privileges{
-			kept(token.Policies, instead.policies, *merge["policies"]),
-			kept(token.Roles, instead.roles, *merge["roles"]),
-			kept(token.ServiceIdentities, instead.services, *merge["service-identities"]),
-			kept(token.NodeIdentities, instead.nodes, *merge["node-identities"]),
-			kept(token.TemplatedPolicies, instead.templated, false),
-		}.plus(instead).plus(more).giveToken(token)
-		if c.given("description") {
-			token.Description = *description
-		}
-		if token, _, err = c.client.ACL().TokenUpdate(token, nil); err != nil {
-			return fmt.Errorf("Failed to update token %q: %w", id, err)
-		}
-		return out.print(c, token, out.token(token))
+		return retryConflicts(func() error {
+			token, _, err := c.client.ACL().TokenRead(id, nil)
+			if err != nil {
+				return fmt.Errorf("Error reading token %q: %w", id, err)
+			}
+			defer c.expectIndex(token.ModifyIndex)()
+			privileges{
+				kept(token.Policies, instead.policies, *merge["policies"]),
+				kept(token.Roles, instead.roles, *merge["roles"]),
+				kept(token.ServiceIdentities, instead.services, *merge["service-identities"]),
+				kept(token.NodeIdentities, instead.nodes, *merge["node-identities"]),
+				kept(token.TemplatedPolicies, instead.templated, false),
+			}.plus(instead).plus(more).giveToken(token)
+			if c.given("description") {
+				token.Description = *description
+			}
+			if token, _, err = c.client.ACL().TokenUpdate(token, nil); err != nil {
+				return fmt.Errorf("Failed to update token %q: %w", id, err)
+			}
+			return out.print(c, token, out.token(token))
+		})
 	}
 }
 

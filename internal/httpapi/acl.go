@@ -135,6 +135,14 @@ func (r *request) recordID(noun, inBody string) (id string, create bool, _ error
 	return r.rest, r.rest == "", nil
 }
 
+// recordCAS returns the ModifyIndex that an update expects, or nil for any.
+func (r *request) recordCAS(create bool) (*uint64, error) {
+	if create && r.flag("cas") {
+		return nil, model.ErrInvalid.Errorf("?cas is for updates, and this request creates a record")
+	}
+	return r.number("cas")
+}
+
 // link returns what a path of the form ID or name/NAME names.
 func (r *request) link(noun string) (model.Link, error) {
 	if name, ok := strings.CutPrefix(r.rest, "name/"); ok {

@@ -63,6 +63,9 @@ func setPolicy(r *request) (_ any, err error) {
 	if w.Record.ID, w.Create, err = r.recordID("policy", w.Record.ID); err != nil {
 		return nil, err
 	}
+	if w.CAS, err = r.recordCAS(w.Create); err != nil {
+		return nil, err
+	}
 	policy, err := call(r, op.SetPolicy, w)
 	if err != nil {
 		return nil, err
@@ -95,6 +98,9 @@ func setRole(r *request) (_ any, err error) {
 	}
 	w := state.ACLWrite[model.Role]{Record: body.Role}
 	if w.Record.ID, w.Create, err = r.recordID("role", w.Record.ID); err != nil {
+		return nil, err
+	}
+	if w.CAS, err = r.recordCAS(w.Create); err != nil {
 		return nil, err
 	}
 	return call(r, op.SetRole, w)

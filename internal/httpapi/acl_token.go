@@ -82,7 +82,12 @@ func setToken(r *request) (any, error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	if original, ok := strings.CutSuffix(r.rest, "/clone"); ok {
+	original, clone := strings.CutSuffix(r.rest, "/clone")
+	cas, err := r.recordCAS(clone || r.rest == "")
+	if err != nil {
+		return nil, err
+	}
+	if clone {
 		return cloneToken(r, original, body)
 	}
 	switch {
@@ -96,7 +101,7 @@ func setToken(r *request) (any, error) {
 		return nil, model.ErrInvalid.Errorf("The token's accessor ID in the URL and in the payload do not match")
 	}
 	body.AccessorID = cmp.Or(r.rest, body.AccessorID)
-	return call(r, op.SetToken, state.TokenWrite{Record: body.Token, Create: r.rest == "", TTL: body.ExpirationTTL})
+	return call(r, op.SetToken, state.TokenWrite{Record: body.Token, Create: r.rest == "", TTL: body.ExpirationTTL, CAS: cas})
 }
 
 func cloneToken(r *request, original string, body tokenRequest) (any, error) {

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"slices"
-	"strings"
 
 	"muster/internal/model"
 	"muster/internal/op"
@@ -100,7 +99,7 @@ func serveNodeServices(r *request, shape func(nodeWithServices[[]agentService]) 
 	if err != nil {
 		return nil, err
 	}
-	return serveRead(r, op.NodeServices, r.nodeName(name), func(detail model.NodeDetail) (_ any, err error) {
+	render := func(detail model.NodeDetail) (_ any, err error) {
 		var found nodeWithServices[[]agentService]
 		if detail.Node != nil {
 			show := func(service *model.Service) agentService { return r.showService(r.datacenter(), service) }
@@ -108,16 +107,9 @@ func serveNodeServices(r *request, shape func(nodeWithServices[[]agentService]) 
 			found.Services, err = selected.filter.keep(convert(detail.Services, show))
 		}
 		return shape(found), err
-	})
-}
-
-// nodeName returns the name of a node that a path gave by name or by ID.
-func (r *request) nodeName(given string) string {
-	if model.IsUUID(given) {
-		// The read that follows reports any failure.
-		if found, err := call(r, op.NodeDetail, op.NodeRef{ID: strings.ToLower(given)}); err == nil && found.Node != nil {
-			return found.Node.Name
-		}
 	}
-	return given
+	if id := r.nodeID(name); id != "" {
+		return serveRead(r, op.NodeDetail, op.NodeRef{ID: id}, render)
+	}
+	return serveRead(r, op.NodeServices, name, render)
 }

@@ -29,7 +29,19 @@ func healthNodeChecks(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return serveChecks(r, op.NodeChecks, r.nodeName(name), selected)
+	id := r.nodeID(name)
+	if id == "" {
+		return serveChecks(r, op.NodeChecks, name, selected)
+	}
+	return serveRead(r, op.NodeDetail, op.NodeRef{ID: id}, func(detail model.NodeDetail) (any, error) {
+		services := map[string]*model.Service{}
+		for _, service := range detail.Services {
+			services[service.ID] = service
+		}
+		return selected.filter.keep(convert(detail.Checks, func(check *model.Check) healthCheck {
+			return wireCheck(detail.Node.Name, services[check.ServiceID], check)
+		}))
+	})
 }
 
 func healthServiceChecks(r *request) (any, error) {

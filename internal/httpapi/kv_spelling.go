@@ -82,22 +82,21 @@ func unlessDenied(err error) error {
 func (r *request) keyExists(key string, use keyUse) (bool, error) {
 	if use == oneKey {
 		entry, err := lookUp(r, op.GetKey, key)
-		return entry != nil, err
+		return entry.Value != nil, err
 	}
 	names, err := lookUp(r, op.ListKeyNames, op.KeyNamesRequest{Prefix: key, Separator: "/"})
-	return len(names) > 0, err
+	return len(names.Value) > 0, err
 }
 
 // lookUp runs a read on behalf of a request, as fresh as that asks for but without blocking.
-func lookUp[Q, R any](r *request, read *op.Read[Q, R], q Q) (reply R, _ error) {
+func lookUp[Q, R any](r *request, read *op.Read[Q, R], q Q) (view.Result[R], error) {
 	opts, _, err := r.readOptions()
 	if err != nil {
-		return reply, err
+		return view.Result[R]{}, err
 	}
 	opts.MinIndex, opts.Wait = 0, 0
 	if r.Method != http.MethodGet {
 		opts = view.Options{Options: rpc.Options{Datacenter: opts.Datacenter, Token: opts.Token}}
 	}
-	result, err := view.Get(r.Context(), r.api.Views, read, opts, q)
-	return result.Value, err
+	return view.Get(r.Context(), r.api.Views, read, opts, q)
 }

@@ -176,7 +176,22 @@ func listNodeSessions(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return serveRead(r, op.NodeSessions, r.nodeName(name), wireSessions)
+	if !model.IsUUID(name) {
+		return serveRead(r, op.NodeSessions, name, wireSessions)
+	}
+	// Sessions are listed by their node's name, which may change or go while this blocks.
+	all, err := fetch(r, op.ListSessions, op.None{})
+	if err != nil {
+		return nil, err
+	}
+	found, err := lookUp(r, op.NodeDetail, op.NodeRef{ID: strings.ToLower(name)})
+	if err != nil {
+		return nil, err
+	}
+	if node := found.Value.Node; node != nil {
+		name = node.Name
+	}
+	return wireSessions(slices.DeleteFunc(slices.Clone(all.Value), func(s *model.Session) bool { return !strings.EqualFold(s.Node, name) }))
 }
 
 func listSessions(r *request) (any, error) {
