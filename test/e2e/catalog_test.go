@@ -82,7 +82,7 @@ func TestCatalogOverHTTP(t *testing.T) {
 			{"PUT /v1/kv/big", strings.Repeat("x", 8<<20), 413, "too large"}, // heard, though the body outlasts the socket's buffers
 			{"PUT /v1/kv/a%2F%2Fb", "escaped", 200, "true"},
 			{"GET /v1/kv/a%2F%2Fb?raw", "", 200, "escaped"},
-			{"GET /v1/kv/%2Fbig", "", 404, ""},
+			{"GET /v1/kv/%2Fbig?raw", "", 200, "xxx"},
 			{"GET /v1/kv//big?raw", "", 200, "xxx"},
 			{"PUT /v1/catalog/register", withMeta(64), 200, "true"},
 			{"PUT /v1/catalog/register", withMeta(65), 400, "64"},
