@@ -24,7 +24,7 @@ func (a *Agent) whyNoLeader() string { return diagnose.WhyNoLeader(a.consensus.S
 func (a *Agent) examineSelf(ctx context.Context) diagnose.Agent {
 	self := diagnose.Agent{
 		Name: a.cfg.Node.Name, NodeID: a.identity.NodeID, Alone: len(a.lan.All()) == 1,
-		Disk: a.dataDisk(ctx), OpenAPI: a.openListeners(),
+		Disk: a.dataDisk(ctx), OpenAPI: a.openListeners(), Security: a.examineSecurity(),
 	}
 	if a.cfg.Server {
 		self.Raft = new(a.consensus.Status())

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/rpc"
 )
 
 // fleet implements consensus.Fleet.
@@ -19,4 +20,5 @@ func (f fleet) Remembered() (memories []model.Memory) {
 func (f fleet) CallTime() time.Duration { return f.lanJoiner.CallTime() }
 
 // Entered hangs up on the agents of other clusters, which were let in while there was none.
-func (f fleet) Entered() { f.mux.Readmit() }
+// A stream carries one request, which may be the restore that started this cluster.
+func (f fleet) Entered() { f.mux.Readmit(rpc.StreamProtocol) }

@@ -8,9 +8,17 @@ import (
 )
 
 func (a *Agent) makeDialer() error {
-	a.dialer = &rpc.Dialer{Datacenter: a.cfg.Datacenter, ClusterID: a.clusterID, Source: a.cfg.RPC.Bind.Addr(), TLS: a.outgoingTLS}
+	a.dialer = &rpc.Dialer{Datacenter: a.cfg.Datacenter, ClusterID: a.greetingID, Source: a.cfg.RPC.Bind.Addr(), TLS: a.outgoingTLS}
 	a.dialer.RemoteClusterID = a.remoteClusterID
 	return nil
+}
+
+// greetingID is asked for at each new connection, which to a client says that it may have lost a server.
+func (a *Agent) greetingID() string {
+	if !a.cfg.Server {
+		a.lan.DoubtServers()
+	}
+	return a.clusterID()
 }
 
 // clusterID is kept with the log on a server. A client's is chosen by gossip, and saved with its identity.

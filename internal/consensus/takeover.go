@@ -26,6 +26,10 @@ const (
 // agents remember. Servers that are waiting start a new, empty cluster for it.
 func (n *Node) TakeOver(ctx context.Context, clusters []string) (result model.Succession, err error) {
 	<-n.started
+	// A client that passed the command on is hung up on when the cluster starts, and asks again once it has followed.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startTimeout+2*electionWait)
+	defer cancel()
+	defer context.AfterFunc(n.ctx, cancel)()
 	switch {
 	case n.ClusterID() == "":
 		clusters, err = n.startCluster(ctx, clusters)

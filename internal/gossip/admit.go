@@ -153,8 +153,19 @@ func (p *Pool) Refusals() []Refusal {
 	defer p.refusals.Unlock()
 	v := p.view.Load()
 	return slices.DeleteFunc(slices.Clone(p.refusals.recent), func(r Refusal) bool {
-		return r.Cause != "" && r.Cause != model.RefusedClone && v.alive(r.boot) && v.byNode[r.boot.NodeID].ClusterID != ""
+		return r.aboutCluster() && v.alive(r.boot) && v.byNode[r.boot.NodeID].ClusterID != ""
 	})
+}
+
+func (r Refusal) aboutCluster() bool {
+	return r.Cause == model.RefusedForeign || r.Cause == model.RefusedRebuilt || r.Cause == model.RefusedSucceeded
+}
+
+// dropClusterRefusals forgets what a change of cluster has outdated.
+func (p *Pool) dropClusterRefusals() {
+	p.refusals.Lock()
+	defer p.refusals.Unlock()
+	p.refusals.recent = slices.DeleteFunc(p.refusals.recent, Refusal.aboutCluster)
 }
 
 // noteRefusal records a refusal, and logs it unless it is a repeat.

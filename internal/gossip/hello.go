@@ -34,6 +34,9 @@ type hello struct {
 	Predecessors []string          `cbor:",omitempty"` // the clusters whose place the sender's has taken
 	Missing      map[string]string `cbor:",omitempty"` // by datacenter, the clusters of which it knows no live server
 
+	About []string `cbor:",omitempty"` // node IDs, in a probe
+	Left  []string `cbor:",omitempty"` // those of them that the callee saw leave
+
 	Probe        bool   // the caller only wants to know who is there
 	Knows        bool   // the sender has the receiver as a live member
 	Refusal      string // why the callee is about to hang up

@@ -38,7 +38,7 @@ const (
 func (p *Pool) Probe(ctx context.Context, addr netip.AddrPort) (model.Boot, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	conn, theirs, err := p.transport.dial(ctx, addr.String(), true)
+	conn, theirs, err := p.transport.dial(ctx, addr.String(), purpose{probe: true})
 	if err != nil {
 		return model.Boot{}, model.ErrUnreachable.Errorf("probe %s: %w", addr, err)
 	}
@@ -136,10 +136,10 @@ func (p *Pool) exchange(ctx context.Context, addr netip.AddrPort, from origin) (
 	if p.Self().Status != model.MemberAlive {
 		return model.Member{}, errors.New("this agent has left the cluster")
 	}
-	conn, theirs, err := p.transport.dial(ctx, addr.String(), false)
+	conn, theirs, err := p.transport.dial(ctx, addr.String(), purpose{})
 	followed := from == asked && succeeded(err) && p.followSuccessor(ctx, theirs)
 	if followed {
-		conn, theirs, err = p.transport.dial(ctx, addr.String(), false)
+		conn, theirs, err = p.transport.dial(ctx, addr.String(), purpose{})
 	}
 	peer := theirs.sender().Member
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/pace"
 )
 
 const (
@@ -68,6 +69,10 @@ type discovery struct {
 	err   error
 	at    time.Time
 }
+
+// DoubtServers has a client's Joiner call its servers now. One that was rebuilt waits
+// for that only a few seconds, and gossip takes longer to miss the old ones.
+func (p *Pool) DoubtServers() { pace.Nudge(p.serverSilent) }
 
 // NewJoiner returns a Joiner that does nothing until Run.
 func NewJoiner(pool *Pool, opts JoinOptions) *Joiner {
@@ -140,6 +145,7 @@ func (j *Joiner) pause(ctx context.Context, interval time.Duration) bool {
 		case <-ctx.Done():
 		case <-wake:
 			j.searching = true
+			pace.Sleep(ctx, min(left, firstInterval)) // however often it is woken
 		case <-time.After(min(left, orphanInterval)):
 		}
 		if j.searching || j.belongs() && !j.pool.view.Load().served() {
@@ -158,8 +164,8 @@ func (j *Joiner) belongs() bool {
 func (j *Joiner) round(ctx context.Context) {
 	view := j.pool.view.Load()
 	known, served := view.peers(), view.served() && !j.searching
-	if j.searching {
-		known = slices.DeleteFunc(known, view.servedBy) // they are called, whatever gossip says
+	if j.belongs() && !served { // servers are called, whatever gossip says of them
+		known = slices.DeleteFunc(known, func(m model.Member) bool { return m.Server != nil })
 	}
 	var recalled []Outcome
 	var recall sync.WaitGroup // beside the rest, as neither should wait for the other's timeouts

@@ -115,6 +115,7 @@ func (p *Pool) followSuccessor(ctx context.Context, h hello) bool {
 			p.log.Warn("following the cluster that has taken over", "datacenter", peer.Datacenter, "cluster", peer.ClusterID, "previous", old)
 		}
 	})
+	p.dropClusterRefusals()
 	p.saveClusters()
 	if own {
 		p.awaitAdvertised(ctx, peer.ClusterID)

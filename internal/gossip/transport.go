@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
-
-	"muster/internal/pace"
 )
 
 // greetTimeout bounds a dial and its hellos, during which the callee may probe.
@@ -67,9 +65,9 @@ func (t *transport) DialAddressTimeout(addr memberlist.Address, timeout time.Dur
 	}
 	ctx, cancel := context.WithTimeout(t.pool.ctx, timeout)
 	defer cancel()
-	conn, theirs, err := t.dial(ctx, addr.Addr, false)
+	conn, theirs, err := t.dial(ctx, addr.Addr, purpose{})
 	if wanted := parseSerfName(addr.Name); theirs.Boot != wanted && t.pool.view.Load().serverAlive(wanted) {
-		pace.Nudge(t.pool.serverSilent)
+		t.pool.DoubtServers()
 	}
 	if err != nil {
 		return nil, err
@@ -89,9 +87,15 @@ func (t *transport) lend(conn net.Conn) (name string, takeBack func()) {
 	return name, func() { t.lent.Delete(name) }
 }
 
+// purpose is what a caller wants. The zero value is a stream for gossip.
+type purpose struct {
+	probe bool     // only to know who is there
+	about []string // and which of these nodes it has seen leave
+}
+
 // dial opens a stream and returns the callee's hello. Unless it is a probe, it
 // fails with a *refusal if either end will not have the other.
-func (t *transport) dial(ctx context.Context, addr string, probe bool) (net.Conn, hello, error) {
+func (t *transport) dial(ctx context.Context, addr string, wants purpose) (net.Conn, hello, error) {
 	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
 	defer cancel()
 	conn, err := t.dialer.DialContext(ctx, "tcp", addr)
@@ -99,7 +103,7 @@ func (t *transport) dial(ctx context.Context, addr string, probe bool) (net.Conn
 		return nil, hello{}, err
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	theirs, err := t.greet(ctx, conn, addr, probe)
+	theirs, err := t.greet(ctx, conn, addr, wants)
 	if !stop() {
 		err = errors.New("it accepted the connection but did not answer in time")
 	}
@@ -110,9 +114,9 @@ func (t *transport) dial(ctx context.Context, addr string, probe bool) (net.Conn
 	return conn, theirs, nil
 }
 
-func (t *transport) greet(ctx context.Context, conn net.Conn, addr string, probe bool) (hello, error) {
+func (t *transport) greet(ctx context.Context, conn net.Conn, addr string, wants purpose) (hello, error) {
 	ours := t.pool.hello()
-	ours.Probe, ours.Knows = probe, t.pool.view.Load().aliveAt(addr)
+	ours.Probe, ours.About, ours.Knows = wants.probe, wants.about, t.pool.view.Load().aliveAt(addr)
 	if err := writeHello(conn, t.pool.keys, ours); err != nil {
 		return hello{}, err
 	}
@@ -128,7 +132,7 @@ func (t *transport) greet(ctx context.Context, conn net.Conn, addr string, probe
 	case theirs.Refusal != "":
 		t.pool.noteSide(theirs.sender())
 		return theirs, &refusal{theirs.Cause, theirs.Refusal, theirs.CauseMissing}
-	case probe:
+	case wants.probe:
 		return theirs, nil
 	}
 	return theirs, t.pool.admitFrom(ctx, conn, theirs)
@@ -171,6 +175,7 @@ func (t *transport) answer(conn net.Conn) bool {
 		}
 		ours = t.pool.hello()
 		ours.Knows = t.pool.view.Load().alive(theirs.Boot)
+		ours.Left = t.pool.view.Load().left(theirs.About)
 		if theirs.Probe && ours.Knows && !theirs.Knows {
 			// One that was reaped while its machine was suspended has no other reason to join again.
 			t.pool.joinSoon(theirs.Addr, remembered)

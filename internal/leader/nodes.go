@@ -22,6 +22,7 @@ type Gossip interface {
 	All() []model.Member
 	Changed() <-chan struct{}
 	Probe(context.Context, netip.AddrPort) (model.Boot, error)
+	AskWhoLeft(ctx context.Context, nodeIDs []string) (left []string, answered bool)
 }
 
 // NodesOptions configure Nodes.
@@ -61,7 +62,7 @@ func NewNodes(opts NodesOptions) *Nodes {
 }
 
 // Run is a Duty.
-func (n *Nodes) Run(ctx context.Context) { newReconciler(n).run(ctx) }
+func (n *Nodes) Run(ctx context.Context) { Run(ctx, newReconciler(n).run, n.removeMissedDepartures) }
 
 // Claim decides a claim by a caller who may write to the claimed name. One that
 // cannot be granted is held for about a second first.

@@ -27,6 +27,8 @@ func (g *quietGossip) All() []model.Member {
 	return members
 }
 
+func (*quietGossip) AskWhoLeft(context.Context, []string) ([]string, bool) { return nil, false }
+
 func (*quietGossip) Changed() <-chan struct{} { return nil }
 
 func (g *quietGossip) Probe(ctx context.Context, addr netip.AddrPort) (model.Boot, error) {

@@ -39,3 +39,15 @@ func TestWaysOfGoing(t *testing.T) {
 	awaitRun(t, server, "^$", "force-leave", "-prune", "web")
 	waitCatalog(t, server, "server1 server2")
 }
+
+func TestANodeThatLeavesWhileTheServersAreDownGoes(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 1, 2)
+	server := c.Servers[0]
+	waitListed(t, "client1 client2 server1", c.Clients...)
+	server.Kill()
+	c.Clients[1].Stop()
+	awaitRun(t, c.Clients[0], "client2 .* left", "members")
+	server.Start()
+	waitCatalog(t, server, "client1 server1")
+}

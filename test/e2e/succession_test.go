@@ -132,3 +132,24 @@ func TestRestoreIntoAStartedClusterBringsItsClients(t *testing.T) {
 		wantOneCluster(t, clusterIDOf(t, server), client)
 	}
 }
+
+// With default intervals, servers that are all wiped and back at once hear of the client
+// in time. Both commands work through it, though it is not yet of the new cluster.
+func TestAClientHoldsUpQuickRebuildsAndPassesOnTheCommands(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 2, 1, harness.Config{"retry_interval": nil, "performance": harness.Config{"rpc_hold_timeout": "20s"}})
+	client := c.Clients[0]
+	file := filepath.Join(t.TempDir(), "backup.snap")
+	client.MustRun("kv", "put", "k", "saved")
+	client.MustRun("snapshot", "save", file)
+	for _, command := range [][]string{{"operator", "raft", "take-over"}, {"snapshot", "restore", file}} {
+		loseData(c.Servers...)
+		for _, server := range c.Servers {
+			server.Launch()
+		}
+		awaitDiagnosis(t, client, 2, "cluster-remembered server1,server2")
+		client.MustRun(command...)
+		client.WaitHealthy(client.Name())
+	}
+	awaitRun(t, client, "^saved", "kv", "get", "k")
+}
