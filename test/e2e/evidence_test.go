@@ -146,7 +146,9 @@ func TestOverriddenTagsOutliveAStopAndStart(t *testing.T) {
 
 func TestAnAgentStartsWithFilesThatConsulStartsWith(t *testing.T) {
 	t.Parallel()
-	check := func(status string) harness.Config { return harness.Config{"id": "health", "ttl": "1h", "status": status} }
+	check := func(status string) harness.Config {
+		return harness.Config{"id": "health", "ttl": "1h", "status": status}
+	}
 	a := harness.New(t, "lenient", harness.Config{
 		"http_config": harness.Config{"write_timeout": "15m"},
 		"limits":      harness.Config{"rpc_max_burst": -1},
