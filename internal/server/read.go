@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"muster/internal/acl"
+	"muster/internal/limit"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
@@ -81,6 +82,10 @@ func (s *Server) answer(query op.Query, request rpc.Request, body any) (reply rp
 	}
 	if err != nil {
 		return reply, err
+	}
+	if query.Scans() {
+		limit.BeginScan()
+		defer limit.EndScan()
 	}
 	reply.Expires = rights.Expires()
 	have, now := request.Have, s.version(snapshot, rights, query.TopicOf(body))
