@@ -148,6 +148,8 @@ func putReleasedRecords(t *testing.T, a *harness.Agent) (session string) {
 		"TemplatedPolicies": []harness.Config{{"TemplateName": "builtin/dns"}},
 	})
 	putJSON(t, client, "/v1/coordinate/update", harness.Config{"Node": "db1", "Coord": harness.Config{"Vec": make([]float64, 8), "Error": 1, "Height": 1}})
+	putValue(t, client, "gone/key", "x")
+	a.MustRun("kv", "delete", "-recurse", "gone/")
 	session, _, err := client.Session().Create(&api.SessionEntry{Node: "db1", NodeChecks: []string{"ping"}, TTL: "1h"}, nil)
 	must(t, err)
 	_, _, err = client.KV().Acquire(&api.KVPair{Key: "lock", Session: session}, nil)
