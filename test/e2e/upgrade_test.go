@@ -102,8 +102,7 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	server.Stop()
 	server.Binary = release
 	server.Launch()
-	require.NotZero(t, server.WaitExit())
-	require.Regexp(t, "upgrade|this version", server.Log())
+	server.WaitLog("cannot go on.*upgrade this server")
 }
 
 func waitAllServersHealthy(t *testing.T, a *harness.Agent) {
