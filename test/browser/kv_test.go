@@ -86,7 +86,7 @@ func TestKeysAndSessions(t *testing.T) {
 	b.click("up")
 	b.finds("document.querySelector('textarea')?.value", "dots")
 	b.confirm("Delete")
-	b.sees("No keys here")
+	b.sees("config.yaml", "!../")
 	names, _, err := kv.Keys("shop/..", "", nil)
 	require.NoError(t, err)
 	require.Empty(t, names)

@@ -8,7 +8,7 @@ import { bytes } from '../format.js';
 import { currentRoute, href, navigate, subpath } from '../route.js';
 import { encode, parseEntry } from '../value.js';
 import { badge, blank, bound, field, heading, notice, panel, submitting } from '../widgets.js';
-import { crumbsTo, parentOf } from './kv.js';
+import { afterDeleting, crumbsTo, parentOf } from './kv.js';
 
 /** @typedef {import('../value.js').Entry} Entry */
 
@@ -115,7 +115,7 @@ function deleteButton(key, entry, discard) {
       const { data: deleted } = await request('DELETE', pathOf(key), { params: { cas: entry.index } });
       if (!deleted) throw new Error('Not deleted: the key has just changed.');
       discard();
-      navigate(href('kv', parentOf(key)));
+      navigate(href('kv', afterDeleting(key)));
       return `Deleted ${key}.`;
     },
   });

@@ -12,6 +12,9 @@ import { blank, heading, link } from '../widgets.js';
 /** Returns the folder that holds a key or a folder. @param {string} key */
 export const parentOf = (key) => key.slice(0, key.slice(0, -1).lastIndexOf('/') + 1);
 
+/** Returns the folder to show next. One with ".." in its path cannot be read once it is empty. @param {string} key */
+export const afterDeleting = (key) => parentOf(key).replace(/(^|\/)\.\.\/.*/s, '$1');
+
 /** Drops a folder's empty and "." parts. @param {string} folder */
 const tidy = (folder) => folder.split('/').filter((part) => part !== '' && part !== '.').map((part) => `${part}/`).join('');
 
@@ -61,7 +64,7 @@ function deleteButton(folder) {
     consequence: 'Every key in it and in its folders is deleted. This cannot be undone.',
     run: async () => {
       await request('DELETE', `/v1/kv${subpath(folder)}`, { params: { recurse: '' } });
-      navigate(href('kv', parentOf(folder)));
+      navigate(href('kv', afterDeleting(folder)));
       return `Deleted ${folder}.`;
     },
   });
