@@ -98,10 +98,12 @@ func (a *Agent) startServer() error {
 	a.mux.Serve(a.limits.rpcConns.Watch(listener))
 	a.onStop(a.mux.Close)
 	a.background(a.server.Run)
+	// The log closes while the port is still open, so that a leader can hand over. After a
+	// failed start that also releases the peers' connections, which the port waits for.
+	a.onStop(a.closeLog)
 	if err := a.consensus.Start(a.lan, a.lanJoiner.Asked()); err != nil {
 		return err
 	}
-	a.onStop(a.closeLog) // while the port is still open, so that a leader can hand over
 	a.background(a.lead)
 	a.background(func(ctx context.Context) {
 		select {
