@@ -29,7 +29,7 @@ func (a *Agent) examineSelf(ctx context.Context) diagnose.Agent {
 	if a.cfg.Server {
 		self.Raft = new(a.consensus.Status())
 		self.Replication = a.server.Replication()
-		self.Remembered = a.consensus.Remembered()
+		self.Remembered, self.Replacing = a.consensus.Remembered(), a.consensus.Replacing()
 	}
 	for _, outcome := range a.lanJoiner.Outcomes() {
 		join := diagnose.Join{Target: outcome.Target, Addr: outcome.Addr, Self: outcome.Result == gossip.ReachedSelf}

@@ -62,7 +62,8 @@ func (n *Node) found(waitingSince time.Time) error {
 	if err != nil {
 		return err
 	}
-	if err := n.fleetObjection(time.Since(waitingSince)); err != nil {
+	replaces := n.permitted()
+	if err := n.fleetObjection(replaces, time.Since(waitingSince)); err != nil {
 		return err
 	}
 	founders, err := n.reachableFounders(candidates)
@@ -73,7 +74,7 @@ func (n *Node) found(waitingSince time.Time) error {
 		return fmt.Errorf("server %s is about to start one", n.label(founders[0]))
 	}
 	key := secret(rand.Text())
-	offer := membership{Lineage: key.seal(uuid.NewString(), nil), Secret: key, Founders: founders}
+	offer := membership{Lineage: key.seal(uuid.NewString(), nil), Secret: key, Founders: founders, Replaces: replaces}
 	ctx, cancel := context.WithTimeout(n.ctx, foundingTimeout)
 	defer cancel()
 	// The others go first: one that refuses must not leave this server reserved.

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,7 +31,7 @@ func (n *Node) consider(req request) error {
 		return n.enter(*req.Offer)
 	}
 	// An old agent may have called only this server.
-	if err := n.unpermitted(); err != nil {
+	if err := cmp.Or(n.unpermitted(n.permitted()), n.unpermitted(req.Offer.Replaces)); err != nil {
 		return err
 	}
 	// A proposer cannot tell whether others reach it, or each other.

@@ -45,11 +45,11 @@ func (n *Node) Remembered() []model.Memory {
 
 // fleetObjection says why this server, which has waited so long, takes no part in
 // starting a cluster. The servers with the data may only be slow to return.
-func (n *Node) fleetObjection(waited time.Duration) error {
+func (n *Node) fleetObjection(permitted []string, waited time.Duration) error {
 	if n.succession.fleet == nil {
 		return nil
 	}
-	if err := n.unpermitted(); err != nil {
+	if err := n.unpermitted(permitted); err != nil {
 		return err
 	}
 	if callTime := n.succession.fleet.CallTime(); waited < callTime {
@@ -58,12 +58,16 @@ func (n *Node) fleetObjection(waited time.Duration) error {
 	return nil
 }
 
-// unpermitted returns an error if a cluster is remembered that no operator has given up.
-func (n *Node) unpermitted() error {
-	var permitted []string
+// permitted returns the clusters that an operator is giving up right now.
+func (n *Node) permitted() []string {
 	if p := n.succession.permit.Load(); p != nil && time.Now().Before(p.until) {
-		permitted = p.clusters
+		return p.clusters
 	}
+	return nil
+}
+
+// unpermitted returns an error if a cluster is remembered that is not among the permitted.
+func (n *Node) unpermitted(permitted []string) error {
 	memories := slices.DeleteFunc(n.Remembered(), func(m model.Memory) bool { return slices.Contains(permitted, m.ClusterID) })
 	if len(memories) == 0 {
 		return nil

@@ -26,6 +26,9 @@ func (n *Node) Predecessors() []string { return n.record.Load().Predecessors }
 // addPredecessors saves those of the IDs that are new, and reports whether any was.
 // The list only grows, so servers agree on it without the log, which a restore replaces.
 func (n *Node) addPredecessors(ids []string) (added bool, _ error) {
+	if len(ids) == 0 {
+		return false, nil
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if err := n.ctx.Err(); err != nil {
@@ -64,6 +67,10 @@ func (n *Node) succeed(ctx context.Context, ids []string) error {
 func (n *Node) spreadPredecessors() {
 	told := map[raft.ServerID]int{} // how many predecessors each has been told of
 	for pace.Sleep(n.ctx, spreadInterval) {
+		// The server that was given the command may have died before its last step.
+		if n.Replacing() == nil && len(n.Predecessors()) == 0 {
+			_, _ = n.addPredecessors(n.record.Load().Replaces) // the next round tries again
+		}
 		ids := n.Predecessors()
 		servers := slices.DeleteFunc(n.peers.alive(), func(s raft.Server) bool { return told[s.ID] == len(ids) })
 		for i, r := range n.notifyAll(n.ctx, servers, notice{Predecessors: ids}) {

@@ -24,6 +24,8 @@ type membership struct {
 	Secret  secret
 	// Founders are the first voters. Only they are told, and only in the first epoch.
 	Founders []raft.Server
+	// Replaces lists the clusters that were remembered when an operator had this one started.
+	Replaces []string `cbor:",omitzero"`
 	// Predecessors are the clusters whose agents may follow this one, in order of ID.
 	Predecessors []string `cbor:",omitzero"`
 }

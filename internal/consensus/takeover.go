@@ -22,6 +22,20 @@ const (
 	permitLife = 2 * foundingTimeout
 )
 
+// Replacing returns the clusters that this one was started to replace, for as long as this
+// server has not applied the restore or the new history that completes that. It must
+// serve no data meanwhile: its state is empty, and its indexes are below the old ones.
+func (n *Node) Replacing() []string {
+	if replaces := n.record.Load().Replaces; len(replaces) > 0 && n.opts.Store.Snapshot().History() == "" {
+		return replaces
+	}
+	return nil
+}
+
+// unfinished reports whether a take-over or restore has started this cluster and got no further.
+// A server that is merely behind has been told of the predecessors.
+func (n *Node) unfinished() bool { return n.Replacing() != nil && len(n.Predecessors()) == 0 }
+
 // TakeOver makes this cluster the successor of others: those given, or else those that
 // agents remember. Servers that are waiting start a new, empty cluster for it.
 func (n *Node) TakeOver(ctx context.Context, clusters []string) (result model.Succession, err error) {
@@ -31,12 +45,12 @@ func (n *Node) TakeOver(ctx context.Context, clusters []string) (result model.Su
 	defer cancel()
 	defer context.AfterFunc(n.ctx, cancel)()
 	switch {
-	case n.ClusterID() == "":
+	case n.ClusterID() == "" || n.unfinished():
 		clusters, err = n.startCluster(ctx, clusters)
 	case slices.Contains(clusters, n.ClusterID()):
 		err = model.ErrInvalid.Errorf("%s is this cluster's own ID: run the command on a server of the new cluster", n.ClusterID())
 	case len(clusters) == 0:
-		clusters = n.rememberedAnywhere(ctx, nil)
+		clusters = union(n.record.Load().Replaces, n.rememberedAnywhere(ctx, nil))
 		if len(clusters) == 0 && len(n.Predecessors()) == 0 {
 			err = model.ErrFailed.Errorf("no agent that has called lately looks for another cluster: give its ID, " +
 				"which is the muster_cluster tag in `muster members -detailed` on one of its agents")
@@ -61,7 +75,7 @@ func (n *Node) StartFrom(ctx context.Context, snapshot *state.Snapshot) error {
 		return err
 	}
 	if err := n.renewOnLeader(ctx, snapshot); err != nil {
-		return model.ErrFailed.Errorf("cluster %s has started and may still be empty, so the old agents were not let in; restore again: %w", n.ClusterID(), err)
+		return model.ErrFailed.Errorf("cluster %s has started, and serves nothing until a restore succeeds: %w", n.ClusterID(), err)
 	}
 	return n.succeed(ctx, clusters)
 }
@@ -91,9 +105,13 @@ func (n *Node) renewOnLeader(ctx context.Context, snapshot *state.Snapshot) erro
 	}
 }
 
-// CheckWaiting returns an error unless every server that answers, this one included, is without a cluster.
+// CheckWaiting returns an error unless every server that answers, this one included, is without
+// a cluster, or theirs has only been started to replace another.
 func (n *Node) CheckWaiting(ctx context.Context) error {
 	<-n.started
+	if n.unfinished() || n.ClusterID() == "" && n.permitted() != nil {
+		return nil
+	}
 	if id := n.ClusterID(); id != "" {
 		return model.ErrConflict.Errorf("cluster %s has started already", id)
 	}
@@ -123,7 +141,7 @@ func (n *Node) startCluster(ctx context.Context, given []string) (clusters []str
 			return nil, model.ErrFailed.Errorf("nothing was changed: cluster %s has returned, and these servers have joined it", n.ClusterID())
 		}
 		if _, led := n.Leader(); led {
-			return clusters, nil
+			return union(clusters, n.record.Load().Replaces), nil
 		}
 		if !pace.Sleep(ctx, bootstrapRetry) {
 			break

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"muster/internal/model"
+	"muster/internal/state"
 	"muster/internal/testutil"
 )
 
@@ -77,4 +78,29 @@ func TestARestoreSucceedsWhatItsNodesRemember(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// The command died after the cluster had started, and is run again.
+func TestAReplacementServesNothingUntilItIsComplete(t *testing.T) {
+	c, fleet := newCluster(t), &oldAgents{}
+	fleet.memories.Store(&[]model.Memory{{Name: "web", ClusterID: "old"}})
+	a, b := c.add("a", 2, fleet.around), c.add("b", 2, fleet.around)
+	_, err := b.startCluster(t.Context(), nil)
+	require.NoError(t, err)
+	a.kill()
+	a.start()
+	follower := map[*server]*server{a: b, b: a}[leaderOf(t, a, b)]
+	for _, s := range []*server{a, b} {
+		require.Equal(t, []string{"old"}, s.Replacing())
+		require.Empty(t, s.Predecessors())
+	}
+
+	require.NoError(t, follower.StartFrom(t.Context(), state.NewStore().Snapshot()))
+	testutil.Eventually(t, func() error {
+		if a.Replacing() != nil || b.Replacing() != nil || a.Predecessors() == nil || b.Predecessors() == nil {
+			return errors.New("the replacement is not complete")
+		}
+		return nil
+	})
+	require.ErrorIs(t, follower.CheckWaiting(t.Context()), model.ErrConflict)
 }

@@ -27,6 +27,8 @@ type Agent struct {
 	Refusals []Refusal
 	// Remembered are the agents that look for another cluster than this server's.
 	Remembered []model.Memory
+	// Replacing are the clusters that this server's was started to replace, until it has.
+	Replacing []string
 
 	Claim          model.Verdict
 	NodeDenied     bool     // ACLs refuse its node's registration, or that of a node check

@@ -17,7 +17,7 @@ func (c *cluster) joinFindings() (findings []Finding) {
 	for _, agent := range c.Agents {
 		findings = append(findings, onlySelf(agent)...)
 	}
-	return slices.Concat(findings, c.refusals(), c.claims())
+	return slices.Concat(findings, c.unfinishedTakeOver(), c.refusals(), c.claims())
 }
 
 func onlySelf(agent Agent) []Finding {

@@ -33,3 +33,17 @@ func (c *cluster) clusterRemembered() []Finding {
 			"`muster snapshot restore FILE` starts a cluster from a backup, and this command an empty one. Under ACLs both take the server's agent_recovery token.", and(nodes)),
 	}}
 }
+
+// unfinishedTakeOver finds a leader that still waits for the restore or take-over that started its cluster.
+func (c *cluster) unfinishedTakeOver() []Finding {
+	for _, agent := range c.Agents {
+		if leads(agent.Raft) && len(agent.Replacing) > 0 {
+			return []Finding{{
+				Code: ClusterRemembered, Severity: Critical, Nodes: []string{agent.Name}, Command: "muster snapshot restore FILE",
+				Summary: fmt.Sprintf("The cluster was started to replace %s, and serves nothing yet", and(agent.Replacing)),
+				Detail:  "The restore or take-over that started it has not finished. If it failed, run it again, or `" + takeOverCommand + "` to go on empty.",
+			}}
+		}
+	}
+	return nil
+}

@@ -16,6 +16,8 @@ type Restorer interface {
 	Restore(context.Context, *state.Snapshot) error
 	// CheckWaiting fails with model.ErrConflict if a live server has a cluster.
 	CheckWaiting(context.Context) error
+	// Replacing lists the clusters that this one was started to replace, until it holds their state.
+	Replacing() []string
 	// StartFrom is Restore for servers that are waiting, and starts their cluster.
 	StartFrom(context.Context, *state.Snapshot) error
 	// Inherit lets the agents of the cluster that an archive came from follow this one.
@@ -24,6 +26,7 @@ type Restorer interface {
 
 // ServeSnapshots adds the actions that save and restore the whole state.
 func (s *Server) ServeSnapshots(log Restorer) {
+	s.Admit = refuseWhileReplacing(log, s.Admit)
 	Handle(s, op.SaveSnapshot, func(_ context.Context, call *Call, _ op.Upload) (op.Download, error) {
 		_, term := log.Position()
 		archive := snapshot.New(call.State, s.Router.Datacenter(), term)
@@ -39,6 +42,20 @@ func (s *Server) ServeSnapshots(log Restorer) {
 		}
 		return s.restore(ctx, log, upload, log.StartFrom)
 	})
+}
+
+// refuseWhileReplacing lets through only what needs no leader, such as the doctor and the
+// restore itself, until a cluster that replaces another is ready.
+func refuseWhileReplacing(log Restorer, next func(op.Info) error) func(op.Info) error {
+	return func(info op.Info) error {
+		if old := log.Replacing(); old != nil && !info.AnyServer {
+			return model.ErrNoLeader.Errorf("%w: this cluster is taking over from %s; if that lasts, see muster doctor", model.ErrNoLeader, old[0])
+		}
+		if next == nil {
+			return nil
+		}
+		return next(info)
+	}
 }
 
 func (s *Server) restore(ctx context.Context, log Restorer, upload op.Upload, replace func(context.Context, *state.Snapshot) error) (none model.Omissions, _ error) {
