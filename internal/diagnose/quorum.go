@@ -23,14 +23,13 @@ func (c *cluster) serverFindings(joining []Finding) []Finding {
 		return slices.Concat(c.tolerance(), faults)
 	case c.spareVoters() < 0:
 		return append([]Finding{c.quorumLost()}, faults...)
+	case c.authority == nil && c.clusterRemembered() != nil:
+		return append(c.clusterRemembered(), faults...)
 	case explained || stranded:
 		return faults
 	case c.authority != nil:
 		return append([]Finding{c.noLeader()}, faults...)
 	case slices.ContainsFunc(c.servers, func(s Server) bool { return s.status != nil }):
-		if remembered := c.clusterRemembered(); remembered != nil {
-			return append(remembered, faults...)
-		}
 		return append([]Finding{c.notBootstrapped()}, faults...)
 	case has(faults, NotExamined):
 		return faults

@@ -40,6 +40,7 @@ func (p *Pool) edit(change func(*roster)) {
 	if next.self.Status == model.MemberAlive && !sameMember(next.self, old.self) {
 		pace.Nudge(p.announce)
 	}
+	p.dropSettledRefusals(old)
 	p.logChanges(old, next)
 }
 
