@@ -10,7 +10,6 @@ import (
 	"bytes"
 	"errors"
 	"flag"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,12 +40,12 @@ func Main(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "muster")
-	args := []string{"build", "-o", binary, "-buildvcs=false", "-ldflags=-w"}
+	flags := []string{"-buildvcs=false", "-ldflags=-w"}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+		flags = append(flags, "-race")
 	}
-	if output, err := exec.Command("go", append(args, "muster/cmd/muster")...).CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("building muster: %v\n%s", err, output))
+	if err := Build(binary, flags...); err != nil {
+		panic(err)
 	}
 	// These tests mostly wait, so more can run at once than there are processors.
 	// A -parallel on the command line is parsed later, and wins.

@@ -3,7 +3,7 @@
 // Bench measures Muster beside Consul, etcd and a floor, on Linux's loopback, and
 // prints Markdown tables. docs/performance.md has the method and the results.
 //
-//	go run ./test/bench [-secure] [-release] [table | restarts | soak | growth | fleet]...
+//	go -C test/tools run ./bench [-secure] [-release] [table | restarts | soak | growth | fleet | build]...
 package main
 
 import (
@@ -11,7 +11,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -34,7 +33,7 @@ var (
 var scratch string
 
 var suites = map[string]func() error{
-	"table": runTable, "restarts": runRestarts, "soak": runSoak, "growth": runGrowth, "fleet": runFleet,
+	"table": runTable, "restarts": runRestarts, "soak": runSoak, "growth": runGrowth, "fleet": runFleet, "build": runBuild,
 }
 
 func main() {
@@ -59,7 +58,7 @@ func fail(err error) {
 func run(names []string) (err error) {
 	for _, name := range names {
 		if suites[name] == nil {
-			return fmt.Errorf("there is no suite %q: choose from table, restarts, soak, growth and fleet", name)
+			return fmt.Errorf("there is no suite %q: choose from table, restarts, soak, growth, fleet and build", name)
 		}
 	}
 	// The usual temporary directory may be in memory, where fsync is free.
@@ -69,8 +68,8 @@ func run(names []string) (err error) {
 	defer os.RemoveAll(scratch)
 	if *muster == "" {
 		*muster = filepath.Join(scratch, "muster")
-		if output, err := exec.Command("go", "build", "-o", *muster, "muster/cmd/muster").CombinedOutput(); err != nil {
-			return fmt.Errorf("building Muster: %w\n%s", err, output)
+		if err := harness.Build(*muster); err != nil {
+			return err
 		}
 	}
 	if *release {
