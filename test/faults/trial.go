@@ -136,7 +136,14 @@ func (t *trial) await(what string, condition func() error) {
 }
 
 func (t *trial) awaitWithin(limit time.Duration, what string, condition func() error) {
-	if err := t.poll(limit, condition); err != nil {
+	end := time.Now().Add(limit)
+	// The journal says what takes long, which a run that passes in the end would not show.
+	err := t.poll(limit/3, condition)
+	if err != nil && t.ctx.Err() == nil {
+		t.say("  waiting for the cluster to %s: %v", what, err)
+		err = t.poll(time.Until(end), condition)
+	}
+	if err != nil {
 		t.fail(fmt.Errorf("the cluster did not %s within %v: %w", what, limit, err))
 	}
 }
