@@ -85,22 +85,33 @@ func (p *Pool) announceUpdates() {
 			return
 		case <-p.announce:
 		}
-		p.mu.Lock()
-		self := p.roster.self
-		p.mu.Unlock()
-		tags, err := self.tags()
-		if err != nil {
-			p.log.Error("cannot advertise this agent", "error", err)
-			continue
+		// memberlist's queue can give two messages of one length the same ID, and lose the
+		// first. Peers would then learn of the change from a full exchange, 30 s later.
+		if unconfirmed := p.advertise(); unconfirmed {
+			p.advertise()
 		}
-		// SetTags goes on to wait for the broadcast, which Close must not. Its only
-		// error here is that the wait timed out, and the news spreads regardless.
-		sent := make(chan error, 1)
-		go func() { sent <- p.serf.SetTags(tags) }()
-		select {
-		case <-sent:
-		case <-p.ctx.Done():
-			return
-		}
+	}
+}
+
+// advertise broadcasts the advertisement. It reports whether the broadcast was still
+// unfinished when Serf stopped waiting, so that it may have been lost.
+func (p *Pool) advertise() (unconfirmed bool) {
+	p.mu.Lock()
+	self := p.roster.self
+	p.mu.Unlock()
+	tags, err := self.tags()
+	if err != nil {
+		p.log.Error("cannot advertise this agent", "error", err)
+		return false
+	}
+	// SetTags goes on to wait for the broadcast, which Close must not. Its only
+	// error here is that the wait timed out.
+	sent := make(chan error, 1)
+	go func() { sent <- p.serf.SetTags(tags) }()
+	select {
+	case err := <-sent:
+		return err != nil
+	case <-p.ctx.Done():
+		return false
 	}
 }
