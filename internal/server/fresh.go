@@ -2,6 +2,8 @@ package server
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"muster/internal/acl"
 	"muster/internal/model"
@@ -58,18 +60,48 @@ func (s *Server) awaitFreshness(ctx context.Context, info op.Info, mode rpc.Mode
 }
 
 // authorizeCall is authorize for a write or an action. A server that is behind still
-// serves the actions that need no leader, but its own tokens may have been revoked.
-// Only when there is no leader to ask does it go by them, so that it can be rescued.
+// serves the actions that need no leader, but the tokens in its state may have been
+// revoked. So another server checks the token.
 func (s *Server) authorizeCall(ctx context.Context, operation op.Operation, call *Call, body any) (*acl.Rights, error) {
-	info := operation.Info()
-	if info.AnyServer && info.Public == "" && s.Log.Behind() {
-		if _, known := s.Log.Leader(); known {
-			rights, err := s.LeadersRights(ctx, call.Token)
-			if err != nil {
-				return nil, err
-			}
-			return rights, operation.Authorize(rights, call.State, body)
-		}
+	if info := operation.Info(); !info.AnyServer || info.Public != "" || !s.Log.Behind() {
+		return s.authorize(operation, call.State, call.Token, body)
 	}
-	return s.authorize(operation, call.State, call.Token, body)
+	rights, err := s.rightsWhileBehind(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	return rights, operation.Authorize(rights, call.State, body)
+}
+
+// tokenCheckTimeout is short, so that doctor still hears why its token was refused.
+const tokenCheckTimeout = time.Second
+
+// rightsWhileBehind asks the leader or, if there is none, any server that is not behind.
+func (s *Server) rightsWhileBehind(ctx context.Context, call *Call) (*acl.Rights, error) {
+	if _, known := s.Log.Leader(); known {
+		return s.LeadersRights(ctx, call.Token)
+	}
+	own, err := s.Rights(call.State, call.Token)
+	if err == nil && (own == acl.Unrestricted || own.IsRecovery()) {
+		return own, nil // neither comes from the state
+	}
+	anonymous, err := s.Rights(call.State, "") // for this server's defaults
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, tokenCheckTimeout)
+	defer cancel()
+	reply, err := s.Router.AskAll(ctx, rpc.Request{Op: op.ResolveToken.Name, Token: call.Token, Mode: rpc.Stale, Body: op.None{}})
+	if errors.Is(err, model.ErrDenied) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, model.ErrDenied.Errorf("Permission denied: this server's state is too old to check the token, "+
+			"and no other could (%s): use this server's agent_recovery token", err.Error())
+	}
+	grant, err := op.Decode[acl.Grant](reply.Body)
+	if err != nil {
+		return nil, err
+	}
+	return grant.In(s.Router.Datacenter(), anonymous.Defaults()), nil
 }
