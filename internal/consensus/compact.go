@@ -71,13 +71,13 @@ func (c *compactor) round() error {
 		e.transfers.Clear()
 	}
 	if c.due(budget, tuning) {
-		if err := c.takeSnapshot(); err != nil {
-			return err
-		}
-	} else if size <= budget.trailing+budget.snapshotAfter {
-		return nil
+		// If the snapshot did not fit, trimming up to the one before makes room for the next try.
+		return errors.Join(c.takeSnapshot(), c.trim(budget.trailing))
 	}
-	return c.trim(budget.trailing)
+	if size > budget.trailing+budget.snapshotAfter {
+		return c.trim(budget.trailing)
+	}
+	return nil
 }
 
 // due reports whether enough was applied for another snapshot, in bytes or in entries.

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/hashicorp/raft"
+
+	"muster/internal/disk"
 )
 
 const (
@@ -52,7 +54,15 @@ type tidySink struct {
 	path string
 }
 
-func (s tidySink) Close() error  { return s.removeAfter(s.SnapshotSink.Close()) }
+// Close first syncs the names of the snapshot's files, which Raft does not. It goes on
+// to remove the only other snapshot. A second call finds the directory renamed.
+func (s tidySink) Close() error {
+	if err := disk.SyncDir(s.path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return errors.Join(err, s.Cancel())
+	}
+	return s.removeAfter(s.SnapshotSink.Close())
+}
+
 func (s tidySink) Cancel() error { return s.removeAfter(s.SnapshotSink.Cancel()) }
 
 func (s tidySink) removeAfter(err error) error {
