@@ -68,7 +68,10 @@ func (n *Node) watchDisk(e *engine) {
 		wasSlow = speed.slow
 
 		term := e.CurrentTerm()
-		if speed.slow && e.leads(term) && n.othersWriteFaster(e, speed.latest) {
+		outpaced := speed.slow && e.leads(term) && n.othersWriteFaster(e, speed.latest)
+		// The others are fast again too when a stall of all the disks has just ended. So
+		// this disk must still be slow now that they have answered.
+		if outpaced && e.logs.speed().pending >= slowWrite {
 			n.log.Error("giving up the lead, as this server's disk is far slower than the others'", "directory", n.opts.Dir)
 			e.resigned.Store(&termTime{term, time.Now()})
 			pace.Nudge(e.asideChanged)

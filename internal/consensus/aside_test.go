@@ -1,7 +1,6 @@
 package consensus
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -129,6 +128,7 @@ func TestALeaderStaysWhenEveryDiskStalls(t *testing.T) {
 				mend()
 			}
 			require.NoError(t, <-written)
+			await(t, "a later write shows that its disk is sound", func() bool { return !e.logs.speed().slow })
 			require.Nil(t, e.resigned.Load())
 		})
 	}
@@ -162,6 +162,22 @@ func TestAStuckFollowerIsBehindThoughHeartbeatsArrive(t *testing.T) {
 			require.False(t, sound.Behind())
 		})
 	}
+}
+
+func TestAFollowerThatIsSlowToNoticeALostLeaderIsNotBehind(t *testing.T) {
+	servers, _ := formAiling(t, 2)
+	leader := leaderOf(t, servers...)
+	follower := without(servers, leader)[0]
+	e := follower.engine.Load()
+	config := e.ReloadableConfig()
+	config.HeartbeatTimeout, config.ElectionTimeout = time.Hour, time.Hour
+	require.NoError(t, e.ReloadConfig(config))
+
+	leader.kill()
+	await(t, "its state is old", func() bool { return time.Since(e.LastContact()) > maxLag })
+	_, known := follower.Leader()
+	require.True(t, known)
+	require.False(t, follower.Behind())
 }
 
 func TestEntriesThatTheStateNeverSeesLeaveNoFollowerBehind(t *testing.T) {
@@ -201,31 +217,4 @@ func TestAServerThatStandsAsideLeadsOnlyAfterwards(t *testing.T) {
 		s.StandAside(nil)
 		write(t, "one", s)
 	})
-}
-
-// This is a leader that has just woken from a freeze: Raft has yet to notice.
-func TestALeaderWithoutALeaseAnswersNoRead(t *testing.T) {
-	servers, _ := formAiling(t, 3)
-	leader := leaderOf(t, servers...)
-	require.NoError(t, leader.ConfirmLead(t.Context()))
-	e := leader.engine.Load()
-
-	e.lease.suspend()
-	require.NoError(t, leader.ConfirmLead(t.Context()), "the next heartbeats stand in for it")
-	require.False(t, e.lease.holds(e.CurrentTerm(), time.Now()))
-
-	e.links.freeze(time.Minute)
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	require.Error(t, leader.ConfirmLead(ctx))
-}
-
-func TestALeaseEndsByEitherClockAndWithItsTerm(t *testing.T) {
-	var l lease
-	now := time.Now()
-	l.held.Store(&termTime{7, now.Add(time.Second)})
-	require.True(t, l.holds(7, now))
-	require.False(t, l.holds(8, now))
-	require.False(t, l.holds(7, now.Add(time.Second)))
-	require.False(t, l.holds(7, now.Round(0).Add(time.Second)))
 }

@@ -25,6 +25,7 @@ type engine struct {
 	*raft.Raft
 	self      raft.Server
 	timeout   time.Duration
+	opened    time.Time // when this process opened the log
 	logs      *watchedLog
 	stable    raft.StableStore
 	transport *transport
@@ -82,7 +83,7 @@ func (n *Node) startEngine() error {
 		queue: make(chan *proposal, queueLength), exclusive: make(chan struct{}, 1),
 		restored: make(chan struct{}, 1), running: make(chan struct{}),
 		timeout: config.HeartbeatTimeout, stable: n.storage.stable, lease: lease{accepted: map[raft.ServerID]termTime{}},
-		refusal: n.Refusal, asideChanged: make(chan struct{}, 1),
+		refusal: n.Refusal, asideChanged: make(chan struct{}, 1), opened: n.opened,
 	}
 	cache, err := raft.NewLogCache(cachedEntries, &patientLog{watchedLog: e.logs, engine: e})
 	if err != nil {

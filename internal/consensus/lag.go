@@ -16,7 +16,9 @@ const (
 	// maxMissed is how long a follower may be behind a leader, and still answer
 	// from its own state once there is no leader.
 	maxMissed = 5 * time.Second
-	lagPoll   = 100 * time.Millisecond
+	// maxSilence is far longer than a live leader leaves between heartbeats.
+	maxSilence = 2 * time.Second
+	lagPoll    = 100 * time.Millisecond
 	// maxCheckpoints bounds the memory of a follower that applies nothing.
 	maxCheckpoints = 1024
 )
@@ -105,6 +107,7 @@ func (t *transport) receive(state *fsm) {
 			// up to the end of this call are known to match the leader's.
 			req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.PrevLogEntry+uint64(len(req.Entries)))
 		}
+		e.delayEarlyVote(call)
 		select {
 		case t.calls <- call:
 		case <-e.ctx.Done():
@@ -128,12 +131,19 @@ func (n *Node) measureLag(e *engine) {
 		if r := n.reign.Load(); r.engine == e && e.leads(r.term) {
 			e.lag.note(checkpoint{at: e.renewLease(r.term)})
 		}
-		if _, known := n.Leader(); !e.lag.exceeds(maxLag) {
+		if !e.lag.exceeds(maxLag) {
 			e.lag.missed.Store(0)
-		} else if known {
+		} else if n.hasLiveLeader(e) {
 			e.lag.missed.Add(int64(lagPoll))
 		}
 	}
+}
+
+// hasLiveLeader reports whether a leader has been heard from lately. With a high
+// raft_multiplier, Raft goes on naming a dead one for up to nine seconds.
+func (n *Node) hasLiveLeader(e *engine) bool {
+	_, known := n.Leader()
+	return known && (e.foundLeader.Load() != nil || time.Since(e.LastContact()) < maxSilence)
 }
 
 // Behind reports whether this server's state is too old to answer from, so that even
@@ -148,8 +158,7 @@ func (n *Node) Behind() bool {
 		// It has just been elected, or has woken from a freeze and may have been replaced.
 		return n.Leading() && time.Since(e.renewLease(term)) > maxLag
 	}
-	_, known := n.Leader()
-	return known || time.Duration(e.lag.missed.Load()) > maxMissed
+	return n.hasLiveLeader(e) || time.Duration(e.lag.missed.Load()) > maxMissed
 }
 
 // LastContact returns the age of this server's state: how long ago it held all that

@@ -13,8 +13,13 @@ import (
 	"muster/internal/pace"
 )
 
-// confirmPoll is how often a read that found no lease looks for the followers' answers.
-const confirmPoll = 5 * time.Millisecond
+const (
+	// leaseTime goes by the shortest timeout that a follower can have, since servers may
+	// differ in raft_multiplier. The last tenth allows for clocks that run at different rates.
+	leaseTime = baseTimeout * 9 / 10
+	// confirmPoll is how often a read that found no lease looks for the followers' answers.
+	confirmPoll = 5 * time.Millisecond
+)
 
 // A lease is the time in which no other server can have been elected. A follower
 // votes for nobody within one timeout of hearing from its leader, so the lease runs
@@ -79,10 +84,17 @@ func (e *engine) renewLease(term uint64) (confirmed time.Time) {
 	slices.SortFunc(times, time.Time.Compare)
 	confirmed = times[len(times)-needed]
 	if confirmed.After(l.resumes) {
-		// The last tenth allows for clocks that run at different rates.
-		l.held.Store(&termTime{term, confirmed.Add(e.timeout * 9 / 10)})
+		l.held.Store(&termTime{term, confirmed.Add(leaseTime)})
 	}
 	return confirmed
+}
+
+// delayEarlyVote holds a request for a vote back just after this server has started.
+// It has forgotten its leader, whose lease may rest on a call that it accepted before.
+func (e *engine) delayEarlyVote(call raft.RPC) {
+	if _, isVote := call.Command.(*raft.RequestVoteRequest); isVote {
+		pace.Sleep(e.ctx, time.Until(e.opened.Add(baseTimeout)))
+	}
 }
 
 // ConfirmLead returns nil once this server is known to have been the only leader at
