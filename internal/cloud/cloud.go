@@ -1,26 +1,21 @@
 // Package cloud finds addresses to join by asking a cloud provider, given a
 // go-discover string such as "provider=aws tag_key=role tag_value=server".
 //
-// Providers are imported one by one, because go-discover's root package, and
-// with it its parser, links in all fifteen.
+// Azure, GCE and Kubernetes are go-discover's providers. They are imported one by one,
+// because its root package, and with it its parser, links in all fifteen.
 package cloud
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"regexp"
 	"strconv"
 	"strings"
-
-	"github.com/hashicorp/go-discover/provider/aws"
 )
 
-type provider interface {
-	Addrs(args map[string]string, log *log.Logger) ([]string, error)
-}
+// A provider returns the addresses that match the settings of a go-discover string.
+type provider func(ctx context.Context, args map[string]string) ([]string, error)
 
 // Discover returns the addresses that a go-discover string stands for, of which
 // there is at least one. Errors never quote the string, which may hold secrets.
@@ -34,24 +29,14 @@ func Discover(ctx context.Context, spec string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	type answer struct {
-		addrs []string
-		err   error
+	addrs, err := source(ctx, args)
+	if err != nil {
+		return nil, fmt.Errorf("ask %s: %w", name, err)
 	}
-	answered := make(chan answer, 1)
-	go func() { // providers take no context
-		addrs, err := source.Addrs(args, log.New(io.Discard, "", 0))
-		if err == nil && len(addrs) == 0 {
-			err = fmt.Errorf("%s lists no matching instance", name)
-		}
-		answered <- answer{addrs, err}
-	}()
-	select {
-	case a := <-answered:
-		return a.addrs, a.err
-	case <-ctx.Done():
-		return nil, fmt.Errorf("ask %s: %w", name, ctx.Err())
+	if len(addrs) == 0 {
+		return nil, fmt.Errorf("%s lists no matching instance", name)
 	}
+	return addrs, nil
 }
 
 // Validate returns the error that Discover would give without asking the provider.
@@ -67,7 +52,7 @@ func Validate(spec string) error {
 func providerNamed(name string) (provider, error) {
 	switch name {
 	case "aws":
-		return &aws.Provider{}, nil
+		return discoverAWS, nil
 	case "azure", "gce", "k8s":
 		return largeProvider(name)
 	}
