@@ -116,6 +116,7 @@ func Start(sources *config.Sources, output io.Writer) (*Agent, error) {
 		a.writePIDFile,
 	} {
 		if err := start(); err != nil {
+			a.end(err)
 			a.Close()
 			return nil, err
 		}
@@ -142,6 +143,9 @@ func (a *Agent) Err() error {
 
 // Close stops every part. Without a Leave first, peers see this agent fail.
 func (a *Agent) Close() {
+	if err := a.Err(); err != nil && a.stops != nil {
+		a.logger.Error("the agent cannot go on", "error", err) // its caller tells only the terminal
+	}
 	for _, stop := range slices.Backward(a.stops) {
 		stop()
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"muster/internal/logging"
@@ -26,18 +25,15 @@ type Log struct {
 type sink struct {
 	name  string
 	queue *logging.Queue
-	slow  atomic.Bool // a write is overdue, so nobody waits for the next
 }
 
 // AddSink has events written to out, which Close closes. Call it before Record.
 func (l *Log) AddSink(name string, out io.WriteCloser) {
 	s := &sink{name: name}
 	s.queue = logging.NewQueue(logging.Output{
-		Name: "audit." + name, MaxQueuedBytes: maxQueuedBytes, Close: out.Close,
+		Name: "audit." + name, MaxQueuedBytes: maxQueuedBytes, Patience: writeTimeout, Close: out.Close,
 		Write: func(line logging.Line) error {
-			began := time.Now()
 			_, err := out.Write(line.Text)
-			s.slow.Store(time.Since(began) >= writeTimeout)
 			return err
 		},
 		Gap:    func(lost int) logging.Line { return logging.Line{Text: encode(Event{Type: Gap, Lost: lost})} },
@@ -52,18 +48,10 @@ func (l *Log) AddSink(name string, out io.WriteCloser) {
 func (l *Log) Record(event Event) {
 	text := encode(event)
 	for _, s := range l.sinks {
-		written := make(chan struct{})
-		if !s.queue.Add(logging.Line{Text: text, Written: written}) {
+		if s.queue.Add(logging.Line{Text: text}) {
+			s.queue.Flush()
+		} else {
 			l.Logger.Error("the audit log is losing events, since its sink does not keep up", "sink", s.name)
-			continue
-		}
-		if s.slow.Load() {
-			continue
-		}
-		select {
-		case <-written:
-		case <-time.After(writeTimeout):
-			s.slow.Store(true)
 		}
 	}
 }

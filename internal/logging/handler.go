@@ -28,7 +28,7 @@ func (h *handler) Handle(_ context.Context, record slog.Record) error {
 		attrs = appendAttr(attrs, h.group, attr)
 		return true
 	})
-	h.log.add(newEntry(record.Level, h.module, clip(record.Message), attrs))
+	h.log.record(newEntry(record.Level, h.module, clip(record.Message), attrs))
 	return nil
 }
 

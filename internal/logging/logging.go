@@ -42,7 +42,7 @@ type Options struct {
 	SyslogFacility string      // off if empty
 }
 
-// Log is the destination of an agent's loggers. Logging never waits for an output.
+// Log is the destination of an agent's loggers. Only an error waits for the outputs, and briefly.
 type Log struct {
 	json bool
 	// wanted is the lowest level that the outputs or any monitor take.
@@ -105,6 +105,16 @@ func (l *Log) Close() error {
 	}
 	closing.Wait()
 	return errors.Join(errs...)
+}
+
+// record has an error written before it returns, since a crash may follow.
+func (l *Log) record(e *entry) {
+	l.add(e)
+	if e.level >= slog.LevelError {
+		for _, output := range l.outputs {
+			output.Flush()
+		}
+	}
 }
 
 func (l *Log) add(e *entry) {

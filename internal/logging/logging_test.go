@@ -30,8 +30,7 @@ func capture(t *testing.T, opts Options) (*Log, func() []string) {
 	}
 	t.Cleanup(func() { log.Close() })
 	return log, func() (lines []string) {
-		written := make(chan struct{})
-		if log.outputs[0].Add(Line{Written: written}) {
+		if written := log.outputs[0].latest(); written != nil {
 			<-written
 		}
 		for line := range strings.Lines(out.take()) {

@@ -4,12 +4,17 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"time"
 
 	gsyslog "github.com/hashicorp/go-syslog"
 )
 
-// maxQueuedBytes is how far each output may fall behind before it loses lines.
-const maxQueuedBytes = 1 << 20
+const (
+	// maxQueuedBytes is how far each output may fall behind before it loses lines.
+	maxQueuedBytes = 1 << 20
+	// errorPatience is how long an error waits to be written.
+	errorPatience = 20 * time.Millisecond
+)
 
 // openOutputs gives each output its own queue, so that one that is stuck stops no other.
 func (l *Log) openOutputs(opts Options) error {
@@ -42,7 +47,7 @@ func writeTo(w io.Writer) func(Line) error {
 func (l *Log) addOutput(name string, write func(Line) error, closeOutput func() error) {
 	failing := false
 	l.outputs = append(l.outputs, NewQueue(Output{
-		Name: name, MaxQueuedBytes: maxQueuedBytes, Close: closeOutput,
+		Name: name, MaxQueuedBytes: maxQueuedBytes, Patience: errorPatience, Close: closeOutput,
 		Write: func(line Line) error {
 			err := write(line)
 			if err == nil {
@@ -58,7 +63,7 @@ func (l *Log) addOutput(name string, write func(Line) error, closeOutput func() 
 		Failed: func(err error) {
 			if !failing {
 				failing = true
-				l.Logger().Error("cannot write to "+name, "error", err)
+				l.add(newEntry(slog.LevelError, "agent", "cannot write to "+name, []slog.Attr{slog.String("error", err.Error())}))
 			}
 		},
 	}))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
@@ -14,9 +15,8 @@ const drainTimeout = 2 * time.Second
 
 // Line is one line for an output, with its newline.
 type Line struct {
-	Text    []byte
-	Level   slog.Level
-	Written chan<- struct{} // if set, it is closed once the output has taken or refused the line
+	Text  []byte
+	Level slog.Level
 }
 
 // Output is somewhere that lines go. One goroutine calls its functions.
@@ -24,8 +24,10 @@ type Output struct {
 	Name string
 	// MaxQueuedBytes may wait behind the lines that are being written.
 	MaxQueuedBytes int
-	Write          func(Line) error
-	Close          func() error // may be nil
+	// Patience is how long Flush waits.
+	Patience time.Duration
+	Write    func(Line) error
+	Close    func() error // may be nil
 	// Gap returns the line that stands where some were lost.
 	Gap func(lost int) Line
 	// Failed hears of each write that fails. It may be nil.
@@ -38,12 +40,15 @@ type Queue struct {
 	output Output
 	wake   chan struct{}
 	done   chan error
+	slow   atomic.Bool // the output is behind, so nobody waits for it
 
 	mu      sync.Mutex
 	lines   []Line
 	bytes   int
 	dropped int // after those lines
 	closed  bool
+	// written is closed once the latest batch of lines has been written or refused.
+	written chan struct{}
 }
 
 // NewQueue starts writing to an output. Close the result.
@@ -63,10 +68,33 @@ func (q *Queue) Add(line Line) bool {
 		q.countLoss()
 		return false
 	}
+	if len(q.lines) == 0 {
+		q.written = make(chan struct{})
+	}
 	q.lines = append(q.lines, line)
 	q.bytes += len(line.Text)
 	q.signal()
 	return true
+}
+
+// Flush waits for the lines that have been added, so that a crash cannot lose them. Once
+// the output has outlasted its Patience, nobody waits until it keeps up again.
+func (q *Queue) Flush() {
+	written := q.latest()
+	if written == nil || q.slow.Load() {
+		return
+	}
+	select {
+	case <-written:
+	case <-time.After(q.output.Patience):
+		q.slow.Store(true)
+	}
+}
+
+func (q *Queue) latest() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.written
 }
 
 func (q *Queue) countLoss() {
@@ -80,13 +108,13 @@ func (q *Queue) signal() {
 	}
 }
 
-func (q *Queue) take() (lines []Line, dropped int, closed bool) {
+func (q *Queue) take() (lines []Line, written chan struct{}, dropped int, closed bool) {
 	<-q.wake
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	lines, dropped = q.lines, q.dropped
 	q.lines, q.bytes, q.dropped = nil, 0, 0
-	return lines, dropped, q.closed
+	return lines, q.written, dropped, q.closed
 }
 
 func (q *Queue) run() {
@@ -97,12 +125,17 @@ func (q *Queue) run() {
 		}
 	}
 	for {
-		lines, dropped, closed := q.take()
+		lines, written, dropped, closed := q.take()
+		began := time.Now()
 		for _, line := range lines {
 			markGap()
 			if !q.write(line) {
 				lost++
 			}
+		}
+		if len(lines) > 0 {
+			q.slow.Store(time.Since(began) >= q.output.Patience)
+			close(written)
 		}
 		lost += dropped
 		markGap()
@@ -117,9 +150,6 @@ func (q *Queue) run() {
 }
 
 func (q *Queue) write(line Line) bool {
-	if line.Written != nil {
-		defer close(line.Written)
-	}
 	err := q.output.Write(line)
 	if err != nil {
 		q.countLoss()

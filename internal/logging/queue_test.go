@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"muster/internal/testutil"
 )
@@ -81,6 +82,36 @@ func TestStuckOutputStopsNoOther(t *testing.T) {
 			return fmt.Errorf("the file holds %q", text)
 		}
 		return nil
+	})
+}
+
+func TestAnErrorIsWrittenBeforeACrashCanFollow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out := &pipe{stuck: make(chan struct{})}
+		log, _ := New(Options{Output: out})
+		defer log.Close()
+		time.AfterFunc(errorPatience/2, func() { close(out.stuck) })
+		log.Logger().Info("before")
+		log.Logger().Error("fatal")
+		if text := out.take(); !strings.Contains(text, "before") || !strings.Contains(text, "fatal") {
+			t.Errorf("got %q", text)
+		}
+	})
+}
+
+func TestStuckOutputDelaysOneError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out := &pipe{stuck: make(chan struct{})}
+		log, _ := New(Options{Output: out})
+		defer log.Close()
+		defer close(out.stuck)
+		began := time.Now() // on the test's own clock
+		for i := range 100 {
+			log.Logger().Error("failed", "n", i)
+		}
+		if waited := time.Since(began); waited != errorPatience {
+			t.Errorf("errors waited %v", waited)
+		}
 	})
 }
 
