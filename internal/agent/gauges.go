@@ -29,6 +29,7 @@ func (a *Agent) sampleRaft() {
 	if a.consensus.Leading() {
 		leading = 1
 	}
+	a.metrics.SetLeading(leading == 1)
 	metrics.SetGauge([]string{"server", "isLeader"}, leading)
 	metrics.SetGauge([]string{"rpc", "queries_blocking"}, float32(a.server.BlockedQueries()))
 	// Raft sets this only on a leader and at a change, so it would go stale or expire.

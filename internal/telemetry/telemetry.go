@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
@@ -50,6 +51,8 @@ type Telemetry struct {
 	prometheus http.Handler // nil if it is off
 	dogStatsd  *dogStatsd   // nil if it is off
 
+	following atomic.Bool // see SetLeading
+
 	mu       sync.Mutex
 	samplers []func()
 }
@@ -79,7 +82,7 @@ func New(opts Options) (*Telemetry, error) {
 		}
 		sinks = append(sinks, sink)
 		// One metric whose name Prometheus refuses must not take the rest with it.
-		t.prometheus = promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+		t.prometheus = promhttp.HandlerFor(t.withoutStaleGauges(registry), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	}
 	if t.metrics, err = metrics.NewGlobal(conf, append(sinks, t.memory)); err != nil {
 		return nil, err
