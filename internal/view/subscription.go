@@ -2,10 +2,13 @@ package view
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/op"
 	"muster/internal/pace"
 	"muster/internal/rpc"
 )
@@ -126,10 +129,25 @@ func (e *entry) reconnect(ctx context.Context, s *subscription, mode rpc.Mode, e
 		select {
 		case turns <- struct{}{}:
 			_, err = e.fetch(ctx, rpc.Request{Mode: mode})
+			if err != nil && e.tokenUnknownAtHome(ctx) {
+				e.discard(err) // readers get the outage, since only that datacenter can refuse them
+			}
 			<-turns
 		case <-ctx.Done():
 		}
 	}
+}
+
+// tokenUnknownAtHome reports whether this is a copy of another datacenter's data, under
+// a token that the agent's own does not have. It may have been deleted during the outage.
+func (e *entry) tokenUnknownAtHome(ctx context.Context) bool {
+	if e.key.datacenter == "" || e.key.token == "" || e.source.info().Public != "" {
+		return false
+	}
+	opts := Options{Options: rpc.Options{Token: e.key.token, Mode: rpc.Stale}, Cached: true}
+	_, err := Get(ctx, e.cache, op.ResolveToken, opts, op.None{})
+	// Only an error's kind and text cross the network.
+	return errors.Is(err, model.ErrDenied) && strings.Contains(err.Error(), model.ErrUnknownToken.Error())
 }
 
 // retryTurns returns the semaphore of a group.
