@@ -28,21 +28,24 @@ type Options struct {
 // were relaxed.
 const settleTime = 3 * time.Second
 
-// Floor is the laxest mode that an agent may act on. One goroutine may call Follow
-// and Save, and any may call the rest.
+// Floor is the laxest mode that an agent may act on. One goroutine may call Follow,
+// FollowState and Save, and any may call the rest.
 type Floor struct {
 	opts Options
 	mode atomic.Uint32
 	kept atomic.Uint32
 
-	saved     Mode
+	relaxed atomic.Bool // ACLs were turned off on purpose
+	exposed atomic.Bool // they were not, and the state holds ACL records
+
+	saved     Mode      // zero if there is no file
 	restarted bool      // an earlier run saved a floor
 	risen     time.Time // since when mode has been above kept
 }
 
 // Open reads the floor that the agent had when it last ran.
 func Open(opts Options) (*Floor, error) {
-	f := &Floor{opts: opts, saved: Off}
+	f := &Floor{opts: opts}
 	text, err := os.ReadFile(opts.File)
 	switch at := slices.Index(names[:], strings.TrimSpace(string(text))); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -54,6 +57,7 @@ func Open(opts Options) (*Floor, error) {
 		f.saved, f.restarted = Mode(at), true
 	}
 	f.set(f.saved, f.saved)
+	f.relaxed.Store(opts.AllowDowngrade || f.saved == Off)
 	return f, nil
 }
 
@@ -66,7 +70,12 @@ func (f *Floor) set(mode, kept Mode) {
 }
 
 // Mode returns the floor, which is never below the agent's own mode.
-func (f *Floor) Mode() Mode { return Mode(f.mode.Load()) }
+func (f *Floor) Mode() Mode {
+	if f.exposed.Load() {
+		return Deny // the state does not say which default_policy it had
+	}
+	return Mode(f.mode.Load())
+}
 
 // Kept returns the floor that is saved and advertised. It may follow Mode by settleTime.
 func (f *Floor) Kept() Mode { return Mode(f.kept.Load()) }
@@ -82,7 +91,7 @@ func (f *Floor) Follow(members []model.Member, peers []model.Peer, now time.Time
 		}
 		return
 	}
-	if f.Mode() == kept {
+	if Mode(f.mode.Load()) == kept {
 		f.risen = now
 	}
 	if !f.restarted || now.Sub(f.risen) >= settleTime {
@@ -91,10 +100,11 @@ func (f *Floor) Follow(members []model.Member, peers []model.Peer, now time.Time
 	f.set(mode, kept)
 }
 
-// Save writes the floor for the next run, if it has changed.
+// Save writes the floor for the next run, if it has changed. The file says "off" only
+// where ACLs were turned off on purpose.
 func (f *Floor) Save() error {
 	mode := f.Kept()
-	if f.opts.File == "" || mode == f.saved {
+	if f.opts.File == "" || mode == f.saved || mode == Off && f.saved == 0 && !f.relaxed.Load() {
 		return nil
 	}
 	if err := disk.WriteFile(f.opts.File, []byte(mode.String()+"\n")); err != nil {
@@ -107,6 +117,9 @@ func (f *Floor) Save() error {
 // Objection says how the agent's settings fall short of its floor, and what mends
 // that. It is nil if they do not.
 func (f *Floor) Objection() error {
+	if f.exposed.Load() {
+		return ErrExposed
+	}
 	floor := f.Mode()
 	if floor == f.opts.Own {
 		return nil

@@ -5,6 +5,9 @@
 // disk, so the floor survives every server restarting with the setting forgotten.
 // An agent whose own mode is below its floor checks tokens by the floor, and a
 // server also stands aside.
+//
+// Release 0.1.0 kept no floor, and a backup has none. There, ACL records in the
+// state show that ACLs were on.
 package aclmode
 
 import (

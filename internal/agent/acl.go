@@ -66,7 +66,6 @@ func (a *Agent) startACLs() error {
 	if a.cfg.Server {
 		a.authority = auth.NewAuthority(a.resolver, a.consensus.Leading)
 	}
-	a.readvertise()
 	if a.ownACLMode() != aclmode.Deny {
 		a.background(a.followACLFloor)
 	}
@@ -155,6 +154,9 @@ func (a *Agent) rights(ctx context.Context, token string) (*acl.Rights, error) {
 // serverRights resolves a token against a server's own state.
 func (a *Agent) serverRights(s *state.Snapshot, token string) (*acl.Rights, error) {
 	if a.floor.Mode() == aclmode.Off {
+		if a.exposes(s) { // the floor has not caught up with the state yet
+			return nil, model.ErrNoLeader.Errorf("%w", aclmode.ErrExposed)
+		}
 		return acl.Unrestricted, nil
 	}
 	defer metrics.MeasureSince(resolveTimer, time.Now())

@@ -8,9 +8,10 @@ import (
 	"muster/internal/acl"
 	"muster/internal/aclmode"
 	"muster/internal/model"
+	"muster/internal/state"
 )
 
-// floorPoll notices what gossip does not announce: the Raft configuration, and time passing.
+// floorPoll notices what gossip does not announce: the Raft configuration, the state, and time passing.
 const floorPoll = time.Second
 
 func (a *Agent) ownACLMode() aclmode.Mode {
@@ -56,17 +57,20 @@ func (a *Agent) objectToACLMode() {
 // followACLFloor keeps the floor in step with the servers until ctx ends.
 func (a *Agent) followACLFloor(ctx context.Context) {
 	for ctx.Err() == nil {
-		changed, mode, kept := a.lan.Changed(), a.floor.Mode(), a.floor.Kept()
-		var peers []model.Peer
+		changed, mode, advertised := a.lan.Changed(), a.floor.Mode(), a.floor.Advertised()
 		var poll <-chan time.Time
-		if a.cfg.Server {
-			peers, poll = a.consensus.Peers(), time.After(floorPoll)
+		if members := a.lan.All(); a.cfg.Server {
+			peers := a.consensus.Peers()
+			a.floor.Follow(members, peers, time.Now())
+			a.floor.FollowState(a.store.Snapshot().HasACLRecords(), members, peers)
+			poll = time.After(floorPoll)
+		} else {
+			a.floor.Follow(members, nil, time.Now())
 		}
-		a.floor.Follow(a.lan.All(), peers, time.Now())
 		if a.floor.Mode() != mode {
 			a.objectToACLMode()
 		}
-		if a.floor.Kept() != kept {
+		if a.floor.Advertised() != advertised {
 			a.readvertise()
 		}
 		a.saveACLFloor()
@@ -77,6 +81,9 @@ func (a *Agent) followACLFloor(ctx context.Context) {
 		}
 	}
 }
+
+// exposes reports whether serving a state would show its ACL records to anyone, unasked.
+func (a *Agent) exposes(s *state.Snapshot) bool { return a.floor.OffUnasked() && s.HasACLRecords() }
 
 // raiseToFloor takes from rights what only this agent's own default_policy gives.
 func (a *Agent) raiseToFloor(rights *acl.Rights, err error) (*acl.Rights, error) {

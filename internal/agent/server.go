@@ -58,7 +58,6 @@ func (a *Agent) advertiseServer(self *model.Member) {
 	self.Server = &model.ServerInfo{
 		RPCPort:     a.cfg.RPC.Advertise.Port(),
 		WANPort:     a.cfg.WAN.Advertise.Port(),
-		TLS:         a.tls.AcceptsTLS(),
 		ReadReplica: a.cfg.Raft.ReadReplica,
 		Zone:        a.cfg.Node.Meta[a.cfg.Autopilot.RedundancyZoneTag],
 	}
@@ -67,6 +66,7 @@ func (a *Agent) advertiseServer(self *model.Member) {
 	} else {
 		self.Server.Expect = expect
 	}
+	a.advertiseSecurity(self)
 	a.consensus.Advertise(self)
 }
 
@@ -77,6 +77,7 @@ func (a *Agent) startServer() error {
 	a.server = server.New(server.Options{
 		Store: a.store, Log: a.consensus, Router: a.router, Rights: a.serverRights, Logger: a.named("server"),
 		Admit: a.limits.requests.Admit, Audit: a.audit, WhyNoLeader: a.whyNoLeader, LeadersRights: a.rights,
+		Exposes: a.exposes,
 	})
 	a.router.SetLocal(a.server)
 	a.mux = rpc.NewMux(rpc.MuxOptions{

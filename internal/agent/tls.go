@@ -67,7 +67,7 @@ func (a *Agent) prepareTLS(cfg *config.Config) (apply func(), err error) {
 // advertiseSecurity fills in what a server says in gossip of its TLS and its ACLs.
 func (a *Agent) advertiseSecurity(self *model.Member) {
 	self.Server.TLS, self.Server.NamedCert = a.tls.AcceptsTLS(), a.tls.HasServerName()
-	self.Server.ACLMode = uint8(a.floor.Kept())
+	self.Server.ACLMode = uint8(a.floor.Advertised())
 }
 
 func (a *Agent) readvertise() {

@@ -60,10 +60,13 @@ func (a *Authority) RightsIn(s *state.Snapshot, secret string) (*acl.Rights, err
 	} else if err == nil {
 		rights, err = a.elsewhere(s, secret)
 	}
-	if err != nil && secret == "" {
-		return (&acl.Grant{Accessor: model.AnonymousAccessor}).In(a.Datacenter, a.Defaults), nil
+	switch {
+	case err == nil || secret != "":
+		return rights, err
+	case !a.IsPrimary():
+		return acl.Unverified().In(a.Datacenter, a.Defaults), nil
 	}
-	return rights, err
+	return (&acl.Grant{Accessor: model.AnonymousAccessor}).In(a.Datacenter, a.Defaults), nil
 }
 
 // Rights is Resolver.Rights, straight from the state for a token that is there.

@@ -13,8 +13,13 @@ import (
 
 // Import stores records from Consul, and replies with those that clash with others.
 var Import = write(Write[model.ImportBatch, []model.Refusal]{
-	Name:  "Import.Apply",
-	Allow: requires[model.ImportBatch](acl.ACL, acl.Write),
+	Name: "Import.Apply",
+	Allow: func(rights *acl.Rights, _ *state.Snapshot, batch model.ImportBatch) error {
+		if slices.ContainsFunc(batch.Put, func(r model.ImportRecord) bool { return r.Policy != nil || r.Role != nil || r.Token != nil }) {
+			return requireACL(rights, acl.Write)
+		}
+		return rights.Require(acl.ACL, "", acl.Write)
+	},
 	Prepare: func(_ *state.Snapshot, batch model.ImportBatch) (_ model.ImportBatch, err error) {
 		for _, ref := range batch.Remove {
 			err = cmp.Or(err, validateImportKind(ref.Kind))

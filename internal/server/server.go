@@ -45,6 +45,8 @@ type Options struct {
 	Rights func(s *state.Snapshot, token string) (*acl.Rights, error)
 	// LeadersRights resolves a token as the leader does, for a server that is behind.
 	LeadersRights func(ctx context.Context, token string) (*acl.Rights, error)
+	// Exposes reports whether serving a state would show its tokens to anyone. It may be nil.
+	Exposes func(*state.Snapshot) bool
 	// Admit may refuse an operation that this server is about to serve. It may be nil.
 	Admit func(op.Info) error
 	Audit *audit.Log // may be nil
@@ -173,5 +175,16 @@ func (s *Server) authorize(operation op.Operation, snapshot *state.Snapshot, tok
 	if err != nil {
 		return nil, err
 	}
-	return rights, operation.Authorize(rights, snapshot, body)
+	err = operation.Authorize(rights, snapshot, body)
+	if err == nil && rights.Unverified() && filters(operation.Info()) {
+		return nil, errUnverified // an empty result would say that nothing exists
+	}
+	return rights, err
 }
+
+// filters reports whether an operation that needs no right shows only what the caller may see.
+func filters(info op.Info) bool {
+	return info.ReadOnly && info.Public == "" && info.Name != op.ResolveToken.Name
+}
+
+var errUnverified = model.ErrFailed.Errorf("the anonymous token cannot be checked, since the primary datacenter does not answer")

@@ -64,6 +64,10 @@ func (s *Server) restore(ctx context.Context, log Restorer, upload op.Upload, re
 	if err != nil {
 		return none, model.KindOf(err).Errorf("nothing was restored: %w", err)
 	}
+	if s.Exposes != nil && s.Exposes(archive.State) {
+		return none, model.ErrInvalid.Errorf("nothing was restored: the archive is of a cluster with ACLs, and these servers have them off, " +
+			"so anyone could read its tokens: restart them with acl.enabled = true, or with acl.allow_downgrade = true if that is meant")
+	}
 	// The upload is spent, so no error may have the caller's agent try again by itself.
 	switch err := replace(ctx, archive.State); {
 	case err == nil:
