@@ -73,6 +73,7 @@ func (l listener) Accept() (net.Conn, error) {
 			return accepted, err
 		}
 		if counted := l.conns.count(tcp); counted != nil {
+			boundUnsent(tcp)
 			return counted, nil
 		}
 		tcp.Close()
