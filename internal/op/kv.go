@@ -17,7 +17,6 @@ var GetKey = read(Read[string, *model.KVEntry]{
 // ListKeys reads every entry with a prefix.
 var ListKeys = read(Read[string, []*model.KVEntry]{
 	Name:  "KV.List",
-	Scan:  true,
 	Topic: state.KeyPrefixTopic,
 	Allow: allowListing,
 	Run:   func(s *state.Snapshot, prefix string) ([]*model.KVEntry, error) { return s.KeysUnder(prefix), nil },
@@ -32,7 +31,6 @@ type KeyNamesRequest struct{ Prefix, Separator string }
 // ListKeyNames reads keys without their values.
 var ListKeyNames = read(Read[KeyNamesRequest, []string]{
 	Name:  "KV.ListNames",
-	Scan:  true,
 	Topic: func(q KeyNamesRequest) state.Topic { return state.KeyPrefixTopic(q.Prefix) },
 	Allow: func(rights *acl.Rights, q KeyNamesRequest) error { return allowListing(rights, q.Prefix) },
 	// A folder shows only if a key inside it is readable, so filter before cutting.

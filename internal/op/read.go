@@ -18,8 +18,6 @@ type Read[Q, R any] struct {
 	Topic func(Q) state.Topic
 	// Pace is the least time between two results for watchers, for a read that is costly.
 	Pace time.Duration
-	// Scan marks a read that walks any number of records, even to find its index.
-	Scan bool
 	// Allow refuses the whole request.
 	Allow func(*acl.Rights, Q) error
 	Run   func(*state.Snapshot, Q) (R, error)
@@ -44,7 +42,6 @@ func read[Q, R any](r Read[Q, R]) *Read[Q, R] {
 type Query interface {
 	Operation
 	TopicOf(request any) state.Topic
-	Scans() bool
 	// Answer runs the read. If since is not 0 the caller holds the result at that
 	// index, and may get a delta.
 	Answer(s *state.Snapshot, rights *acl.Rights, request any, since uint64) (Answer, error)
@@ -72,9 +69,6 @@ func (r *Read[Q, R]) Authorize(rights *acl.Rights, _ *state.Snapshot, request an
 
 // TopicOf implements Query.
 func (r *Read[Q, R]) TopicOf(request any) state.Topic { return r.Topic(request.(Q)) }
-
-// Scans implements Query.
-func (r *Read[Q, R]) Scans() bool { return r.Scan }
 
 // Answer implements Query.
 func (r *Read[Q, R]) Answer(s *state.Snapshot, rights *acl.Rights, request any, since uint64) (answer Answer, err error) {

@@ -29,7 +29,7 @@ var errBehind = errors.New("this server is behind the caller")
 // and asked to.
 func (s *Server) read(ctx context.Context, query op.Query, request rpc.Request, body any) (rpc.Reply, error) {
 	if request.Wait <= 0 {
-		return s.answer(query, request, body)
+		return s.answer(ctx, query, request, body)
 	}
 	watch := s.Store.Watch(query.TopicOf(body), state.RightsTopic, state.SecretTopic(request.Token))
 	defer watch.Close()
@@ -42,7 +42,7 @@ func (s *Server) read(ctx context.Context, query op.Query, request rpc.Request, 
 		return rpc.Reply{}, model.ErrNoLeader
 	}
 	for {
-		reply, err := s.answer(query, request, body)
+		reply, err := s.answer(ctx, query, request, body)
 		if err != nil || !reply.Unchanged {
 			return reply, err
 		}
@@ -50,7 +50,7 @@ func (s *Server) read(ctx context.Context, query op.Query, request rpc.Request, 
 		case <-watch.C:
 		case <-s.recheck(request.Token, reply.Expires):
 		case <-timeout.C:
-			return s.answer(query, request, body)
+			return s.answer(ctx, query, request, body)
 		case <-roleChanged:
 			// This server may have stopped hearing of changes: let the caller choose again.
 			if request.Mode != rpc.Stale {
@@ -74,7 +74,7 @@ func (s *Server) recheck(token string, expires time.Time) <-chan time.Time {
 	return nil
 }
 
-func (s *Server) answer(query op.Query, request rpc.Request, body any) (reply rpc.Reply, _ error) {
+func (s *Server) answer(ctx context.Context, query op.Query, request rpc.Request, body any) (reply rpc.Reply, _ error) {
 	snapshot := s.Store.Snapshot()
 	rights, err := s.authorize(query, snapshot, request.Token, body)
 	if have := request.Have; have.AsOf > snapshot.LastIndex() && (err != nil || have.History != s.history(snapshot)) && !s.Log.Leading() {
@@ -83,12 +83,15 @@ func (s *Server) answer(query op.Query, request rpc.Request, body any) (reply rp
 	if err != nil {
 		return reply, err
 	}
-	if query.Scans() {
-		limit.BeginScan()
+	topic := query.TopicOf(body)
+	if snapshot.Wide(topic) {
+		if err := limit.BeginScan(ctx); err != nil {
+			return reply, err
+		}
 		defer limit.EndScan()
 	}
 	reply.Expires = rights.Expires()
-	have, now := request.Have, s.version(snapshot, rights, query.TopicOf(body))
+	have, now := request.Have, s.version(snapshot, rights, topic)
 	sameHistory := have.History == now.History
 	if sameHistory && have.AsOf > now.AsOf {
 		// The caller has seen further than this server, and must not go back.
