@@ -4,9 +4,6 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"muster/internal/heap"
-	"muster/internal/model"
 )
 
 const (
@@ -30,6 +27,15 @@ func NewAnswers() Answers {
 	}
 }
 
+// NewPeerAnswers returns the part of such budgets that one connection may hold, so
+// that a peer on a slow link cannot fill them with answers that wait for each other.
+func NewPeerAnswers() Answers {
+	return Answers{
+		medium: NewBudget("answers to one agent", 4<<20, answerTimeout),
+		large:  NewBudget("large answers to one agent", 8<<20, answerTimeout),
+	}
+}
+
 // For returns the budget of an answer that takes size bytes of memory.
 func (a Answers) For(size int64) *Budget {
 	if size > largeAnswer {
@@ -42,7 +48,7 @@ func (a Answers) For(size int64) *Budget {
 type turn struct {
 	answers Answers
 	peer    Transfer
-	// heapRoom, unless it is zero, is how large the heap may be for a large answer.
+	// heapRoom, unless it is zero, is how large the heap may be to watch a large result.
 	heapRoom int64
 
 	mu    sync.Mutex
@@ -70,12 +76,6 @@ func AwaitTurn(ctx context.Context, size int64) error {
 	t.hold(nil) // two callers that each waited with a share could wait for each other
 	share, err := t.answers.For(size).Take(ctx, size, &t.peer)
 	t.hold(share)
-	if err == nil && t.lacksRoom(size) {
-		t.hold(nil)
-		countRefusal()
-		return model.ErrRateLimited.Errorf(
-			"rate limit exceeded, try again later: this agent has too little of its %d MiB of memory left to watch another large result", heap.Limit()>>20)
-	}
 	return err
 }
 
@@ -91,12 +91,6 @@ func EndTurn(ctx context.Context) {
 	if t, ok := ctx.Value(turnKey{}).(*turn); ok {
 		t.hold(nil)
 	}
-}
-
-// lacksRoom counts the answer itself as half of the room at most, so that an agent with
-// little else in memory watches a result of any size.
-func (t *turn) lacksRoom(size int64) bool {
-	return t.heapRoom > 0 && size > largeAnswer && heap.Exceeds(t.heapRoom-min(size, t.heapRoom/2))
 }
 
 // covers allows for two estimates of one answer to differ.

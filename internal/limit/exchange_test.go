@@ -201,7 +201,7 @@ func TestALargeResultIsNotWatchedWhenMemoryIsShort(t *testing.T) {
 		{"/?index=1", largeAnswer, true}, {"/?%69ndex=1", largeAnswer, true}, {"/?index=1", 2 * Small, false}, {"/", largeAnswer, false},
 	} {
 		limits.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-			if err := AwaitTurn(r.Context(), c.size); errors.Is(err, model.ErrRateLimited) != c.refused {
+			if err := AdmitWatch(r.Context(), c.size, false); errors.Is(err, model.ErrRateLimited) != c.refused {
 				t.Errorf("%+v: %v", c, err)
 			}
 		})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, c.target, nil))

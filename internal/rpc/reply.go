@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 
+	"muster/internal/codec"
 	"muster/internal/limit"
 	"muster/internal/model"
 	"muster/internal/op"
@@ -35,6 +36,11 @@ func (r *Router) inTurn(ctx context.Context, info op.Info, request Request) (Rep
 	if err := limit.AwaitTurn(ctx, size); err != nil {
 		return Reply{}, err
 	}
+	if request.Have == (Version{}) { // a result that replaces a copy adds none
+		if err := limit.AdmitWatch(ctx, size, false); err != nil {
+			return Reply{}, err
+		}
+	}
 	request.MaxReply = 0
 	return r.persist(ctx, info, request)
 }
@@ -62,8 +68,14 @@ func (s *serverConn) refuse(call uint64, err error) { s.reply(s.link.ctx, call, 
 
 // reply encodes a large reply only in its turn, which lasts until the peer has read it.
 func (s *serverConn) reply(ctx context.Context, call uint64, reply sizedReply) {
-	f, share, err := s.encode(ctx, reply)
-	defer share.Release()
+	s.link.awaitRoom()
+	own, shared, err := s.awaitTurn(ctx, reply)
+	defer own.Release()
+	defer shared.Release()
+	var f frame
+	if err == nil {
+		f, err = reply.encode()
+	}
 	if err != nil {
 		if ctx.Err() == nil {
 			s.refuse(call, err)
@@ -79,21 +91,33 @@ func (s *serverConn) reply(ctx context.Context, call uint64, reply sizedReply) {
 	}
 }
 
-func (s *serverConn) encode(ctx context.Context, reply sizedReply) (f frame, share *limit.Share, err error) {
-	s.link.awaitRoom()
-	body := reply.Body
-	if reply.size > limit.Small {
-		share, err = memory().replies.For(reply.size).Take(ctx, reply.size, &s.link.writing)
-		if err != nil {
-			// The handler has run, so a write must not be taken for refused.
-			return f, nil, model.ErrUncertain.Errorf("the reply found no memory: %w", err)
-		}
-		if body != nil {
-			if body, err = encodeSized(body, reply.size); err != nil {
-				return f, share, err
-			}
+// awaitTurn takes a share of the connection's budget and then of the server's. Either
+// may be nil.
+func (s *serverConn) awaitTurn(ctx context.Context, reply sizedReply) (own, shared *limit.Share, err error) {
+	size := reply.size
+	if size <= limit.Small {
+		return nil, nil, nil
+	}
+	// A reply that is passed on is in memory already, so it waits where a stalled peer is dropped.
+	if _, passedOn := reply.Body.(codec.Raw); !passedOn {
+		own, err = s.replies.For(size).Take(ctx, size, nil)
+	}
+	if err == nil {
+		shared, err = memory().replies.For(size).Take(ctx, size, &s.link.writing)
+	}
+	if err != nil {
+		// The handler has run, so a write must not be taken for refused.
+		err = model.ErrUncertain.Errorf("the reply found no memory: %w", err)
+	}
+	return own, shared, err
+}
+
+func (r *sizedReply) encode() (_ frame, err error) {
+	body := r.Body
+	if r.size > limit.Small && body != nil {
+		if body, err = encodeSized(body, r.size); err != nil {
+			return frame{}, err
 		}
 	}
-	f, err = newFrame(frameReply, &reply.Reply, body, maxReplySize)
-	return f, share, err
+	return newFrame(frameReply, &r.Reply, body, maxReplySize)
 }

@@ -24,7 +24,7 @@ const maxCallsPerConn = 1 << 16
 func ServeConn(conn net.Conn, handler Handler) {
 	s := &serverConn{
 		link: newLink(conn), handler: handler, from: conn.RemoteAddr().String(),
-		calls: map[uint64]context.CancelFunc{},
+		replies: limit.NewPeerAnswers(), calls: map[uint64]context.CancelFunc{},
 	}
 	s.workers = newWorkers(s.link.ctx)
 	s.link.receive(s.receive)
@@ -36,6 +36,7 @@ type serverConn struct {
 	handler Handler
 	from    string
 	workers *workers
+	replies limit.Answers
 
 	mu    sync.Mutex
 	calls map[uint64]context.CancelFunc

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"muster/internal/limit"
 	"muster/internal/rpc"
 )
 
@@ -12,6 +13,13 @@ import (
 // A result that the subscription brings is later than last, which was as fresh as
 // the reader demanded, so it keeps the same promise.
 func (e *entry) await(ctx context.Context, opts Options, last reading, done func(reading) bool) (reading, error) {
+	// A watcher keeps the copy beyond the cache's bounds. Further watchers add nothing.
+	if !e.watched.Load() {
+		if err := limit.AdmitWatch(ctx, limit.SizeOf(last.value), true); err != nil {
+			return reading{}, err
+		}
+		e.watched.Store(true)
+	}
 	e.mu.Lock()
 	e.watchers++
 	e.follow()

@@ -18,10 +18,11 @@ const staleReuse = 100 * time.Millisecond
 
 // An entry is the agent's copy of one query's result for one token.
 type entry struct {
-	cache  *Cache
-	key    key
-	source source
-	used   atomic.Int64 // the sweep at which it was last read
+	cache   *Cache
+	key     key
+	source  source
+	used    atomic.Int64 // the sweep at which it was last read
+	watched atomic.Bool  // it has been admitted for watching
 
 	// Guarded by the cache's mutex, which is taken before the entry's.
 	class class

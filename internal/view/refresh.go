@@ -3,6 +3,7 @@ package view
 import (
 	"context"
 
+	"muster/internal/limit"
 	"muster/internal/rpc"
 )
 
@@ -35,6 +36,7 @@ func (e *entry) refresh(ctx context.Context, mode rpc.Mode) (reading, error) {
 	f.mode = max(f.mode, mode) // stale readers have entries of their own
 	e.mu.Unlock()
 
+	limit.EndTurn(ctx) // the round trip that is under way may be waiting for it
 	select {
 	case <-f.done:
 		return f.result, f.err
