@@ -48,6 +48,7 @@ type Claimer struct {
 	setWaiting func(bool)
 	log        *slog.Logger
 	reported   report // belongs to Run
+	ownerIndex uint64 // the same; when the node's owner record last changed
 
 	mu        sync.Mutex
 	claim     model.Claim
@@ -151,6 +152,7 @@ func (c *Claimer) followGranted(ctx context.Context, boot model.Boot) {
 			c.setHeld(false)
 			return
 		}
+		c.noticeReturn(next)
 		last = next
 	}
 }
@@ -170,8 +172,27 @@ func (c *Claimer) followDenied(ctx context.Context, boot model.Boot) {
 			c.setHeld(false)
 		}
 		c.setHeld(next.Held)
+		c.noticeReturn(next)
 		last = next
 	}
+}
+
+// noticeReturn has the agent sync when its owner record changes, as it does when
+// the node returns after a failure. The leader has then made its checks critical.
+func (c *Claimer) noticeReturn(holding Holding) {
+	if !holding.Held || holding.Version.Index == c.ownerIndex {
+		return
+	}
+	c.ownerIndex = holding.Version.Index
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.announce()
+}
+
+// announce closes the channel that Held gave out. The caller holds mu.
+func (c *Claimer) announce() {
+	close(c.changed)
+	c.changed = make(chan struct{})
 }
 
 func (c *Claimer) setHeld(held bool) {
@@ -179,8 +200,7 @@ func (c *Claimer) setHeld(held bool) {
 	defer c.mu.Unlock()
 	if c.status.Held != held {
 		c.status.Held = held
-		close(c.changed)
-		c.changed = make(chan struct{})
+		c.announce()
 	}
 }
 

@@ -116,6 +116,21 @@ func TestANodeIsClaimedAgainOnlyWhenTheCatalogMayHaveLostIt(t *testing.T) {
 	})
 }
 
+func TestANodesReturnAsksForASyncButNoClaim(t *testing.T) {
+	play(t, func(f *fixture) {
+		f.answer(granted)
+		f.show(true, 1)
+		_, changed := f.Held()
+		f.show(true, 1)
+		if _, same := f.Held(); same != changed {
+			t.Error("a wait that ran out asked for a sync")
+		}
+		f.holdings <- Holding{Held: true, Version: rpc.Version{History: 1, Index: 2}}
+		<-changed
+		f.expect(true, 1)
+	})
+}
+
 func TestANewcomerWaitsOutOfSightAndSaysWhoHoldsTheName(t *testing.T) {
 	play(t, func(f *fixture) {
 		f.answer(nameHeld, nameHeld, nameHeld)

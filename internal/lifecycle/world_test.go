@@ -57,6 +57,7 @@ type world struct {
 	probes   map[Probe]time.Time // to when their results are due
 	lag      time.Duration       // before gossip shows a new boot
 	acls     bool
+	version  string // of every agent
 	next     time.Time
 	serial   int
 	writes   int
@@ -146,7 +147,7 @@ func (w *world) spread() {
 		case m.reachable() && age >= w.lag && (member.Boot == m.boot || !running[member.Boot]):
 			w.gossip[m.id] = model.Member{
 				Boot: m.boot, Name: m.name, Addr: m.addr, Status: model.MemberAlive, ReapAfter: m.reapAfter, ACLs: w.acls, Server: m.server,
-				Waiting: m.verdict.Outcome == model.ClaimNameHeld && m.verdict.Keeps == "",
+				Version: w.version, Waiting: m.verdict.Outcome == model.ClaimNameHeld && m.verdict.Keeps == "",
 			}
 		case !known || m.reachable() || running[member.Boot] || member.Status != model.MemberAlive:
 		case m.left && member.Boot == m.boot:

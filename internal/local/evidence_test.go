@@ -72,28 +72,35 @@ func TestAfterANodesFailureOnlyALiveTTLStands(t *testing.T) {
 		r.beat("service:web:2", model.Passing, "")
 		r.pass(time.Second)
 		r.must(r.Close())
-		r.must(r.state().NextWithholding(thisBoot).Submit(r.t.Context(), r.catalog.log))
+		r.must(r.state().NextWithholding(thisBoot, true).Submit(r.t.Context(), r.catalog.log))
 		r.open(files(web))
 		r.expect("web service:web:1=critical service:web:2=passing service:web:3=passing service:web:4=critical")
 	})
 }
 
-func TestRegisteringAgainIsAHeartbeatOnlyWithAStatus(t *testing.T) {
+func TestRegisteringAgainIsAHeartbeatOnlyIfItStatesTheStatus(t *testing.T) {
 	plain, stated := named("plain", ttl(time.Minute)), named("stated", ttl(time.Minute))
 	stated.Checks[0].Status = model.Passing
+	vault := named("vault", ttl(time.Minute))
+	vault.Checks[0].Status = model.Critical
 	rigged(t, Config{}, func(r *rig) {
 		r.register(plain)
+		r.register(vault)
 		r.beat("service:plain", model.Passing, "")
+		r.beat("service:vault", model.Passing, "")
+		r.register(vault)
+		r.expect("plain vault service:plain=passing service:vault=passing")
 		for range 3 {
 			r.register(plain)
+			r.register(vault)
 			r.register(stated)
 			r.pass(30 * time.Second)
 		}
-		r.expect("plain stated service:plain=critical service:stated=passing")
+		r.expect("plain stated vault service:plain=critical service:stated=passing service:vault=critical")
 	})
 }
 
-func TestAFailureReachesTheCatalogAfterItsTokenHasExpired(t *testing.T) {
+func TestResultsReachTheCatalogAfterTheirTokenHasExpired(t *testing.T) {
 	web := named("web", ttl(time.Minute))
 	web.Token = "expiring"
 	rigged(t, files(web), func(r *rig) {
@@ -102,10 +109,24 @@ func TestAFailureReachesTheCatalogAfterItsTokenHasExpired(t *testing.T) {
 		r.pass(time.Minute)
 		r.expect("web service:web=critical")
 		r.beat("service:web", model.Passing, "")
-		r.expect("web service:web=critical")
+		r.expect("web service:web=passing")
 		if len(r.Refusals()) != 1 {
 			r.t.Errorf("refusals: %v", r.Refusals())
 		}
+	})
+}
+
+func TestAServiceThatCouldNotMoveIsNotOfferedAtItsOldPort(t *testing.T) {
+	web := named("web", ttl(time.Hour))
+	web.Token = "expiring"
+	rigged(t, files(web), func(r *rig) {
+		r.catalog.change(func() { r.catalog.denied = "expiring" })
+		web.Port = 81
+		r.must(r.Reload(files(web)))
+		r.pass(time.Second)
+		r.beat("service:web", model.Passing, "")
+		r.pass(time.Minute)
+		r.expect("web service:web=critical")
 	})
 }
 

@@ -55,21 +55,30 @@ func (r *Registry) serviceNameOf(k key) string {
 	return ""
 }
 
-// handleRefusal does what it can to keep a refused unit from leaving a failing
-// check out of the catalog. It returns only failures that may pass.
+// handleRefusal does what it can to keep a refused unit from leaving old
+// results in the catalog. It returns only failures that may pass.
 func (r *Registry) handleRefusal(u *unit, refusal error) error {
 	if u.stage == checksNext && u.ownersToken != u.token {
 		u.token = u.ownersToken
 		return r.write([]*unit{u})
 	}
 	r.recordOutcome([]*unit{u}, refusal)
-	// The node's token may report that a check fails, though not that it passes.
-	failing := slices.DeleteFunc(slices.Clone(u.Checks), func(c *model.Check) bool { return c.Status == model.Passing })
-	if len(failing) == 0 {
+	// The node's token may report any check.
+	checks := slices.DeleteFunc(slices.Clone(u.Checks), r.vouchesForRefusedService)
+	if len(checks) == 0 {
 		return nil
 	}
-	if err := r.opts.Catalog.Write(r.ctx, r.opts.AgentToken(), Changes{Checks: failing}); err != nil && !isRefusal(err) {
+	if err := r.opts.Catalog.Write(r.ctx, r.opts.AgentToken(), Changes{Checks: checks}); err != nil && !isRefusal(err) {
 		return err
 	}
 	return nil
+}
+
+// vouchesForRefusedService reports whether a check passes for a service that the
+// catalog may have only in an earlier form, such as at another port.
+func (r *Registry) vouchesForRefusedService(check *model.Check) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, refused := r.sync.refused[serviceKey(check.ServiceID)]
+	return refused && check.Status == model.Passing
 }

@@ -81,12 +81,12 @@ func (r *Registry) scheduleExpiry(m *monitor) {
 }
 
 // renew gives a service that has just registered again its full time to become
-// healthy. Only a registration that states a status counts as a heartbeat: another
-// program may go on registering a service that is dead.
+// healthy. Only a registration that states the check's present status counts as a
+// heartbeat: another program may go on registering a service that is dead.
 func (r *Registry) renew(m *monitor, changed beats) {
 	m.criticalSince = time.Now()
 	r.scheduleReaping(m)
-	if m.kind == model.CheckTTL && m.status != model.Critical && m.Definition.Status != "" {
+	if m.kind == model.CheckTTL && m.status != model.Critical && m.Definition.Status == m.status {
 		m.lastBeat.At = time.Now()
 		r.scheduleExpiry(m)
 		changed[m.Definition.ID] = new(m.lastBeat)

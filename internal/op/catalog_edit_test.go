@@ -123,11 +123,11 @@ func TestATransactionIsJudgedInOrder(t *testing.T) {
 	}
 }
 
-func TestANodesTokenMayReportAFailureButNoRecovery(t *testing.T) {
+func TestANodesTokenMayReportItsChecks(t *testing.T) {
 	s := smallCatalog(t).Store.Snapshot()
-	for status, allowed := range map[model.Status]bool{model.Critical: true, model.Warning: true, model.Passing: false} {
+	for _, status := range []model.Status{model.Critical, model.Warning, model.Passing} {
 		sync := state.NodeSync{Boot: model.Boot{NodeID: testNodeID}, Checks: []*model.Check{{ID: "w", ServiceID: "web", Status: status}}}
-		if err := SyncNode.Authorize(granting("node:a:write"), s, sync); (err == nil) != allowed {
+		if err := SyncNode.Authorize(granting("node:a:write"), s, sync); err != nil {
 			t.Errorf("%s: %v", status, err)
 		}
 		if err := SyncNode.Authorize(granting("node:a:read"), s, sync); !errors.Is(err, model.ErrDenied) {

@@ -80,11 +80,9 @@ func (g *nodeGuard) putCheck(check *model.Check) error {
 	return cmp.Or(g.writeUnder(check.ServiceID), g.writeUnder(replaced.ServiceID))
 }
 
-// mayReportFailure lets whoever may delete a check say that it does not pass. An
-// agent can then take a dead service out of use after the service's token has expired.
-func (g *nodeGuard) mayReportFailure(check *model.Check) bool {
-	return check != nil && check.Status != model.Passing && g.writeNode() == nil
-}
+// mayReport lets whoever may delete a check give its result, which can do no more.
+// An agent can then keep a service's health true after the service's token has expired.
+func (g *nodeGuard) mayReport(check *model.Check) bool { return check != nil && g.writeNode() == nil }
 
 // deleteService also allows whoever may delete the whole node.
 func (g *nodeGuard) deleteService(id string) error {

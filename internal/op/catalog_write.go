@@ -60,7 +60,7 @@ var SyncNode = write(Write[state.NodeSync, None]{
 			return model.ErrNotFound.Errorf("node %s is not in the catalog", sync.Boot.NodeID)
 		}
 		guard := newNodeGuard(rights, s, *node)
-		err := guard.putAll(sync.Services, slices.DeleteFunc(slices.Clone(sync.Checks), guard.mayReportFailure))
+		err := guard.putAll(sync.Services, slices.DeleteFunc(slices.Clone(sync.Checks), guard.mayReport))
 		for _, id := range sync.RemoveServices {
 			// What is gone already needs no permission: a retry must not be refused.
 			if s.Service(node.ID, id) != nil {

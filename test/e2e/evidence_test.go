@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -56,6 +57,40 @@ func TestAServiceThatDiedWithItsAgentIsNotOfferedAgain(t *testing.T) {
 	awaitAs(t, server, "", "GET /v1/health/service/web?passing", `200 \[{`)
 }
 
+// The agent has no token, so it cannot see in the catalog that its results were withheld.
+func TestANodeThatWasCutOffOffersOnlyWhatItReportsAgain(t *testing.T) {
+	t.Parallel()
+	const root = "11111111-1111-4111-8111-111111111111"
+	cluster := harness.NewCluster(t, 1, 1)
+	host, server := cluster.Clients[0], cluster.Servers[0]
+	server.Token, host.Token = root, root
+	server.Configure(harness.Config{"acl": harness.Config{
+		"enabled": true, "default_policy": "deny", "tokens": harness.Config{"initial_management": root},
+	}})
+	host.Configure(harness.Config{"acl": harness.Config{"enabled": true, "default_policy": "deny"}})
+	cluster.Start()
+	for name, ttl := range map[string]string{"web": "3s", "db": "1h"} {
+		must(t, host.Client().Agent().ServiceRegister(&api.AgentServiceRegistration{
+			Name: name, Check: &api.AgentServiceCheck{TTL: ttl, Status: api.HealthPassing},
+		}))
+	}
+	awaitAs(t, server, root, "GET /v1/health/service/db?passing", `200 \[{`)
+	expectAs(t, host, root, "PUT /v1/agent/check/pass/service:web", "200")
+	expired := time.After(3 * time.Second)
+
+	host.Pause()
+	awaitAs(t, server, root, "GET /v1/health/state/critical", "200 .*serfHealth")
+	<-expired
+	host.Resume()
+	testutil.Eventually(t, func() error {
+		expectAs(t, server, root, "GET /v1/health/service/web?passing", `200 \[\]`)
+		if askAs(server, root, "GET /v1/health/service/db?passing", "") == "200 []" {
+			return errors.New("db is not offered again")
+		}
+		return nil
+	})
+}
+
 func TestAFailureIsReportedAfterItsServicesTokenIsDeleted(t *testing.T) {
 	t.Parallel()
 	const root = "11111111-1111-4111-8111-111111111111"
@@ -82,6 +117,8 @@ func TestAFailureIsReportedAfterItsServicesTokenIsDeleted(t *testing.T) {
 	expectAs(t, a, root, "DELETE /v1/acl/token/"+web.AccessorID, "200")
 	expectAs(t, a, root, "PUT /v1/agent/check/fail/service:web", "200")
 	awaitAs(t, a, root, "GET /v1/health/checks/web", `200 .*"Status":"critical"`)
+	expectAs(t, a, root, "PUT /v1/agent/check/pass/service:web", "200")
+	awaitAs(t, a, root, "GET /v1/health/service/web?passing", `200 \[{`)
 }
 
 func TestDefinitionsMeanWhatTheySay(t *testing.T) {
