@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 
 	"muster/internal/model"
 )
@@ -53,7 +54,7 @@ func (p Prober) probeHTTP(ctx context.Context, def model.CheckDefinition) Result
 
 	answer := fmt.Sprintf("HTTP %s %s: %s", request.Method, publicURL(request.URL), response.Status)
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(def.OutputMaxSize)))
-	if err != nil {
+	if err != nil && !endedByReset(response, err) {
 		// A service that dies or hangs after its headers has not answered.
 		return failed("%s, but the body broke off: %v", answer, err)
 	}
@@ -65,6 +66,13 @@ func (p Prober) probeHTTP(ctx context.Context, def model.CheckDefinition) Result
 		return Result{model.Warning, output}
 	}
 	return Result{model.Critical, output}
+}
+
+// endedByReset reports whether a body that runs until the connection ends got a reset
+// for its end. A script under inetd causes one by exiting without reading the request.
+func endedByReset(response *http.Response, err error) bool {
+	untilClosed := response.ProtoMajor == 1 && response.ContentLength < 0 && len(response.TransferEncoding) == 0
+	return untilClosed && errors.Is(err, syscall.ECONNRESET)
 }
 
 // publicURL leaves out the user, the password and the query.

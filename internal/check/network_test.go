@@ -83,6 +83,25 @@ func TestHTTP(t *testing.T) {
 	}
 }
 
+func TestAResetEndsOnlyABodyOfNoStatedLength(t *testing.T) {
+	for header, want := range map[string]model.Status{
+		"Content-Type: text/plain": model.Passing, "Content-Length: 99": model.Critical, "Transfer-Encoding: chunked": model.Critical,
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			conn, _, err := http.NewResponseController(w).Hijack()
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\n%s\r\n\r\n2\r\nup\r\n", header)
+			_ = conn.(*net.TCPConn).SetLinger(0)
+			conn.Close()
+		}))
+		expect(t, Prober{}, model.Probe{HTTP: server.URL}, want, "200 OK")
+		server.Close()
+	}
+}
+
 func TestEveryTLSProbeVerifiesTheCertificate(t *testing.T) {
 	grpcServer := grpc.NewServer()
 	healthpb.RegisterHealthServer(grpcServer, health.NewServer())
