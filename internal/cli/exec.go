@@ -20,7 +20,7 @@ var _ = register(command{
 	synopsis: "Run a command on many nodes",
 	help: `Only agents with disable_remote_exec = false take part. If COMMAND is "-", a
 script is read from standard input. Exits 2 if the command failed anywhere, and
-1 if a node began it and then fell silent.`,
+1 if no node answered, or one began it and then fell silent.`,
 	reach: toServers,
 	setup: execCommand,
 })

@@ -122,6 +122,8 @@ func TestExecRunsOnlyWhereEnabledAndWanted(t *testing.T) {
 	if got.Code != 2 || got.Stdout != "    client2: begun\n==> client2: finished with exit code 7\n1 / 1 node(s) completed / acknowledged\n" {
 		t.Errorf("got %+v", got)
 	}
+	// The server has remote execution off.
+	expectRun(t, server, 1, "No node answered", "exec", "-wait", "200ms", "-node", "^"+server.Name()+"$", "true")
 	if left := server.MustRun("kv", "get", "-recurse", "_rexec"); left != "" {
 		t.Errorf("left in the store: %s", left)
 	}
