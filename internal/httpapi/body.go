@@ -21,10 +21,10 @@ var extraFields = loose.Extras{
 	reflect.TypeFor[catalogProbe](): {Ignored: []string{"*"}},
 
 	reflect.TypeFor[model.ServiceDefinition](): {Ignored: []string{"ContentHash"}, WhenEmpty: []string{"ProxyDestination", "AI"}},
-	reflect.TypeFor[model.CheckDefinition]():   {WhenEmpty: []string{"Script", "ServiceTags"}},
+	reflect.TypeFor[model.CheckDefinition]():   {WhenEmpty: []string{"Script", "ServiceTags", "ProxyHTTP", "ProxyGRPC"}},
 
 	// Consul takes anything here too, but with a misspelt TTL a session would never end.
-	reflect.TypeFor[sessionRequest](): {Ignored: []string{"ID", "CreateIndex", "ModifyIndex"}, WhenEmpty: []string{"*"}},
+	reflect.TypeFor[sessionRequest](): {Ignored: []string{"ID", "Token", "CreateIndex", "ModifyIndex"}, WhenEmpty: []string{"*"}},
 
 	reflect.TypeFor[tokenRequest](): {
 		Ignored: []string{

@@ -21,6 +21,13 @@ type Origins struct {
 	Domains  []string         // the same for every name under these
 }
 
+// loopbackNames are what hosts files and container runtimes call this machine. Public
+// DNS has none of them, so no page can own one.
+var loopbackNames = []string{
+	"localhost.localdomain", "localhost4", "localhost6", "ip6-localhost", "ip6-loopback",
+	"host.docker.internal", "host.containers.internal",
+}
+
 var crossOrigin http.CrossOriginProtection
 
 // CheckOrigins returns a handler that refuses what Settings.Origins does not allow,
@@ -58,7 +65,8 @@ func (o *Origins) knowsHost(host string) bool {
 	}
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	under := func(domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }
-	return under("localhost") || slices.ContainsFunc(o.Domains, under) || slices.Contains(o.Hosts, host) || slices.Contains(o.Hosts, "*")
+	return under("localhost") || slices.Contains(loopbackNames, host) || slices.ContainsFunc(o.Domains, under) ||
+		slices.Contains(o.Hosts, host) || slices.Contains(o.Hosts, "*")
 }
 
 func (o *Origins) onLoopback(hr *http.Request) bool {

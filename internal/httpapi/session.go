@@ -52,14 +52,15 @@ func wireSessions(sessions []*model.Session) (any, error) {
 
 type sessionRequest struct {
 	bodyScope
-	Name          string
-	Node          string
-	LockDelay     any
-	Behavior      model.Behavior
-	TTL           any       // a duration's text is kept as it was written
-	Checks        *[]string // the older name of NodeChecks
-	NodeChecks    *[]string
-	ServiceChecks []sessionCheck
+	Datacenter, DC string // some clients repeat the parameter here
+	Name           string
+	Node           string
+	LockDelay      any
+	Behavior       model.Behavior
+	TTL            any       // a duration's text is kept as it was written
+	Checks         *[]string // the older name of NodeChecks
+	NodeChecks     *[]string
+	ServiceChecks  []sessionCheck
 }
 
 func (q sessionRequest) record(ownNode string) (_ model.Session, err error) {
@@ -125,6 +126,9 @@ func createSession(r *request) (any, error) {
 	session, err := body.record(r.api.NodeName)
 	if err != nil {
 		return nil, err
+	}
+	if named := cmp.Or(body.Datacenter, body.DC); named != "" && !strings.EqualFold(named, r.datacenter()) {
+		return nil, model.ErrInvalid.Errorf("The body names the datacenter %.100q, but the request is for %q: set ?dc", named, r.datacenter())
 	}
 	create := op.SessionRequest{Session: session}
 	if strings.EqualFold(session.Node, r.api.NodeName) && r.datacenter() == r.api.Datacenter {

@@ -45,7 +45,7 @@ func (r *request) settleParams() error {
 
 func (r *request) switchValue(name, text string) (string, error) {
 	// Python writes a bare flag as None. In a write that could as well mean "no".
-	if text == "" || text == "None" && r.Method == http.MethodGet {
+	if text == "" || text == name || text == "None" && r.Method == http.MethodGet {
 		return "true", nil
 	}
 	on, err := parseSwitch(name, text)

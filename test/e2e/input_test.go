@@ -91,6 +91,7 @@ func TestUnknownFieldsAreRefused(t *testing.T) {
 		{"PUT /v1/agent/service/register", `{"Name": "s", "Datacenter": "dc2"}`, "in its own"},
 		{"PUT /v1/agent/service/register", `{"Name": "s", "Checks": [` + strings.Repeat("{},", 330_000) + `{}]}`, "too many entries"},
 		{"PUT /v1/agent/check/register", `{"Name": "c", "TTL": "5s", "Service": "a"}`, `"ServiceID"`},
+		{"PUT /v1/session/create", `{"Datacenter": "dc2"}`, `set ?dc`},
 		{"PUT /v1/session/create", `{"TLL": "10s"}`, `did you mean "TTL"?`},
 		{"PUT /v1/txn", `[{"KV": {"Verb": "cas", "Key": "a", "ModifyIndex": 4}}]`, `did you mean "Index"?`},
 		{"POST /v1/query", `{"Name": "q", "Service": {"Service": "a", "Tag": ["x"]}}`, `did you mean "Tags"?`},
@@ -153,6 +154,11 @@ func TestARecordThatWasReadCanBeSentBack(t *testing.T) {
 		`}}, {"Check": {"Verb": "set", "Check": `+check+`}}]`, 200, `"Errors":null`)
 }
 
+func TestSessionsTakeTheParametersThatClientsRepeat(t *testing.T) {
+	t.Parallel()
+	startForPlainCalls(t).expect("PUT /v1/session/create?dc=dc1", `{"dc": "dc1", "token": "x", "checks": []}`, 200, "ID")
+}
+
 func TestSwitches(t *testing.T) {
 	t.Parallel()
 	c := startForPlainCalls(t)
@@ -171,6 +177,7 @@ func TestSwitches(t *testing.T) {
 	require.Equal(t, "leader", header.Get("X-Consul-Effective-Consistency"))
 	c.expect("GET /v1/kv/team/owner?stale=false&consistent", "", 200, "")
 	c.expect("GET /v1/health/service/a?sg=east", "", 400, "not supported")
+	c.expect("GET /v1/kv/team?recurse=recurse", "", 200, "team/owner")
 	c.expect("DELETE /v1/kv/team?recurse=", "", 200, "true")
 	c.expect("GET /v1/kv/team/owner", "", 404, "")
 }

@@ -25,7 +25,7 @@ func TestWebPagesCannotUseTheLoopbackAPI(t *testing.T) {
 		for _, host := range []string{"page.example:8500", "localhost.page.example", "127.0.0.1.page.example", "notconsul"} {
 			c.expect(request, "", 403, "http_config.allowed_hosts", "Host", host)
 		}
-		for _, host := range []string{"LocalHost:8500", "[::1]:8500", "192.0.2.1", c.agent.Name(), "consul.service.consul.:8500"} {
+		for _, host := range []string{"LocalHost:8500", "[::1]:8500", "192.0.2.1", c.agent.Name(), "consul.service.consul.:8500", "host.docker.internal:8500"} {
 			c.expect(request, "", 200, "", "Host", host)
 		}
 	}
