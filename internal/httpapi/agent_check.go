@@ -23,7 +23,7 @@ func listLocalChecks(r *request) (any, error) {
 			shown = append(shown, wireCheck(r.api.NodeName, check.Service, check.Check))
 		}
 	}
-	shown, err = filter.keep(shown)
+	shown, err = filter.Keep(shown)
 	byID := map[string]healthCheck{}
 	for _, check := range shown {
 		byID[check.CheckID] = check

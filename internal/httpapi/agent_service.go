@@ -63,7 +63,7 @@ func listLocalServices(r *request) (any, error) {
 			shown = append(shown, r.localService(s))
 		}
 	}
-	shown, err = filter.keep(shown)
+	shown, err = filter.Keep(shown)
 	byID := map[string]localService{}
 	for _, service := range shown {
 		byID[service.ID] = service

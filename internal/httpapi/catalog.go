@@ -1,7 +1,7 @@
 package httpapi
 
 import (
-	"slices"
+	"errors"
 
 	"muster/internal/model"
 	"muster/internal/op"
@@ -31,43 +31,37 @@ func catalogNodes(r *request) (any, error) {
 				shown = append(shown, r.showNode(r.datacenter(), node))
 			}
 		}
-		return selected.filter.keep(shown)
+		return selected.filter.Keep(shown)
 	})
 }
 
 func catalogServices(r *request) (any, error) {
-	selected, err := selectionOf[catalogService](r)
+	selected, err := selectionOf[model.ServiceRow](r)
 	if err != nil {
 		return nil, err
 	}
+	asRead := func(names map[string][]string) (any, error) { return names, nil }
 	if selected.filter == nil && selected.nodeMeta == nil {
-		return serveRead(r, op.ListServices, op.None{}, func(names map[string][]string) (any, error) { return names, nil })
+		return serveRead(r, op.ListServices, op.None{}, asRead)
 	}
+	search := op.ServiceSearch{Datacenter: r.datacenter(), NodeMeta: selected.nodeMeta, Filter: r.query.Get("filter")}
+	if body, err := serveRead(r, op.FindServices, search, asRead); !errors.Is(err, model.ErrUnsupported) {
+		return body, err
+	}
+	// A server of release 0.1 cannot search, and shows only the nodes that the token may read.
 	return serveRead(r, op.ListInstances, selected.nodeMeta, func(instances []model.Instance) (any, error) {
-		matching, err := selected.filter.keep(convert(instances, r.catalogService))
-		return tagsByService(matching), err
+		matching, err := selected.filter.Keep(convert(instances, r.serviceRow))
+		return model.TagsByService(matching), err
 	})
 }
 
-func tagsByService(instances []catalogService) map[string][]string {
-	names := map[string][]string{}
-	for _, instance := range instances {
-		names[instance.ServiceName] = append(names[instance.ServiceName], instance.ServiceTags...)
-	}
-	for name, tags := range names {
-		slices.Sort(tags)
-		names[name] = list(slices.Compact(tags))
-	}
-	return names
-}
-
 func catalogInstances(r *request) (any, error) {
-	name, selected, err := subjectAndSelection[catalogService](r, "service name")
+	name, selected, err := subjectAndSelection[model.ServiceRow](r, "service name")
 	if err != nil {
 		return nil, err
 	}
 	return serveRead(r, op.ServiceInstances, name, func(instances []model.Instance) (any, error) {
-		return selectInstances(r, selected, instances, r.catalogService)
+		return selectInstances(r, selected, instances, r.serviceRow)
 	})
 }
 
@@ -104,7 +98,7 @@ func serveNodeServices(r *request, shape func(nodeWithServices[[]agentService]) 
 		if detail.Node != nil {
 			show := func(service *model.Service) agentService { return r.showService(r.datacenter(), service) }
 			found.Node = new(r.showNode(r.datacenter(), detail.Node))
-			found.Services, err = selected.filter.keep(convert(detail.Services, show))
+			found.Services, err = selected.filter.Keep(convert(detail.Services, show))
 		}
 		return shape(found), err
 	}

@@ -59,13 +59,13 @@ type agentService struct {
 }
 
 func wireService(s *model.Service) agentService {
-	mesh := orZero(s.Mesh)
+	proxy, connect := s.MeshObjects()
 	return agentService{
 		Kind: s.Kind, ID: s.ID, Service: s.Name, Tags: list(s.Tags),
 		Address: s.Address, SocketPath: s.SocketPath, TaggedAddresses: s.TaggedAddresses,
 		Meta: s.Meta, Port: s.DefaultPort(), Ports: s.Ports, Weights: s.Weights,
 		EnableTagOverride: s.EnableTagOverride, Locality: orZero(s.Locality),
-		Proxy: storedObject(mesh.Proxy), Connect: storedObject(mesh.Connect),
+		Proxy: proxy, Connect: connect,
 		CreateIndex: s.CreateIndex, ModifyIndex: s.ModifyIndex,
 	}
 }
@@ -91,56 +91,15 @@ func objectToStore(object map[string]any) string {
 	return string(data)
 }
 
-func storedObject(text string) map[string]any {
-	object := map[string]any{}
-	if text != "" {
-		_ = json.Unmarshal([]byte(text), &object) // objectToStore wrote it
-	}
-	return object
-}
-
-// catalogService is a node and a service in one object.
-type catalogService struct {
-	ID                       string
-	Node                     string
-	Address                  string
-	Datacenter               string
-	TaggedAddresses          map[string]string
-	NodeMeta                 map[string]string
-	ServiceKind              string
-	ServiceID                string
-	ServiceName              string
-	ServiceTags              []string
-	ServiceAddress           string
-	ServiceTaggedAddresses   map[string]model.ServiceAddress `json:",omitempty"`
-	ServiceWeights           model.Weights
-	ServiceMeta              map[string]string
-	ServicePort              int
-	ServicePorts             []model.ServicePort `json:",omitempty"`
-	ServiceSocketPath        string
-	ServiceEnableTagOverride bool
-	ServiceProxy             map[string]any
-	ServiceConnect           map[string]any
-	ServiceLocality          model.Locality `json:",omitzero"`
-	CreateIndex              uint64
-	ModifyIndex              uint64
-}
-
-func (r *request) catalogService(instance model.Instance) catalogService {
+// serviceRow shows an instance with the addresses at which the caller can reach it.
+func (r *request) serviceRow(instance model.Instance) model.ServiceRow {
 	datacenter := r.datacenter()
-	n, s := r.showNode(datacenter, instance.Node), r.showService(datacenter, instance.Service)
-	if s.Meta == nil {
-		s.Meta = map[string]string{} // here alone, Consul never gives null
+	row := model.NewServiceRow(datacenter, instance)
+	if r.translates(datacenter) {
+		service := r.showService(datacenter, instance.Service)
+		row.Address, row.ServiceAddress, row.ServicePort = r.showNode(datacenter, instance.Node).Address, service.Address, service.Port
 	}
-	return catalogService{
-		ID: n.ID, Node: n.Node, Address: n.Address, Datacenter: n.Datacenter,
-		TaggedAddresses: n.TaggedAddresses, NodeMeta: n.Meta,
-		ServiceKind: s.Kind, ServiceID: s.ID, ServiceName: s.Service, ServiceTags: s.Tags,
-		ServiceAddress: s.Address, ServiceTaggedAddresses: s.TaggedAddresses, ServiceWeights: s.Weights,
-		ServiceMeta: s.Meta, ServicePort: s.Port, ServicePorts: s.Ports, ServiceSocketPath: s.SocketPath,
-		ServiceEnableTagOverride: s.EnableTagOverride, ServiceProxy: s.Proxy, ServiceConnect: s.Connect,
-		ServiceLocality: s.Locality, CreateIndex: s.CreateIndex, ModifyIndex: s.ModifyIndex,
-	}
+	return row
 }
 
 // translates reports whether records from a datacenter are shown with their WAN addresses.

@@ -4,35 +4,10 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
+	"muster/internal/filter"
 	"muster/internal/model"
 )
-
-func TestFilterLimits(t *testing.T) {
-	const term = `Name == "web"`
-	nested := func(depth int) string { return strings.Repeat("(", depth) + term + strings.Repeat(")", depth) }
-	sized := func(bytes int) string { return term + ` or Name == "` + strings.Repeat("x", bytes-len(term)-14) + `"` }
-	for _, fine := range []string{
-		nested(maxFilterDepth), sized(maxFilterSize), term + ` or Name == "((((((((((((("`,
-		strings.Repeat(`Name == "db" or `, 400) + term,
-	} {
-		f, err := parseFilter[struct{ Name string }](fine)
-		if err != nil {
-			t.Errorf("%.60s: %v", fine, err)
-			continue
-		}
-		if kept, err := f.keep([]struct{ Name string }{{"web"}, {"cache"}}); err != nil || len(kept) != 1 {
-			t.Errorf("%.60s kept %v, %v", fine, kept, err)
-		}
-	}
-	for _, bad := range []string{nested(maxFilterDepth + 1), sized(maxFilterSize + 1), `Name ==`, `Name matches "` + strings.Repeat("a{1000}", 20) + `"`} {
-		if _, err := parseFilter[struct{ Name string }](bad); !errors.Is(err, model.ErrInvalid) {
-			t.Errorf("%.60s gave %v", bad, err)
-		}
-	}
-}
 
 func TestFilterFollowsListsAndMissingEntries(t *testing.T) {
 	entry := serviceEntry{
@@ -88,10 +63,10 @@ func TestFilterFollowsListsAndMissingEntries(t *testing.T) {
 		`Service.TaggedAddresses.wan.Port != 80`:           true,
 		`"192" not in Service.TaggedAddresses.wan.Address`: true,
 	} {
-		f, err := parseFilter[serviceEntry](expression)
+		f, err := filter.Parse[serviceEntry](expression)
 		if err != nil {
 			t.Errorf("%s: %v", expression, err)
-		} else if kept, err := f.keep([]serviceEntry{entry}); err != nil || (len(kept) == 1) != want {
+		} else if kept, err := f.Keep([]serviceEntry{entry}); err != nil || (len(kept) == 1) != want {
 			t.Errorf("%s kept %d, %v", expression, len(kept), err)
 		}
 	}
@@ -111,22 +86,8 @@ func TestABadSelectorIsRefusedWithoutItems(t *testing.T) {
 		`any Service.ID as c { c == a }`:                      "not a list",
 		`any Checks as a { any Checks as b { a.Name == b } }`: "inside another",
 	} {
-		if _, err := parseFilter[serviceEntry](expression); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
+		if _, err := filter.Parse[serviceEntry](expression); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want mention of %s", expression, err, want)
 		}
 	}
-}
-
-func TestASlowFilterIsStopped(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		tried := 0
-		slow := filter[int]{func(*evaluation) bool {
-			tried++
-			time.Sleep(2 * time.Second)
-			return true
-		}}
-		if _, err := slow.keep(make([]int, 100)); !errors.Is(err, model.ErrInvalid) || tried != 3 {
-			t.Errorf("got %v after %d items", err, tried)
-		}
-	})
 }

@@ -38,7 +38,7 @@ func healthNodeChecks(r *request) (any, error) {
 		for _, service := range detail.Services {
 			services[service.ID] = service
 		}
-		return selected.filter.keep(convert(detail.Checks, func(check *model.Check) healthCheck {
+		return selected.filter.Keep(convert(detail.Checks, func(check *model.Check) healthCheck {
 			return wireCheck(detail.Node.Name, services[check.ServiceID], check)
 		}))
 	})
@@ -71,6 +71,6 @@ func serveChecks[Q any](r *request, read *op.Read[Q, []model.CheckEntry], q Q, s
 		if err != nil {
 			return nil, err
 		}
-		return selected.filter.keep(convert(entries, wireCheckEntry))
+		return selected.filter.Keep(convert(entries, wireCheckEntry))
 	})
 }

@@ -3,6 +3,8 @@ package httpapi
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 
 	"muster/internal/model"
 	"muster/internal/op"
@@ -33,13 +35,26 @@ func putImport(r *request) (any, error) {
 	if listItems(data) > maxImportItems {
 		return nil, model.ErrTooLarge.Errorf("Request body too large: its lists have more than %d items", maxImportItems)
 	}
-	var batch model.ImportBatch
-	if err := json.Unmarshal(data, &batch); err != nil {
+	batch, err := decodeBatch(data)
+	if err != nil {
 		return nil, model.ErrInvalid.Errorf("Request decode failed: %w", err)
 	}
 	r.sent = batch
 	refused, err := call(r, op.Import, batch)
 	return list(refused), err
+}
+
+// decodeBatch refuses an unknown field, which may be a limit on a token's rights or life.
+func decodeBatch(data []byte) (batch model.ImportBatch, _ error) {
+	parser := json.NewDecoder(bytes.NewReader(data))
+	parser.DisallowUnknownFields()
+	if err := parser.Decode(&batch); err != nil {
+		return batch, err
+	}
+	if _, err := parser.Token(); !errors.Is(err, io.EOF) {
+		return batch, errors.New("unexpected data after the JSON value")
+	}
+	return batch, nil
 }
 
 // listItems counts the elements of the lists in JSON, until they pass maxImportItems.

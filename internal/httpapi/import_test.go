@@ -16,3 +16,14 @@ func TestListItemsAreCountedBeforeTheyAreDecoded(t *testing.T) {
 		}
 	}
 }
+
+func TestAnImportWithAnUnknownFieldIsRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"Put":[{"Token":{"TTL":"1h"}}]}`: `unknown field "TTL"`,
+		`{"Overwrite":true}{}`:             "unexpected data",
+	} {
+		if _, err := decodeBatch([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want mention of %s", text, err, want)
+		}
+	}
+}

@@ -39,7 +39,7 @@ func listMembers(r *request) (any, error) {
 			}
 		}
 	}
-	return filter.keep(members)
+	return filter.Keep(members)
 }
 
 // wireMember shows a member as Consul would, down to its protocol numbers.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"muster/internal/filter"
 	"muster/internal/model"
 )
 
@@ -16,7 +17,7 @@ const (
 // A selection is the parameters that narrow a list of wire structs from the catalog. They
 // apply on the agent, so that every selection shares one copy of the list.
 type selection[W any] struct {
-	filter   *filter[W]
+	filter   *filter.Filter[W]
 	nodeMeta map[string]string
 	tags     []string
 	passing  bool
@@ -27,8 +28,14 @@ func selectionOf[W any](r *request) (selection[W], error) {
 	if len(r.query["tag"]) > maxSelectedTags || len(r.query["node-meta"]) > maxSelectedMeta {
 		return selection[W]{}, model.ErrInvalid.Errorf("Too many parameters: the limits are %d of tag and %d of node-meta", maxSelectedTags, maxSelectedMeta)
 	}
-	filter, err := filterOf[W](r)
-	return selection[W]{filter: filter, nodeMeta: r.nodeMeta(), tags: r.query["tag"], passing: r.flag("passing")}, err
+	f, err := filterOf[W](r)
+	return selection[W]{filter: f, nodeMeta: r.nodeMeta(), tags: r.query["tag"], passing: r.flag("passing")}, err
+}
+
+// filterOf parses the request's expression. Call it before a read blocks, so that a
+// bad one is refused at once.
+func filterOf[W any](r *request) (*filter.Filter[W], error) {
+	return filter.Parse[W](r.query.Get("filter"))
 }
 
 // nodeMeta returns the pairs that a node must have, or nil.
@@ -65,7 +72,7 @@ func selectInstances[W any](r *request, s selection[W], instances []model.Instan
 			shown = append(shown, wire(instance))
 		}
 	}
-	return s.filter.keep(shown)
+	return s.filter.Keep(shown)
 }
 
 // convert returns what wire makes of each item, in a list that is never nil.

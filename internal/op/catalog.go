@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"muster/internal/acl"
+	"muster/internal/filter"
 	"muster/internal/model"
 	"muster/internal/state"
 )
@@ -28,9 +29,43 @@ var ListServices = read(Read[None, map[string][]string]{
 	},
 })
 
+// ServiceSearch selects instances.
+type ServiceSearch struct {
+	NodeMeta   map[string]string
+	Filter     string // on a model.ServiceRow
+	Datacenter string // what the filter sees in that field
+}
+
+// FindServices is ListServices for the instances that match. As in Consul it needs no
+// right to their nodes, so the server applies the filter and the nodes stay there.
+var FindServices = read(Read[ServiceSearch, map[string][]string]{
+	Name:  "Catalog.FindServices",
+	Topic: func(ServiceSearch) state.Topic { return state.AllInstancesTopic() },
+	RunAs: findServices,
+})
+
+func findServices(s *state.Snapshot, rights *acl.Rights, q ServiceSearch) (_ map[string][]string, hidden bool, _ error) {
+	var rows []model.ServiceRow
+	for instance := range s.AllInstances() {
+		if !rights.Allows(acl.Service, instance.Service.Name, acl.Read) {
+			hidden = true // whatever its node's meta, which the caller must not learn
+		} else if instance.Node.HasMeta(q.NodeMeta) {
+			rows = append(rows, model.NewServiceRow(q.Datacenter, instance))
+		}
+	}
+	if len(rows) == 0 { // a caller with no rights does not get to run the parser
+		return map[string][]string{}, hidden, nil
+	}
+	f, err := filter.Parse[model.ServiceRow](q.Filter)
+	if err != nil {
+		return nil, false, err
+	}
+	rows, err = f.Keep(rows)
+	return model.TagsByService(rows), hidden, err
+}
+
 // ListInstances reads the instances of every service, without their checks, on
-// the nodes that have the given meta. It serves a filtered list of service names,
-// which in Consul needs no right to the nodes, so no route may show the instances.
+// the nodes that have the given meta. Release 0.1 has it in place of FindServices.
 var ListInstances = read(Read[map[string]string, []model.Instance]{
 	Name:  "Catalog.Instances",
 	Topic: func(map[string]string) state.Topic { return state.AllInstancesTopic() },
@@ -42,9 +77,7 @@ var ListInstances = read(Read[map[string]string, []model.Instance]{
 		}
 		return list, nil
 	},
-	Filter: func(rights *acl.Rights, all []model.Instance) ([]model.Instance, bool) {
-		return visible(all, func(i model.Instance) bool { return rights.Allows(acl.Service, i.Service.Name, acl.Read) })
-	},
+	Filter: visibleInstances,
 })
 
 // ServiceInstances reads the instances of the named service, without their checks.

@@ -96,7 +96,9 @@ func TestCatalogReadsHideWhatATokenMayNotSee(t *testing.T) {
 	}{
 		{ListNodes, None{}, "a"},
 		{ListServices, None{}, "map[web:[]]"},
-		{ListInstances, map[string]string(nil), "a/web b/web"},
+		{ListInstances, map[string]string(nil), "a/web"},
+		{FindServices, ServiceSearch{Filter: `Node == b`}, "map[web:[]]"},
+		{FindServices, ServiceSearch{Filter: `Node == c`}, "map[]"},
 		{ServiceInstances, "web", "a/web"},
 		{ServiceHealth, "db", ""},
 		{NodeServices, "b", ""},

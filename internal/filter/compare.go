@@ -1,4 +1,4 @@
-package httpapi
+package filter
 
 import (
 	"fmt"
@@ -19,12 +19,16 @@ var opposites = map[grammar.MatchOperator]grammar.MatchOperator{
 }
 
 // comparison returns what applies an operator to a value of a type.
-func (c *filterCompiler) comparison(node *grammar.MatchExpression, of reflect.Type) (func(reflect.Value) bool, error) {
+func (c *compiler) comparison(node *grammar.MatchExpression, of reflect.Type) (func(reflect.Value) bool, error) {
 	operator, negated := opposites[node.Operator]
 	if !negated {
 		operator = node.Operator
 	}
-	compare, err := c.positiveComparison(operator, orZero(node.Value).Raw, of)
+	var text string
+	if node.Value != nil {
+		text = node.Value.Raw
+	}
+	compare, err := c.positiveComparison(operator, text, of)
 	switch {
 	case err != nil:
 		return nil, err
@@ -35,7 +39,7 @@ func (c *filterCompiler) comparison(node *grammar.MatchExpression, of reflect.Ty
 }
 
 // positiveComparison returns nil if the operator does not fit the type.
-func (c *filterCompiler) positiveComparison(operator grammar.MatchOperator, text string, of reflect.Type) (func(reflect.Value) bool, error) {
+func (c *compiler) positiveComparison(operator grammar.MatchOperator, text string, of reflect.Type) (func(reflect.Value) bool, error) {
 	kind := of.Kind()
 	collection := kind == reflect.Slice || kind == reflect.Map
 	switch {
@@ -91,10 +95,10 @@ func containing(text string, of reflect.Type) (func(reflect.Value) bool, error) 
 	return nil, nil
 }
 
-func (c *filterCompiler) compileRegexp(text string) (*regexp.Regexp, error) {
+func (c *compiler) compileRegexp(text string) (*regexp.Regexp, error) {
 	c.regexps++
-	if c.regexps > maxFilterRegexps {
-		return nil, fmt.Errorf("a filter may have %d regular expressions", maxFilterRegexps)
+	if c.regexps > maxRegexps {
+		return nil, fmt.Errorf("a filter may have %d regular expressions", maxRegexps)
 	}
 	return model.CompileRegexp(text)
 }

@@ -1,4 +1,5 @@
-package httpapi
+// Package filter evaluates the expressions of the ?filter parameter.
+package filter
 
 import (
 	"reflect"
@@ -13,38 +14,35 @@ import (
 
 // Limits on a ?filter expression. The parser backtracks, so its steps are capped too.
 const (
-	maxFilterSize    = 8 << 10
-	maxFilterDepth   = 6
-	maxFilterSteps   = 2_000_000
-	maxFilterRegexps = 64
-	maxFilterTime    = 5 * time.Second // for one list
+	maxSize    = 8 << 10
+	maxDepth   = 6
+	maxSteps   = 2_000_000
+	maxRegexps = 64
+	maxTime    = 5 * time.Second // for one list
 )
 
-// A filter is a ?filter expression on a wire struct, whose Go field names are the
+// A Filter is an expression on a wire struct, whose Go field names are the
 // selectors. A nil one matches everything.
 //
 // go-bexpr only parses it. Its evaluator cannot follow the selectors that Consul
 // documents, and finds a misspelt one only when there is an item to try it on.
-type filter[T any] struct{ test test }
+type Filter[T any] struct{ test test }
 
-// filterOf parses the request's expression. Call it before a read blocks, so that a
-// bad one is refused at once.
-func filterOf[T any](r *request) (*filter[T], error) { return parseFilter[T](r.query.Get("filter")) }
-
-func parseFilter[T any](expression string) (*filter[T], error) {
+// Parse returns nil for a blank expression, and model.ErrInvalid for one that does not fit T.
+func Parse[T any](expression string) (*Filter[T], error) {
 	if strings.TrimSpace(expression) == "" {
 		return nil, nil
 	}
-	if len(expression) > maxFilterSize {
-		return nil, model.ErrInvalid.Errorf("Invalid filter: it has %d bytes, and the limit is %d", len(expression), maxFilterSize)
+	if len(expression) > maxSize {
+		return nil, model.ErrInvalid.Errorf("Invalid filter: it has %d bytes, and the limit is %d", len(expression), maxSize)
 	}
-	if depth := nesting(expression); depth > maxFilterDepth {
-		return nil, model.ErrInvalid.Errorf("Invalid filter: it nests %d deep, and the limit is %d", depth, maxFilterDepth)
+	if depth := nesting(expression); depth > maxDepth {
+		return nil, model.ErrInvalid.Errorf("Invalid filter: it nests %d deep, and the limit is %d", depth, maxDepth)
 	}
-	var f filter[T]
-	tree, err := grammar.Parse("", []byte(protectValues(expression)), grammar.MaxExpressions(maxFilterSteps))
+	var f Filter[T]
+	tree, err := grammar.Parse("", []byte(protectValues(expression)), grammar.MaxExpressions(maxSteps))
 	if err == nil {
-		f.test, err = new(filterCompiler).compile(tree.(grammar.Expression), []variable{{of: reflect.TypeFor[T]()}})
+		f.test, err = new(compiler).compile(tree.(grammar.Expression), []variable{{of: reflect.TypeFor[T]()}})
 	}
 	if err != nil {
 		return nil, model.ErrInvalid.Errorf("Invalid filter: Failed to create boolean expression evaluator: %w", err) // as clients match it
@@ -90,20 +88,23 @@ func nesting(expression string) (deepest int) {
 	return deepest
 }
 
-// keep returns the items that match, in a list that is never nil.
-func (f *filter[T]) keep(items []T) ([]T, error) {
+// Keep returns the items that match, in a list that is never nil.
+func (f *Filter[T]) Keep(items []T) ([]T, error) {
+	if len(items) == 0 {
+		return []T{}, nil
+	}
 	if f == nil {
-		return list(items), nil
+		return items, nil
 	}
 	e := &evaluation{values: make([]reflect.Value, 1)}
-	timer := time.AfterFunc(maxFilterTime, func() { e.expired.Store(true) })
+	timer := time.AfterFunc(maxTime, func() { e.expired.Store(true) })
 	defer timer.Stop()
 	kept := []T{}
 	for i := range items {
 		e.values[0] = reflect.ValueOf(&items[i]).Elem()
 		matched := f.test(e)
 		if e.expired.Load() {
-			return nil, model.ErrInvalid.Errorf("Invalid filter: it is too costly, and ran for over %s", maxFilterTime)
+			return nil, model.ErrInvalid.Errorf("Invalid filter: it is too costly, and ran for over %s", maxTime)
 		}
 		if matched {
 			kept = append(kept, items[i])

@@ -1,4 +1,4 @@
-package httpapi
+package filter
 
 import (
 	"errors"
@@ -26,12 +26,12 @@ type variable struct {
 	of   reflect.Type
 }
 
-// A filterCompiler checks an expression against the type of the items.
-type filterCompiler struct {
+// A compiler checks an expression against the type of the items.
+type compiler struct {
 	regexps int // compiled so far
 }
 
-func (c *filterCompiler) compile(node grammar.Expression, variables []variable) (test, error) {
+func (c *compiler) compile(node grammar.Expression, variables []variable) (test, error) {
 	switch node := node.(type) {
 	case *grammar.UnaryExpression:
 		operand, err := c.compile(node.Operand, variables)
@@ -54,7 +54,7 @@ func (c *filterCompiler) compile(node grammar.Expression, variables []variable) 
 	return nil, fmt.Errorf("unexpected %T", node)
 }
 
-func (c *filterCompiler) compileMatch(node *grammar.MatchExpression, variables []variable) (test, error) {
+func (c *compiler) compileMatch(node *grammar.MatchExpression, variables []variable) (test, error) {
 	s, err := resolveSelector(node.Selector, variables)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (c *filterCompiler) compileMatch(node *grammar.MatchExpression, variables [
 }
 
 // compileCollection compiles "any Tags as tag { ... }", or the same with all.
-func (c *filterCompiler) compileCollection(node *grammar.CollectionExpression, variables []variable) (test, error) {
+func (c *compiler) compileCollection(node *grammar.CollectionExpression, variables []variable) (test, error) {
 	s, err := resolveSelector(node.Selector, variables)
 	if err != nil {
 		return nil, err
