@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
@@ -31,6 +32,26 @@ func discoverAWS(ctx context.Context, args map[string]string) ([]string, error) 
 		return nil, err
 	}
 	return list(ctx, client, args)
+}
+
+// awsWarnings describes the settings for which discoverAWS, like Consul, uses a default instead.
+func awsWarnings(args map[string]string) (warnings []string) {
+	if !slices.Contains([]string{"", "ec2", "ecs"}, args["service"]) {
+		warnings = append(warnings, "service is neither ec2 nor ecs, so ec2 is used")
+	}
+	addrTypes := []string{"", "private_v4", "public_v4", "public_v6"}
+	if args["service"] == "ecs" {
+		addrTypes = []string{"", "private_v4"}
+	} else if args["ecs_cluster"] != "" || args["ecs_family"] != "" {
+		warnings = append(warnings, "ecs_cluster and ecs_family have no effect without service=ecs")
+	}
+	if !slices.Contains(addrTypes, args["addr_type"]) {
+		warnings = append(warnings, "the service has no such addr_type, so private_v4 is used")
+	}
+	if (args["access_key_id"] == "") != (args["secret_access_key"] == "") {
+		warnings = append(warnings, "access_key_id and secret_access_key have no effect unless both are set")
+	}
+	return warnings
 }
 
 // localRegion returns the region of the ECS task or EC2 instance that this process runs in.

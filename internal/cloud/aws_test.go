@@ -168,3 +168,19 @@ func TestEndlessListingIsRefused(t *testing.T) {
 	_, err := allPages(func(token string) ([]string, string, error) { return nil, token + "x", nil })
 	require.ErrorContains(t, err, "more than 1000 pages")
 }
+
+func TestAWSWarnsOfSettingsWithoutEffect(t *testing.T) {
+	for settings, want := range map[string]string{
+		"service=eks":                     "so ec2 is used",
+		"addr_type=public":                "so private_v4 is used",
+		"service=ecs addr_type=public_v4": "so private_v4 is used",
+		"ecs_family=web":                  "without service=ecs",
+		"access_key_id=KEY":               "unless both are set",
+	} {
+		warnings := Warnings("provider=aws " + settings)
+		require.Len(t, warnings, 1, settings)
+		require.Contains(t, warnings[0], want)
+	}
+	require.Empty(t, Warnings("provider=aws addr_type=public_v6 "+staticKeys))
+	require.Empty(t, Warnings("provider=aws service=ecs ecs_cluster=web"))
+}

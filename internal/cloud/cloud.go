@@ -49,6 +49,15 @@ func Validate(spec string) error {
 	return err
 }
 
+// Warnings describes the settings of a valid string that Discover will not follow.
+func Warnings(spec string) []string {
+	args, err := parse(spec)
+	if err != nil || args["provider"] != "aws" {
+		return nil
+	}
+	return awsWarnings(args)
+}
+
 func providerNamed(name string) (provider, error) {
 	switch name {
 	case "aws":

@@ -154,7 +154,7 @@ func (d *draft) dropHalfPairs() {
 	}
 }
 
-// reviewProviders warns of cloud auto-join strings that can never work. It asks no provider.
+// reviewProviders warns of cloud auto-join strings that cannot work as written. It asks no provider.
 func (d *draft) reviewProviders() {
 	for _, entry := range slices.Concat(d.LAN.StartJoin, d.LAN.RetryJoin, d.WAN.StartJoin, d.WAN.RetryJoin) {
 		if !strings.Contains(entry, "provider=") {
@@ -162,6 +162,9 @@ func (d *draft) reviewProviders() {
 		}
 		if err := cloud.Validate(entry); err != nil {
 			d.warnf("a cloud auto-join string will find nobody: %v", err)
+		}
+		for _, warning := range cloud.Warnings(entry) {
+			d.warnf("in a cloud auto-join string, %s", warning)
 		}
 	}
 }
