@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

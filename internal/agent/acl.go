@@ -8,13 +8,13 @@ import (
 	metrics "github.com/hashicorp/go-metrics/compat"
 
 	"muster/internal/acl"
-	"muster/internal/aclmode"
-	"muster/internal/auth"
+	"muster/internal/api/httpapi"
 	"muster/internal/config"
-	"muster/internal/httpapi"
-	"muster/internal/leader"
 	"muster/internal/model"
+	"muster/internal/security/aclmode"
+	"muster/internal/security/auth"
 	"muster/internal/server"
+	"muster/internal/server/leader"
 	"muster/internal/state"
 )
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"log/slog"
 
-	"muster/internal/auth"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/security/auth"
 )
 
 // useReplica keeps a secondary server from trusting global tokens that replication

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"muster/internal/acl"
-	"muster/internal/aclmode"
 	"muster/internal/model"
+	"muster/internal/security/aclmode"
 	"muster/internal/state"
 )
 

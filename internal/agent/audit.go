@@ -3,8 +3,8 @@ package agent
 import (
 	"fmt"
 
-	"muster/internal/audit"
-	"muster/internal/logging"
+	"muster/internal/lib/logging"
+	"muster/internal/security/audit"
 )
 
 func (a *Agent) openAudit() error {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"muster/internal/httpapi"
+	"muster/internal/api/httpapi"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"

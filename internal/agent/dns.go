@@ -3,8 +3,8 @@ package agent
 import (
 	"fmt"
 
+	"muster/internal/api/dnsapi"
 	"muster/internal/config"
-	"muster/internal/dnsapi"
 )
 
 func (a *Agent) startDNS() error {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
-	"muster/internal/diagnose"
 	"muster/internal/doctor"
+	"muster/internal/doctor/diagnose"
 	"muster/internal/gossip"
-	"muster/internal/local"
+	"muster/internal/node/local"
 )
 
 func (a *Agent) newDoctor() *doctor.Doctor {

@@ -7,8 +7,8 @@ import (
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 
+	"muster/internal/lib/version"
 	"muster/internal/model"
-	"muster/internal/version"
 )
 
 // startGauges reports, under Consul's names, what is a level and not an event.

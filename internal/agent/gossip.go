@@ -3,11 +3,11 @@ package agent
 import (
 	"context"
 
-	"muster/internal/cloud"
 	"muster/internal/config"
 	"muster/internal/gossip"
+	"muster/internal/gossip/cloud"
+	"muster/internal/lib/version"
 	"muster/internal/model"
-	"muster/internal/version"
 )
 
 func (a *Agent) startGossip() (err error) {

@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"time"
 
+	"muster/internal/api/httpapi"
 	"muster/internal/config"
-	"muster/internal/httpapi"
-	"muster/internal/limit"
-	"muster/internal/logging"
+	"muster/internal/lib/logging"
 	"muster/internal/model"
+	"muster/internal/security/limit"
 )
 
 // drainTime is how long requests get to finish when the agent stops: once before

@@ -2,7 +2,7 @@ package agent
 
 import (
 	"muster/internal/config"
-	"muster/internal/limit"
+	"muster/internal/security/limit"
 )
 
 type limits struct {

@@ -3,12 +3,12 @@ package agent
 import (
 	"context"
 
-	"muster/internal/check"
-	"muster/internal/claim"
 	"muster/internal/config"
-	"muster/internal/local"
 	"muster/internal/model"
-	"muster/internal/rtt"
+	"muster/internal/node/check"
+	"muster/internal/node/claim"
+	"muster/internal/node/coordinate"
+	"muster/internal/node/local"
 )
 
 func (a *Agent) startClaim() error {
@@ -32,7 +32,9 @@ func (a *Agent) startClaim() error {
 	a.background(a.claimer.Run)
 	a.onReload(func(cfg *config.Config) { a.claimer.SetMeta(cfg.Node.Meta) })
 	held := func() bool { return a.claimer.Status().Held }
-	a.background(func(ctx context.Context) { rtt.Report(ctx, a.lan, a.router, a.agentToken, held, a.named("coordinate")) })
+	a.background(func(ctx context.Context) {
+		coordinate.Report(ctx, a.lan, a.router, a.agentToken, held, a.named("coordinate"))
+	})
 	return nil
 }
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"muster/internal/config"
-	"muster/internal/leader"
 	"muster/internal/model"
+	"muster/internal/server/leader"
 )
 
 // raftLeaveTimeout bounds a leave that finds no leader.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"muster/internal/api/httpapi"
 	"muster/internal/config"
-	"muster/internal/httpapi"
 )
 
 // httpOrigins returns the web pages and host names that the API serves.

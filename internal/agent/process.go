@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"muster/internal/identity"
+	"muster/internal/node/identity"
 )
 
 func (a *Agent) openIdentity() (err error) {

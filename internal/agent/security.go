@@ -1,8 +1,8 @@
 package agent
 
 import (
-	"muster/internal/aclmode"
-	"muster/internal/diagnose"
+	"muster/internal/doctor/diagnose"
+	"muster/internal/security/aclmode"
 )
 
 // examineSecurity tells the doctor what this agent's settings leave open.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"runtime"
 
-	"muster/internal/httpapi"
-	"muster/internal/version"
+	"muster/internal/api/httpapi"
+	"muster/internal/lib/version"
 )
 
 // Self describes the agent for /v1/agent/self.

@@ -7,11 +7,11 @@ import (
 	"sync"
 
 	"muster/internal/config"
-	"muster/internal/consensus"
-	"muster/internal/leader"
 	"muster/internal/model"
 	"muster/internal/rpc"
 	"muster/internal/server"
+	"muster/internal/server/consensus"
+	"muster/internal/server/leader"
 	"muster/internal/state"
 )
 

@@ -3,9 +3,9 @@ package agent
 import (
 	"net"
 
-	"muster/internal/consensus"
 	"muster/internal/rpc"
-	"muster/internal/snapshot"
+	"muster/internal/server/consensus"
+	"muster/internal/server/snapshot"
 )
 
 func (a *Agent) serveSnapshots() {

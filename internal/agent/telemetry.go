@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"muster/internal/config"
-	"muster/internal/heap"
-	"muster/internal/logging"
-	"muster/internal/telemetry"
+	"muster/internal/lib/heap"
+	"muster/internal/lib/logging"
+	"muster/internal/lib/telemetry"
 )
 
 func (a *Agent) startLog() (err error) {

@@ -11,13 +11,13 @@ import (
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 
-	"muster/internal/autoencrypt"
 	"muster/internal/config"
 	"muster/internal/gossip"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
-	"muster/internal/tlsconf"
+	"muster/internal/security/autoencrypt"
+	"muster/internal/security/tlsconf"
 )
 
 func (a *Agent) loadTLS() (err error) {

@@ -3,8 +3,8 @@ package agent
 import (
 	"net/http"
 
-	"muster/internal/ui"
-	"muster/internal/version"
+	"muster/internal/api/ui"
+	"muster/internal/lib/version"
 )
 
 // withUI puts the web UI, if it is on, in front of the API.

@@ -11,12 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 
+	"muster/internal/api/dnsapi"
 	"muster/internal/config"
-	"muster/internal/dnsapi"
-	"muster/internal/identity"
-	"muster/internal/local"
-	"muster/internal/logging"
-	"muster/internal/tlsconf"
+	"muster/internal/lib/logging"
+	"muster/internal/node/identity"
+	"muster/internal/node/local"
+	"muster/internal/security/tlsconf"
 )
 
 // Validate says of configuration files what Start would, and changes nothing. What

@@ -2,8 +2,8 @@ package agent
 
 import (
 	"muster/internal/config"
-	"muster/internal/rexec"
-	"muster/internal/watch"
+	"muster/internal/node/rexec"
+	"muster/internal/node/watch"
 )
 
 func (a *Agent) startWatches() error {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"muster/internal/config"
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

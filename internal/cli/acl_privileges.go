@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/consul/api"
 	"github.com/hashicorp/hcl"
 
-	"muster/internal/loose"
+	"muster/internal/lib/loose"
 )
 
 // privileges are what a token or role is given.

@@ -15,7 +15,7 @@ import (
 
 	"muster/internal/agent"
 	"muster/internal/config"
-	"muster/internal/version"
+	"muster/internal/lib/version"
 )
 
 var _ = register(command{

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hashicorp/cli"
 
-	"muster/internal/process"
+	"muster/internal/lib/process"
 )
 
 // Main runs a command line and returns its exit code. argv[0] only names the

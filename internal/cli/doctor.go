@@ -9,7 +9,7 @@ import (
 
 	"github.com/mitchellh/go-wordwrap"
 
-	"muster/internal/diagnose"
+	"muster/internal/doctor/diagnose"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/rexec"
+	"muster/internal/node/rexec"
 )
 
 var _ = register(command{

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"muster/internal/process"
+	"muster/internal/lib/process"
 )
 
 // childGrace is how long a child has between being asked to stop and being killed.

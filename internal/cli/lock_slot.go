@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 )
 
 // slotRetry is how often a holder looks for a slot, since the end of a lock delay wakes no query.

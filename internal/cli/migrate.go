@@ -9,8 +9,8 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/consul"
 	"muster/internal/migrate"
+	"muster/internal/migrate/consul"
 	"muster/internal/model"
 )
 

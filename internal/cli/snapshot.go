@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"muster/internal/disk"
+	"muster/internal/lib/disk"
 	"muster/internal/model"
-	"muster/internal/snapshot"
+	"muster/internal/server/snapshot"
 )
 
 var _ = register(

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"muster/internal/snapshot"
+	"muster/internal/server/snapshot"
 )
 
 var _ = register(command{

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"muster/internal/model"
-	"muster/internal/snapshot"
+	"muster/internal/server/snapshot"
 	"muster/internal/state"
 )
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"muster/internal/ca"
 	"muster/internal/model"
+	"muster/internal/security/ca"
 )
 
 var _ = register(

@@ -4,7 +4,7 @@ import (
 	"flag"
 	"fmt"
 
-	"muster/internal/version"
+	"muster/internal/lib/version"
 )
 
 var _ = register(command{

@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/process"
-	"muster/internal/watch"
+	"muster/internal/lib/process"
+	"muster/internal/node/watch"
 )
 
 var _ = register(command{

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"muster/internal/version"
+	"muster/internal/lib/version"
 )
 
 // Debug returns the settings as /v1/agent/self shows them in DebugConfig, under

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"muster/internal/loose"
+	"muster/internal/lib/loose"
 	"muster/internal/model"
-	"muster/internal/watch"
+	"muster/internal/node/watch"
 )
 
 // definitionKeys are what a misspelt key of a service or check is compared with.

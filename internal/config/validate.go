@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"muster/internal/cloud"
+	"muster/internal/gossip/cloud"
 	"muster/internal/model"
 )
 

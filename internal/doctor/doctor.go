@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"muster/internal/diagnose"
+	"muster/internal/doctor/diagnose"
 	"muster/internal/gossip"
 	"muster/internal/model"
 	"muster/internal/op"

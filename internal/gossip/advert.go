@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

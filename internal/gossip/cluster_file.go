@@ -8,7 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"muster/internal/disk"
+	"muster/internal/lib/disk"
 	"muster/internal/model"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
-	"muster/internal/pace"
 )
 
 // Every agent probes a contested boot, so each does it sparingly.

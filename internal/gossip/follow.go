@@ -3,7 +3,7 @@ package gossip
 import (
 	"time"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 
 	"github.com/hashicorp/serf/serf"
 )

@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"time"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

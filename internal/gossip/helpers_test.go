@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"muster/internal/lib/testutil"
 	"muster/internal/model"
-	"muster/internal/testutil"
 )
 
 // logBuffer outlives its test, as Serf's timers can log after Close.

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
-	"muster/internal/pace"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
-	"muster/internal/pace"
 )
 
 const (

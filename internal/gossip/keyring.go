@@ -14,7 +14,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"muster/internal/disk"
+	"muster/internal/lib/disk"
 	"muster/internal/model"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"muster/internal/disk"
+	"muster/internal/lib/disk"
 	"muster/internal/model"
 )
 

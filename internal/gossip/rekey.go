@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/serf/serf"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
-	"muster/internal/pace"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
-	"muster/internal/pace"
 )
 
 // view is what readers see of the roster at one moment. It never changes.

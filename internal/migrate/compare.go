@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"muster/internal/consul"
+	"muster/internal/migrate/consul"
 	"muster/internal/model"
 )
 

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"muster/internal/consul"
+	"muster/internal/lib/pace"
+	"muster/internal/migrate/consul"
 	"muster/internal/model"
-	"muster/internal/pace"
 )
 
 const (

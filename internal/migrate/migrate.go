@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"slices"
 
-	"muster/internal/consul"
+	"muster/internal/migrate/consul"
 	"muster/internal/model"
 )
 

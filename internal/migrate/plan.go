@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"muster/internal/consul"
+	"muster/internal/migrate/consul"
 	"muster/internal/model"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"muster/internal/loose"
+	"muster/internal/lib/loose"
 	"muster/internal/model"
 )
 

@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"muster/internal/acl"
-	"muster/internal/filter"
+	"muster/internal/lib/filter"
 	"muster/internal/model"
 	"muster/internal/state"
 )

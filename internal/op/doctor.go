@@ -2,7 +2,7 @@ package op
 
 import (
 	"muster/internal/acl"
-	"muster/internal/diagnose"
+	"muster/internal/doctor/diagnose"
 	"muster/internal/state"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"muster/internal/acl"
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 	"muster/internal/state"
 )

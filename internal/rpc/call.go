@@ -9,11 +9,11 @@ import (
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 
+	"muster/internal/lib/pace"
+	"muster/internal/lib/telemetry"
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/pace"
 	"muster/internal/state"
-	"muster/internal/telemetry"
 )
 
 // Call runs an operation and returns its reply. Agents make reads through package

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

@@ -9,7 +9,7 @@ import (
 	"net/netip"
 	"time"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"math"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

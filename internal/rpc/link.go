@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"muster/internal/limit"
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
+	"muster/internal/security/limit"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"muster/internal/codec"
-	"muster/internal/limit"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
+	"muster/internal/security/limit"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"muster/internal/limit"
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/security/limit"
 )
 
 func TestARequestIsWeighedBeforeItIsDecoded(t *testing.T) {

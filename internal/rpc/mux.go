@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"muster/internal/limit"
+	"muster/internal/security/limit"
 )
 
 // MuxOptions configure the server port.

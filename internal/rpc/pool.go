@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/pace"
 )
 
 // redialPause is how long a failed dial stands for the next ones.

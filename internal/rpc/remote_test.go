@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"muster/internal/lib/testutil"
 	"muster/internal/model"
-	"muster/internal/testutil"
 )
 
 // remoteRouter is a server of dc0, whose WAN pool shows servers of dc1 at addrs.

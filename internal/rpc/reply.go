@@ -3,10 +3,10 @@ package rpc
 import (
 	"context"
 
-	"muster/internal/codec"
-	"muster/internal/limit"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/security/limit"
 )
 
 // unaskedReply is the largest body, in bytes, that an HTTP caller's read brings before

@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"muster/internal/lib/testutil"
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/testutil"
 )
 
 type handlerFunc func(context.Context, Request) (Reply, error)

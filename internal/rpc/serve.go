@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"muster/internal/codec"
-	"muster/internal/limit"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
+	"muster/internal/security/limit"
 )
 
 // Protocol names the connections that carry operations.

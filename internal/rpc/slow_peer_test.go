@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/internal/limit"
+	"muster/internal/security/limit"
 )
 
 func TestASlowPeerDoesNotHoldUpTheRepliesOfOthers(t *testing.T) {

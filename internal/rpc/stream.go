@@ -8,7 +8,7 @@ import (
 	"net"
 	"time"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 	"muster/internal/op"
 )

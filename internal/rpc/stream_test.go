@@ -11,9 +11,9 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"muster/internal/lib/testutil"
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/testutil"
 )
 
 type streamHandler func(context.Context, Request) (Reply, error)

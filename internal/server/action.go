@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"muster/internal/acl"
-	"muster/internal/limit"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/security/limit"
 	"muster/internal/state"
 )
 

@@ -3,10 +3,10 @@ package server
 import (
 	"errors"
 
-	"muster/internal/audit"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/security/audit"
 	"muster/internal/state"
 )
 

@@ -8,12 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"muster/internal/acl"
+	"muster/internal/lib/testutil"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
 	"muster/internal/server"
 	"muster/internal/server/servertest"
-	"muster/internal/testutil"
 )
 
 // orphaned is a follower that was behind when the leader was lost.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"muster/internal/ca"
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/security/ca"
 )
 
 // ServeCertificates has the built-in authority issue client agents'

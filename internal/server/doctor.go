@@ -3,8 +3,8 @@ package server
 import (
 	"context"
 
-	"muster/internal/diagnose"
 	"muster/internal/doctor"
+	"muster/internal/doctor/diagnose"
 	"muster/internal/model"
 	"muster/internal/op"
 )

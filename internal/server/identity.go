@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"muster/internal/leader"
-	"muster/internal/lifecycle"
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/server/leader"
+	"muster/internal/server/lifecycle"
 )
 
 // Peers is the Raft configuration, as force-leave needs it.

@@ -5,8 +5,8 @@ import (
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 
+	"muster/internal/lib/telemetry"
 	"muster/internal/op"
-	"muster/internal/telemetry"
 )
 
 var (

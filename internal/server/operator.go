@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"muster/internal/consensus"
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/server/consensus"
 )
 
 // ServeOperator answers questions about the servers, and changes who they are.

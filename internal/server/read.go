@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"muster/internal/acl"
-	"muster/internal/limit"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/security/limit"
 	"muster/internal/state"
 )
 

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"muster/internal/acl"
-	"muster/internal/audit"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/security/audit"
 	"muster/internal/state"
 )
 

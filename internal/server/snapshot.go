@@ -5,7 +5,7 @@ import (
 
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/snapshot"
+	"muster/internal/server/snapshot"
 	"muster/internal/state"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

@@ -8,7 +8,7 @@ import (
 	"hash/crc32"
 	"time"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 )
 
 // A log entry is a format byte, the CRC-32C of the rest, and an encoded entry.

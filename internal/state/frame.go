@@ -11,7 +11,7 @@ import (
 	"io"
 	"math"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 )
 
 // A frame of a saved snapshot is a 32-bit length and an encoded value.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

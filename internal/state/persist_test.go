@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 )
 
 func savedKeys(t testing.TB) []byte {

@@ -1,7 +1,7 @@
 package state
 
 import (
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
 

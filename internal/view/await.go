@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"muster/internal/limit"
 	"muster/internal/rpc"
+	"muster/internal/security/limit"
 )
 
 // await blocks until the result is one that done accepts, or opts.Wait has passed.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"muster/internal/codec"
+	"muster/internal/lib/codec"
 	"muster/internal/model"
 	"muster/internal/rpc"
 )

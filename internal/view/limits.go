@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
-	"muster/internal/pace"
 )
 
 // Entries are evicted only by others of their class, least recently used first. So

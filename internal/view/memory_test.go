@@ -13,9 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/internal/limit"
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/security/limit"
 )
 
 // smallAgent returns the limits of an agent whose heap is always more than half full.

@@ -3,8 +3,8 @@ package view
 import (
 	"context"
 
-	"muster/internal/limit"
 	"muster/internal/rpc"
+	"muster/internal/security/limit"
 )
 
 // A sharedFetch is one round trip, shared by the readers that arrived before it began.

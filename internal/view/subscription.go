@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/pace"
 	"muster/internal/rpc"
 )
 

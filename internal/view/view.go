@@ -10,10 +10,10 @@ import (
 	"context"
 	"time"
 
-	"muster/internal/codec"
-	"muster/internal/limit"
+	"muster/internal/lib/codec"
 	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/security/limit"
 )
 
 // Options say how to read.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 )
 
 func TestACLEditsDoNotUndoEachOther(t *testing.T) {

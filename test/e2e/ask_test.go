@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/audit"
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
+	"muster/internal/security/audit"
 	"muster/test/harness"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

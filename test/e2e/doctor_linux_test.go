@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

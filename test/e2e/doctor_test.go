@@ -18,8 +18,8 @@ import (
 	"github.com/hashicorp/consul/api"
 	"github.com/stretchr/testify/require"
 
-	"muster/internal/diagnose"
-	"muster/internal/testutil"
+	"muster/internal/doctor/diagnose"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 
@@ -148,7 +148,7 @@ func TestDoctorOnFailedMembersAndMixedVersions(t *testing.T) {
 
 	other := filepath.Join(t.TempDir(), "muster")
 	output, err := exec.Command("go", "build", "-o", other, "-buildvcs=false",
-		"-ldflags=-s -w -X muster/internal/version.Muster=0.0.1", "muster/cmd/muster").CombinedOutput()
+		"-ldflags=-s -w -X muster/internal/lib/version.Muster=0.0.1", "muster/cmd/muster").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	runThrough(t, harness.New(t, "old", c.Join()), other)
 	testutil.Eventually(t, func() error {

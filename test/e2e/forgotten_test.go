@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"muster/internal/ca"
-	"muster/internal/consensus"
 	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/security/ca"
+	"muster/internal/server/consensus"
 	"muster/test/harness"
 )
 

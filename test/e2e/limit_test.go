@@ -15,7 +15,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

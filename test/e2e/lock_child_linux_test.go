@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"muster/internal/lib/testutil"
 	"muster/internal/model"
-	"muster/internal/testutil"
 	"muster/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 
@@ -102,7 +102,7 @@ func TestSnapshotOfAnotherDatacenter(t *testing.T) {
 	must(t, hasValue(near.Client(), "place", ""))
 }
 
-const consulFixture = "../../internal/snapshot/testdata/consul-1.7.3.snap"
+const consulFixture = "../../internal/server/snapshot/testdata/consul-1.7.3.snap"
 
 func TestRestoreConsulsArchive(t *testing.T) {
 	t.Parallel()

@@ -12,9 +12,9 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/consensus"
+	"muster/internal/lib/testutil"
 	"muster/internal/rpc"
-	"muster/internal/testutil"
+	"muster/internal/server/consensus"
 	"muster/test/harness"
 )
 

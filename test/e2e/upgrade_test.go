@@ -16,10 +16,10 @@ import (
 	"github.com/hashicorp/consul/api"
 	"github.com/stretchr/testify/require"
 
+	"muster/internal/lib/pace"
+	"muster/internal/lib/testutil"
 	"muster/internal/model"
-	"muster/internal/pace"
-	"muster/internal/snapshot"
-	"muster/internal/testutil"
+	"muster/internal/server/snapshot"
 	"muster/test/harness"
 )
 

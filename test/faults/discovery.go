@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/consul/api"
 	"github.com/miekg/dns"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 	"muster/test/faults/history"
 )
 

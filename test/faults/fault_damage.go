@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 
 	"github.com/hashicorp/consul/api"
 )

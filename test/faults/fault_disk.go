@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
-	"muster/internal/pace"
 )
 
 func (t *trial) fillDisks() func() {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 )
 
 // rename gives a node a new name, or has two swap theirs.

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 )
 
 func (t *trial) killSome() func() {

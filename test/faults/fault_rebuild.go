@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 	"muster/test/faults/history"
 )
 

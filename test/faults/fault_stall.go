@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/diagnose"
+	"muster/internal/doctor/diagnose"
 	"muster/test/faults/history"
 )
 

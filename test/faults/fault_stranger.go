@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 )
 
 const (

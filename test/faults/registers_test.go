@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	_ "muster/internal/cli" // so that a change to the binary runs this test again
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/faults/history"
 	"muster/test/faults/lab"
 	"muster/test/harness"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 )
 
 // A fault does its harm and returns what ends it, or nil. Agents that it leaves

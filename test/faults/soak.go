@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 
 	"github.com/hashicorp/consul/api"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 	"muster/test/faults/history"
 )
 

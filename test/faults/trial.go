@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 	"muster/test/faults/history"
 	"muster/test/faults/lab"
 )

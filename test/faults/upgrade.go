@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"muster/internal/pace"
+	"muster/internal/lib/pace"
 )
 
 // rollUpgrade takes one agent at a time from the release to the build under test:

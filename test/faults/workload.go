@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
-	"muster/internal/pace"
 	"muster/test/faults/history"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 )
 
 // Agent is one node, across any number of runs of its process.

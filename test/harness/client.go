@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/consul/api"
 	"github.com/miekg/dns"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 )
 
 // LANAddr returns the address that others join.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 )
 
 // Cluster is the agents of one datacenter, named server1... and client1....

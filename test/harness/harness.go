@@ -21,7 +21,7 @@ import (
 	"testing"
 	"time"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 )
 
 var binary string

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 )
 
 // Ports are the ports of one agent.

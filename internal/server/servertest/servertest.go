@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"muster/internal/acl"
+	"muster/internal/lib/testutil"
 	"muster/internal/model"
 	"muster/internal/rpc"
 	"muster/internal/server"
 	"muster/internal/state"
-	"muster/internal/testutil"
 )
 
 // New returns the only server of a datacenter. Its Router leads to itself. With

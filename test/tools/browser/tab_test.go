@@ -22,7 +22,7 @@ import (
 
 	// As in package e2e, this makes a change to the binary run the tests again.
 	_ "muster/internal/cli"
-	"muster/internal/testutil"
+	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 

@@ -1,0 +1,97 @@
+package local
+
+import (
+	"maps"
+	"time"
+
+	"muster/internal/lib/pace"
+	"muster/internal/model"
+	"muster/internal/rpc"
+)
+
+// watchPause separates two reads of a watched node, which bounds what a busy node
+// costs the servers.
+const watchPause = 500 * time.Millisecond
+
+// driftGrace lets whoever wrote to this node through the catalog read it back or
+// build on it, as callers written for Consul's slow repair do.
+const driftGrace = 2 * time.Second
+
+// watchForDrift notices when anyone else changes this node's services or checks.
+// What it sees may predate the agent's own writes, so it only prompts a fresh read.
+func (r *Registry) watchForDrift() {
+	var have rpc.Version
+	for pace.Sleep(r.ctx, watchPause) {
+		detail, next, err := r.opts.Catalog.Watch(r.ctx, r.opts.AgentToken, "", have)
+		have = next
+		if err != nil {
+			pace.Sleep(r.ctx, lastRetry)
+		} else if detail.Node != nil && r.hasDrifted(detail) && pace.Sleep(r.ctx, driftGrace) {
+			r.Resync()
+		}
+	}
+}
+
+func (r *Registry) hasDrifted(catalog model.NodeDetail) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for k := range r.differences(catalog) {
+		if _, refused := r.sync.refused[k]; !refused && !r.sync.dirty[k] {
+			return true
+		}
+	}
+	return false
+}
+
+// reconcile takes from the catalog the little that it decides, and marks as dirty
+// exactly what still differs.
+func (r *Registry) reconcile(catalog model.NodeDetail) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return
+	}
+	r.adoptTags(catalog.Services)
+	for _, theirs := range catalog.Checks {
+		if m := r.checks[theirs.ID]; m != nil && m.inherits && m.kind == theirs.Type && m.Definition.ServiceID == theirs.ServiceID {
+			r.inherit(m, theirs)
+		}
+	}
+	r.refreshAliases()
+	r.sync.dirty = r.differences(catalog)
+	// ACLs may hide a record, so its absence does not excuse its removal.
+	for k := range r.sync.sentAs {
+		if !r.holds(k) {
+			r.sync.dirty[k] = true
+		}
+	}
+	maps.DeleteFunc(r.sync.refused, func(k key, _ Refusal) bool { return !r.sync.dirty[k] })
+}
+
+func (r *Registry) holds(k key) bool {
+	if k == serviceKey(k.id) {
+		return r.services[k.id] != nil
+	}
+	return r.checks[k.id] != nil
+}
+
+func (r *Registry) differences(catalog model.NodeDetail) map[key]bool {
+	differ := make(map[key]bool, len(r.services)+len(r.checks))
+	for id := range r.services {
+		differ[serviceKey(id)] = true
+	}
+	for id := range r.checks {
+		differ[checkKey(id)] = true
+	}
+	// The leader keeps the servers' own service and the gossip check.
+	for _, theirs := range catalog.Services {
+		s := r.services[theirs.ID]
+		differ[serviceKey(theirs.ID)] = theirs.ID != model.ServerServiceName && (s == nil || !s.record.Equal(theirs))
+	}
+	for _, theirs := range catalog.Checks {
+		m := r.checks[theirs.ID]
+		differ[checkKey(theirs.ID)] = theirs.ID != model.SerfCheckID && (m == nil || !m.record(m.published).Equal(theirs))
+	}
+	maps.DeleteFunc(differ, func(_ key, differs bool) bool { return !differs })
+	return differ
+}

@@ -1,0 +1,56 @@
+package local
+
+import (
+	"time"
+
+	"muster/internal/lib/pace"
+	"muster/internal/model"
+	"muster/internal/node/check"
+)
+
+// A result is evidence of health only for a while. This file decides when it ends.
+
+const (
+	// overdueGrace is how late a probe may be, beyond its interval and its timeout.
+	overdueGrace = 5 * time.Second
+
+	// quickRestart is the longest stop after which the catalog's results still stand.
+	// The leader withholds them after a node's failure, but sees none when the whole
+	// cluster was down.
+	quickRestart = 30 * time.Second
+	markInterval = 5 * time.Second
+)
+
+// expectResult fails a check whose probe gives no result in time, as when its
+// program cannot be killed or it keeps being replaced before it finishes.
+func (r *Registry) expectResult(m *monitor) {
+	due := m.probedAt.Add(check.Period(m.Definition) + overdueGrace)
+	// A probe that was just given a shorter interval has had no time to keep it.
+	if due.Before(m.dueAt) {
+		return
+	}
+	m.dueAt = due
+	m.expiry.set(&r.mu, time.Until(due), func() {
+		m.streak = check.Streak{}
+		r.setResult(m, check.Result{Status: model.Critical, Output: "The probe has not finished in time"})
+	})
+}
+
+// inherit gives a check that has no result yet the catalog's, if that still stands.
+func (r *Registry) inherit(m *monitor, theirs *model.Check) {
+	result := check.Result{Status: theirs.Status, Output: theirs.Output}
+	if r.longStop && result.Status != model.Critical {
+		result = check.Result{Status: model.Critical, Output: "The agent has started again, and has no result for this check yet"}
+	}
+	r.storeResult(m, result)
+	m.hasResult = false
+}
+
+// markRunning keeps the time on disk, so that the next start knows how long the stop was.
+func (r *Registry) markRunning() {
+	for running := true; running; running = pace.Sleep(r.ctx, markInterval) {
+		if err := r.store.markRunning(); err != nil {
+			r.opts.Logger.Debug("cannot note that the agent runs", "error", err)
+		}
+	}
+}

@@ -1,0 +1,192 @@
+package local
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"muster/internal/lib/codec"
+	"muster/internal/lib/disk"
+)
+
+// The number in a bucket's name is its format.
+const (
+	servicesBucket = "services.1"
+	checksBucket   = "checks.1"
+	tagsBucket     = "tags.1"
+)
+
+// store keeps API registrations in a database, where a service and its checks
+// change in one durable transaction. Heartbeats are too frequent to sync, so they
+// go in plain files: they outlive a crash of the agent, if not of the machine.
+//
+// A nil store keeps nothing.
+type store struct {
+	db       *bbolt.DB
+	beatsDir string
+	markFile string // its time of change is when the agent last ran
+}
+
+func openStore(dir string) (*store, error) {
+	if dir == "" {
+		return nil, nil
+	}
+	beatsDir := filepath.Join(dir, "heartbeats")
+	if err := os.MkdirAll(beatsDir, 0o700); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, "registrations.db")
+	if err := disk.PrepareBolt(path); errors.Is(err, disk.ErrDamaged) {
+		return nil, fmt.Errorf("%w: remove it, and register again the services and checks that came through the API", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return &store{db, beatsDir, filepath.Join(dir, "running")}, nil
+}
+
+func (s *store) close() error {
+	if s == nil {
+		return nil
+	}
+	return s.db.Close()
+}
+
+func (s *store) read() (*edit, error) {
+	e := newEdit()
+	if s == nil {
+		return e, nil
+	}
+	if err := s.db.View(func(tx *bbolt.Tx) error {
+		return errors.Join(readBucket(tx, servicesBucket, e.services), readBucket(tx, checksBucket, e.checks))
+	}); err != nil {
+		return nil, fmt.Errorf("read %s: %w", s.db.Path(), err)
+	}
+	return e, nil
+}
+
+func readBucket[T any](tx *bbolt.Tx, name string, entries map[string]*T) error {
+	bucket := tx.Bucket([]byte(name))
+	if bucket == nil {
+		return nil
+	}
+	return bucket.ForEach(func(id, data []byte) error {
+		entries[string(id)] = new(T)
+		return codec.Unmarshal(data, entries[string(id)])
+	})
+}
+
+func (s *store) write(e *edit) error {
+	if s == nil || len(e.services)+len(e.checks) == 0 {
+		return nil
+	}
+	return s.db.Update(func(tx *bbolt.Tx) error {
+		return errors.Join(writeBucket(tx, servicesBucket, e.services), writeBucket(tx, checksBucket, e.checks))
+	})
+}
+
+func writeBucket[T any](tx *bbolt.Tx, name string, entries map[string]*T) error {
+	bucket, err := tx.CreateBucketIfNotExists([]byte(name))
+	if err != nil {
+		return err
+	}
+	for id, entry := range entries {
+		if entry == nil {
+			err = bucket.Delete([]byte(id))
+		} else if data, failure := codec.Marshal(entry); failure != nil {
+			err = failure
+		} else {
+			err = bucket.Put([]byte(id), data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *store) readTags() (map[string]*overriddenTags, error) {
+	tags := map[string]*overriddenTags{}
+	if s == nil {
+		return tags, nil
+	}
+	return tags, s.db.View(func(tx *bbolt.Tx) error { return readBucket(tx, tagsBucket, tags) })
+}
+
+func (s *store) writeTags(tags map[string]*overriddenTags) error {
+	if s == nil || len(tags) == 0 {
+		return nil
+	}
+	return s.db.Update(func(tx *bbolt.Tx) error { return writeBucket(tx, tagsBucket, tags) })
+}
+
+func (s *store) markRunning() error {
+	if s == nil {
+		return nil
+	}
+	err := os.Chtimes(s.markFile, time.Time{}, time.Now())
+	if errors.Is(err, fs.ErrNotExist) {
+		return os.WriteFile(s.markFile, nil, 0o600)
+	}
+	return err
+}
+
+// stoppedFor returns how long ago an agent last ran here, or zero if none is known to have.
+func (s *store) stoppedFor() time.Duration {
+	if s == nil {
+		return 0
+	}
+	info, err := os.Stat(s.markFile)
+	if err != nil {
+		return 0
+	}
+	return time.Since(info.ModTime())
+}
+
+// readBeats skips a file that a crash left unfinished.
+func (s *store) readBeats() (beats, error) {
+	if s == nil {
+		return nil, nil
+	}
+	files, err := os.ReadDir(s.beatsDir)
+	if err != nil {
+		return nil, err
+	}
+	all := beats{}
+	for _, file := range files {
+		var b beat
+		if data, err := os.ReadFile(filepath.Join(s.beatsDir, file.Name())); err == nil && codec.Unmarshal(data, &b) == nil {
+			all[b.CheckID] = &b
+		}
+	}
+	return all, nil
+}
+
+// writeBeat saves a check's last heartbeat, or forgets it if b is nil.
+func (s *store) writeBeat(checkID string, b *beat) error {
+	if s == nil {
+		return nil
+	}
+	// An ID may hold anything, so it cannot be the file's name.
+	path := filepath.Join(s.beatsDir, fmt.Sprintf("%x", sha256.Sum256([]byte(checkID))))
+	if b == nil {
+		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	data, err := codec.Marshal(b)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}

@@ -1,0 +1,118 @@
+package autoencrypt
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"log/slog"
+	mathrand "math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"muster/internal/model"
+	"muster/internal/op"
+	"muster/internal/rpc"
+	"muster/internal/security/ca"
+	"muster/internal/view"
+)
+
+// Pauses after a failed request. The first is short because it usually only
+// means that gossip has not found a server yet.
+const (
+	firstPause = 100 * time.Millisecond
+	lastPause  = 10 * time.Second
+)
+
+// Client keeps one agent supplied with a certificate. Its key never leaves memory.
+type Client struct {
+	Node     string
+	DNSNames []string // besides localhost
+	IPs      []netip.Addr
+	Token    func() string
+	// GossipKeys returns the keyring, with the primary key first.
+	GossipKeys func() [][]byte
+	Router     *rpc.Router
+	Views      *view.Cache
+	Install    func(*tls.Certificate)
+	Logger     *slog.Logger
+}
+
+// Run gets a certificate, and another whenever that one is due, until ctx ends.
+func (c Client) Run(ctx context.Context) {
+	for pause := firstPause; ctx.Err() == nil; {
+		cert, rootID, err := c.request(ctx)
+		if err == nil {
+			c.Install(cert)
+			c.Logger.Info("got a certificate from the servers", "expires", cert.Leaf.NotAfter)
+			if err = c.waitUntilDue(ctx, cert.Leaf, rootID); err == nil {
+				pause = firstPause
+				continue
+			}
+		}
+		if ctx.Err() == nil && pause > firstPause {
+			c.Logger.Warn("cannot get a working certificate from the servers", "error", err)
+		}
+		select {
+		case <-time.After(pause/2 + mathrand.N(pause)):
+		case <-ctx.Done():
+		}
+		pause = min(2*pause, lastPause)
+	}
+}
+
+func (c Client) request(ctx context.Context) (_ *tls.Certificate, rootID string, _ error) {
+	key, keyPEM, err := ca.NewKey()
+	if err != nil {
+		return nil, "", err
+	}
+	template := &x509.CertificateRequest{
+		DNSNames:    append([]string{"localhost"}, c.DNSNames...),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+	}
+	for _, ip := range c.IPs {
+		template.IPAddresses = append(template.IPAddresses, ip.AsSlice())
+	}
+	csr, err := x509.CreateCertificateRequest(rand.Reader, template, key)
+	if err != nil {
+		return nil, "", err
+	}
+	request := op.CertificateRequest{Node: c.Node, CSR: csr}
+	if keys := c.GossipKeys(); len(keys) > 0 {
+		request.Proof = prove(keys[0], csr)
+	}
+	issued, err := ask(ctx, c.Router, question{c.Token(), request})
+	if err != nil {
+		return nil, "", err
+	}
+	pair, err := tls.X509KeyPair([]byte(issued.PEM), []byte(keyPEM))
+	return &pair, issued.RootID, err
+}
+
+// waitUntilDue returns nil once the certificate has used up most of its life. It
+// returns early, with the reason, if the certificate may have stopped working: its
+// root went with a restore, or the servers were rebuilt and now refuse it.
+func (c Client) waitUntilDue(ctx context.Context, cert *x509.Certificate, rootID string) error {
+	// The spread keeps agents that started together from renewing together, and the
+	// floor keeps a wrong clock from making this a busy loop.
+	life := max(time.Until(cert.NotAfter), time.Second)
+	ctx, cancel := context.WithTimeout(ctx, life/2+mathrand.N(life/4))
+	defer cancel()
+
+	opts := view.Options{Options: rpc.Options{Mode: rpc.Stale}, Wait: 10 * time.Minute}
+	for {
+		roots, err := view.Get(ctx, c.Views, op.ListCARoots, opts, op.None{})
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err != nil:
+			return err
+		case !slices.ContainsFunc(roots.Value, func(root *model.CARoot) bool { return root.ID == rootID }):
+			return errors.New("the root that signed the certificate is not among the servers' roots")
+		}
+		opts.MinIndex = roots.Version.Index
+	}
+}

@@ -1,0 +1,122 @@
+package consensus
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"muster/internal/lib/pace"
+	"muster/internal/model"
+)
+
+const (
+	// leaseTime goes by the shortest timeout that a follower can have, since servers may
+	// differ in raft_multiplier. The last tenth allows for clocks that run at different rates.
+	leaseTime = baseTimeout * 9 / 10
+	// confirmPoll is how often a read that found no lease looks for the followers' answers.
+	confirmPoll = 5 * time.Millisecond
+)
+
+// A lease is the time in which no other server can have been elected. A follower
+// votes for nobody within one timeout of hearing from its leader, so the lease runs
+// from when the leader sent the calls that a quorum has accepted.
+//
+// Raft has a lease too, but checks it on a timer. A leader that wakes from a freeze
+// would answer reads before that timer fires.
+type lease struct {
+	held atomic.Pointer[termTime] // when it ends, as last worked out
+
+	mu       sync.Mutex
+	accepted map[raft.ServerID]termTime // when each follower's latest accepted call was sent
+	resumes  time.Time                  // calls sent before this give no lease
+}
+
+type termTime struct {
+	term uint64
+	at   time.Time
+}
+
+// accept records that a follower accepted a call.
+func (l *lease) accept(follower raft.ServerID, term uint64, sent time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if last := l.accepted[follower]; term > last.term || term == last.term && sent.After(last.at) {
+		l.accepted[follower] = termTime{term, sent}
+	}
+}
+
+// suspend gives the lease up for a handover, in which followers vote at once.
+func (l *lease) suspend() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.resumes = time.Now().Add(ioTimeout)
+	l.held.Store(nil)
+}
+
+// holds checks the wall clock too, since the monotonic one stops while a machine is suspended.
+func (l *lease) holds(term uint64, now time.Time) bool {
+	end := l.held.Load()
+	return end != nil && end.term == term && now.Before(end.at) && now.UnixNano() < end.at.UnixNano()
+}
+
+// renewLease returns the latest time at which a quorum is known to have followed
+// this server in a term, and extends the lease from it.
+func (e *engine) renewLease(term uint64) (confirmed time.Time) {
+	voters, l := e.voters(), &e.lease
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var times []time.Time
+	for _, voter := range voters {
+		if voter.ID == e.self.ID {
+			times = append(times, time.Now())
+		} else if call := l.accepted[voter.ID]; call.term == term {
+			times = append(times, call.at)
+		}
+	}
+	needed := quorum(len(voters))
+	if len(times) < needed {
+		return time.Time{}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	confirmed = times[len(times)-needed]
+	if confirmed.After(l.resumes) {
+		l.held.Store(&termTime{term, confirmed.Add(leaseTime)})
+	}
+	return confirmed
+}
+
+// delayEarlyVote holds a request for a vote back just after this server has started.
+// It has forgotten its leader, whose lease may rest on a call that it accepted before.
+func (e *engine) delayEarlyVote(call raft.RPC) {
+	if _, isVote := call.Command.(*raft.RequestVoteRequest); isVote {
+		pace.Sleep(e.ctx, time.Until(e.opened.Add(baseTimeout)))
+	}
+}
+
+// ConfirmLead returns nil once this server is known to have been the only leader at
+// some moment after the call began. Under a lease it returns at once. Otherwise it
+// waits for the next heartbeats, and fails with model.ErrNoLeader if the lead is lost.
+func (n *Node) ConfirmLead(ctx context.Context) error {
+	began := time.Now()
+	for {
+		r := n.reign.Load()
+		e := r.engine
+		if e == nil || !e.leads(r.term) {
+			return model.ErrNoLeader
+		}
+		if e.lease.holds(r.term, began) {
+			return nil
+		}
+		confirmed := e.renewLease(r.term)
+		if e.lease.holds(r.term, time.Now()) || confirmed.After(began) {
+			return nil
+		}
+		if !pace.Sleep(ctx, confirmPoll) {
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	usage "github.com/shirou/gopsutil/v4/disk"
+
+	"muster/internal/lib/disk"
+)
+
+const (
+	// reserveFile holds space that is given back when the disk is full, since freeing
+	// any of the log takes a snapshot and a write.
+	reserveFile  = "reserve"
+	reserveBytes = 8 << 20
+	// unknownBytes stands for free space that cannot be measured.
+	unknownBytes = 1 << 40
+)
+
+// freeBytes returns how much more the log's disk can take.
+func (s *storage) freeBytes() int64 {
+	if s.dir == "" {
+		return unknownBytes
+	}
+	measured, err := usage.Usage(s.dir)
+	if err != nil || measured.Total == 0 {
+		return unknownBytes
+	}
+	return int64(min(measured.Free, unknownBytes))
+}
+
+// takeReserve makes the reserve if it is missing and can be spared. A failure leaves
+// that to the next call.
+func (s *storage) takeReserve(free int64) {
+	if s.dir == "" || free < 2*reserveBytes {
+		return
+	}
+	path := filepath.Join(s.dir, reserveFile)
+	if info, err := os.Stat(path); err != nil || info.Size() != reserveBytes {
+		_ = disk.Allocate(path, reserveBytes)
+	}
+}
+
+func (s *storage) releaseReserve() error {
+	if s.dir == "" {
+		return nil
+	}
+	return disk.Remove(filepath.Join(s.dir, reserveFile))
+}
+
+// checkWritable fails a start that could never save a term or an entry.
+func (s *storage) checkWritable() error {
+	write := func() error { return s.stable.SetUint64(testKey, 0) }
+	if write() == nil {
+		return nil
+	}
+	if err := errors.Join(s.releaseReserve(), write()); err != nil {
+		return fmt.Errorf("cannot write the Raft log in %s: %w: free some space on that disk, or mend it, and start again", s.dir, err)
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package consensus
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"muster/internal/lib/pace"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// ioTimeout is how long a call may go without progress.
+	ioTimeout      = 10 * time.Second
+	pooledLinks    = 3
+	redialInterval = 100 * time.Millisecond
+	// maxAppendBytes bounds the entries of one call, which always takes at least one.
+	maxAppendBytes = 2 << 20
+)
+
+// transport is Raft's own, over an engine's links.
+type transport struct {
+	*raft.NetworkTransport
+	engine *engine
+	log    hclog.Logger
+	calls  chan raft.RPC // incoming ones, once receive has seen them
+	away   sync.Map      // the IDs of followers that were reported as silent
+}
+
+func newTransport(e *engine, log hclog.Logger) *transport {
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: e.links, MaxPool: pooledLinks, Timeout: ioTimeout, Logger: log, MsgpackUseNewTimeFormat: true,
+		// This turns off Raft's pipeline, which can deadlock when a follower refuses an
+		// append: the follower then gets nothing more, and this server cannot stop.
+		MaxRPCsInFlight: 1,
+	})
+	return &transport{NetworkTransport: network, engine: e, log: log, calls: make(chan raft.RPC)}
+}
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
+
+// campaign starts an election now, with the message that a leader sends its heir.
+func (t *transport) campaign() {
+	self := t.engine.self
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(self.ID), Addr: []byte(self.Address)}
+	// If this fails the usual timer does it.
+	_ = t.NetworkTransport.TimeoutNow(self.ID, self.Address, &raft.TimeoutNowRequest{RPCHeader: header}, &raft.TimeoutNowResponse{})
+}
+
+// TimeoutNow hands the lead over.
+func (t *transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse) error {
+	t.engine.lease.suspend()
+	return t.NetworkTransport.TimeoutNow(id, target, req, resp)
+}
+
+var errStoodAside = errors.New("this server has given up the lead")
+
+// AppendEntries goes on trying a follower that is away for as long as this server
+// leads it. Raft would back off for up to ten seconds, and leave one that has
+// come back waiting that long.
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	e := t.engine
+	<-e.running
+	// Raft reads from the request how far the follower got, and then sends the rest.
+	req.Entries = withinBytes(req.Entries, maxAppendBytes)
+	for {
+		if e.standsAside(req.Term) {
+			t.awaitStepDown(req.Term)
+			return errStoodAside
+		}
+		sent := time.Now()
+		err := t.NetworkTransport.AppendEntries(id, target, req, resp)
+		if err == nil {
+			if resp.Success {
+				e.lease.accept(id, req.Term, sent)
+			}
+			if _, was := t.away.LoadAndDelete(id); was {
+				t.log.Info("a follower answers again", "address", hostOf(target))
+			}
+			return nil
+		}
+		current, isPeer := e.server(id)
+		if !isPeer || !e.leads(req.Term) {
+			return err
+		}
+		if _, was := t.away.Swap(id, true); !was {
+			t.log.Warn("a follower does not answer", "address", hostOf(target), "error", err)
+		}
+		if target = current.Address; !pace.Sleep(e.ctx, redialInterval) {
+			return err
+		}
+	}
+}
+
+// awaitStepDown holds a call back until Raft can end the leadership, which it cannot
+// while it waits for the disk. It would log every refused call until then.
+func (t *transport) awaitStepDown(term uint64) {
+	e := t.engine
+	for e.standsAside(term) && (e.State() == raft.Leader || e.logs.speed().pending > slowWrite) {
+		if !pace.Sleep(e.ctx, redialInterval) {
+			return
+		}
+	}
+}
+
+func withinBytes(entries []*raft.Log, limit int) []*raft.Log {
+	size := 0
+	for i, entry := range entries {
+		size += len(entry.Data)
+		if size > limit && i > 0 {
+			return entries[:i]
+		}
+	}
+	return entries
+}
+
+// RequestPreVote counts as refused, without being sent, while this server should not lead.
+func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
+	if !t.engine.mayCampaign() {
+		return nil
+	}
+	return t.NetworkTransport.RequestPreVote(id, target, req, resp)
+}
+
+// RequestVote does the same for a server that was handed the lead, and so skips the pre-vote.
+func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
+	if t.engine.refusal() != nil {
+		return nil
+	}
+	return t.NetworkTransport.RequestVote(id, target, req, resp)
+}

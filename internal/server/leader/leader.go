@@ -1,0 +1,36 @@
+// Package leader holds what a server does only while it leads.
+package leader
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"muster/internal/lib/pace"
+	"muster/internal/model"
+)
+
+// A Duty runs for one leadership, and returns soon after ctx ends.
+type Duty func(ctx context.Context)
+
+// Run runs the duties side by side, and returns once all have. A server that
+// loses the lead and regains it at once therefore never runs a duty twice over.
+func Run(ctx context.Context, duties ...Duty) {
+	var running sync.WaitGroup
+	for _, duty := range duties {
+		running.Go(func() { duty(ctx) })
+	}
+	running.Wait()
+}
+
+const retryPause = 100 * time.Millisecond
+
+// pauseAfter keeps a duty whose write failed from spinning. A conflict or a lost
+// lead is ordinary, and not logged.
+func pauseAfter(ctx context.Context, log *slog.Logger, message string, err error) {
+	if pace.Sleep(ctx, retryPause) && !errors.Is(err, model.ErrConflict) && !errors.Is(err, model.ErrNoLeader) {
+		log.Warn(message, "error", err)
+	}
+}
