@@ -1,4 +1,4 @@
-// Package pace is how a goroutine that works in rounds rests, and is woken.
+// Package pace has the waits of background loops: sleeps, wake-ups and back-off.
 package pace
 
 import (
@@ -9,7 +9,7 @@ import (
 // Sleep waits for d, and reports false if ctx has ended.
 func Sleep(ctx context.Context, d time.Duration) bool { return Doze(ctx, d, nil) }
 
-// Doze is a Sleep that a Nudge of wake ends early.
+// Doze is like Sleep, but also returns as soon as it receives from wake.
 func Doze(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-time.After(d):
@@ -19,7 +19,8 @@ func Doze(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
-// Nudge never waits. If wake has room for one, a nudge is kept until the next Doze.
+// Nudge sends on wake without blocking. With a buffer of one, a signal sent while
+// nobody waits ends the next Doze.
 func Nudge(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"testing"
 	"time"
+
+	"muster/internal/lib/pace"
 )
 
 // Patience is how long Eventually waits. It is long so that a loaded machine
@@ -16,7 +18,8 @@ const Patience = 30 * time.Second
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
 	deadline := time.Now().Add(Patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	backoff := pace.Backoff{First: time.Millisecond, Max: 100 * time.Millisecond}
+	for {
 		err := check()
 		if err == nil {
 			return
@@ -24,7 +27,7 @@ func Eventually(t testing.TB, check func() error) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still after %v: %v", Patience, err)
 		}
-		time.Sleep(pause)
+		time.Sleep(backoff.Next())
 	}
 }
 

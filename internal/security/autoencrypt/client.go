@@ -13,18 +13,12 @@ import (
 	"slices"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
 	"muster/internal/security/ca"
 	"muster/internal/view"
-)
-
-// Pauses after a failed request. The first is short because it usually only
-// means that gossip has not found a server yet.
-const (
-	firstPause = 100 * time.Millisecond
-	lastPause  = 10 * time.Second
 )
 
 // Client keeps one agent supplied with a certificate. Its key never leaves memory.
@@ -43,24 +37,26 @@ type Client struct {
 
 // Run gets a certificate, and another whenever that one is due, until ctx ends.
 func (c Client) Run(ctx context.Context) {
-	for pause := firstPause; ctx.Err() == nil; {
+	// The first failure usually only means that gossip has not found a server yet, so
+	// it is not logged and its pause is short.
+	backoff := pace.Backoff{First: 50 * time.Millisecond, Max: 5 * time.Second, Jitter: 2}
+	failedBefore := false
+	for ctx.Err() == nil {
 		cert, rootID, err := c.request(ctx)
 		if err == nil {
 			c.Install(cert)
 			c.Logger.Info("got a certificate from the servers", "expires", cert.Leaf.NotAfter)
 			if err = c.waitUntilDue(ctx, cert.Leaf, rootID); err == nil {
-				pause = firstPause
+				backoff.Reset()
+				failedBefore = false
 				continue
 			}
 		}
-		if ctx.Err() == nil && pause > firstPause {
+		if ctx.Err() == nil && failedBefore {
 			c.Logger.Warn("cannot get a working certificate from the servers", "error", err)
 		}
-		select {
-		case <-time.After(pause/2 + mathrand.N(pause)):
-		case <-ctx.Done():
-		}
-		pause = min(2*pause, lastPause)
+		failedBefore = true
+		pace.Sleep(ctx, backoff.Next())
 	}
 }
 
