@@ -9,6 +9,7 @@ import (
 	"muster/internal/config"
 	"muster/internal/model"
 	"muster/internal/rpc"
+	"muster/internal/security/limit"
 	"muster/internal/server"
 	"muster/internal/server/consensus"
 	"muster/internal/server/leader"
@@ -86,6 +87,7 @@ func (a *Agent) startServer() error {
 		HandshakeTimeout: a.cfg.Limits.RPCHandshakeTimeout,
 		TLS:              a.tls.Incoming,
 		Admit:            a.admitPeer,
+		Excess:           limit.Excess,
 		Logger:           a.named("rpc"),
 	})
 	a.mux.Handle(rpc.Protocol, func(conn net.Conn) { rpc.ServeConn(conn, a.server) })

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"muster/internal/security/limit"
 )
 
 // MuxOptions configure the server port.
@@ -25,7 +23,10 @@ type MuxOptions struct {
 	// are none. It may be nil.
 	TLS func() *tls.Config
 	// Admit may refuse a peer a protocol. The state is nil for plain TCP. It may be nil.
-	Admit  func(protocol string, peer *tls.ConnectionState) error
+	Admit func(protocol string, peer *tls.ConnectionState) error
+	// Excess returns an error for an accepted connection that is over its address's
+	// limit. The peer gets the error in the handshake. It may be nil.
+	Excess func(accepted net.Conn) error
 	Logger *slog.Logger
 }
 
@@ -158,7 +159,7 @@ func (m *Mux) handshake(tcp net.Conn) (conn net.Conn, protocol string, err error
 		return nil, "", err
 	}
 	m.noteAdmission(tcp, &admission{greeting, peer}) // first, so that no Readmit misses it
-	if refusal := cmp.Or(limit.Excess(tcp), m.admit(greeting, peer)); refusal != nil {
+	if refusal := cmp.Or(m.excess(tcp), m.admit(greeting, peer)); refusal != nil {
 		return nil, "", errors.Join(refusal, writeHandshake(conn, welcome{Refusal: refusal.Error()}))
 	}
 	return conn, greeting.Protocol, errors.Join(writeHandshake(conn, welcome{}), tcp.SetDeadline(time.Time{}))
@@ -177,6 +178,13 @@ func (m *Mux) startTLS(conn net.Conn) (net.Conn, *tls.ConnectionState, error) {
 		return nil, nil, err
 	}
 	return secure, new(secure.ConnectionState()), nil
+}
+
+func (m *Mux) excess(tcp net.Conn) error {
+	if m.opts.Excess == nil {
+		return nil
+	}
+	return m.opts.Excess(tcp)
 }
 
 func (m *Mux) admit(greeting hello, peer *tls.ConnectionState) error {
