@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"muster/internal/lib/pace"
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 )
 
 const (
 	bufferSize = 32 << 10
-	// writeTimeout cuts off a peer that takes longer to read one limit.Piece.
+	// writeTimeout cuts off a peer that takes longer to read one budget.Piece.
 	writeTimeout = 30 * time.Second
 	// maxBacklog is how many bytes of small replies may wait for a peer to read them.
 	maxBacklog = 256 << 10
@@ -36,7 +36,7 @@ type link struct {
 	ctx   context.Context // done, with the cause, once the link is closed
 	close context.CancelCauseFunc
 
-	reading, writing limit.Transfer
+	reading, writing budget.Transfer
 
 	mu      sync.Mutex
 	out     []byte       // small frames
@@ -91,7 +91,7 @@ func (l *link) receive(next func() error) {
 // frame is written, and otherwise nil.
 func (l *link) send(f frame) (written chan struct{}) {
 	l.mu.Lock()
-	if len(f.head)+len(f.body) > limit.Small {
+	if len(f.head)+len(f.body) > budget.Small {
 		written = make(chan struct{})
 		l.large = append(l.large, largeFrame{f, written})
 	} else {

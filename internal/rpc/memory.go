@@ -6,7 +6,7 @@ import (
 
 	"muster/internal/lib/codec"
 	"muster/internal/model"
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 )
 
 const (
@@ -17,34 +17,34 @@ const (
 )
 
 type budgets struct {
-	open     limit.Open
-	requests *limit.Budget
-	replies  limit.Answers
+	open     budget.Open
+	requests *budget.Budget
+	replies  budget.Answers
 }
 
 // memory is shared by every connection, as the memory of the process is.
 var memory = sync.OnceValue(func() *budgets {
 	return &budgets{
-		open: limit.NewOpen(),
+		open: budget.NewOpen(),
 		// A request that waited would hold up the small ones behind it on its connection.
-		requests: limit.NewBudget("large requests to this server", requestsCapacity, 0),
-		replies:  limit.NewAnswers(),
+		requests: budget.New("large requests to this server", requestsCapacity, 0),
+		replies:  budget.NewAnswers(),
 	}
 })
 
 // A reservation is the memory that one call holds on a server: a share if its request
 // is large, and otherwise part of a quota.
 type reservation struct {
-	share *limit.Share
-	quota *limit.Quota
+	share *budget.Share
+	quota *budget.Quota
 	size  int64
 }
 
 // reserve counts a request by what decoding will make of it, since that comes before
 // its token is looked at. It takes over the share, which may be nil.
-func reserve(request frame, blocking bool, share *limit.Share) (reservation, error) {
+func reserve(request frame, blocking bool, share *budget.Share) (reservation, error) {
 	weight := int64(len(request.head)) + codec.Weight(request.body)
-	large := weight > limit.Small && !blocking // a blocking query must not keep writers out for minutes
+	large := weight > budget.Small && !blocking // a blocking query must not keep writers out for minutes
 	if large && share != nil && weight <= 2*int64(len(request.head)+len(request.body)) {
 		return reservation{share: share}, nil
 	}

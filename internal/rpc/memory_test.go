@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -15,7 +13,7 @@ import (
 
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 )
 
 func TestARequestIsWeighedBeforeItIsDecoded(t *testing.T) {
@@ -52,12 +50,11 @@ func TestALargeResultIsSentOnlyInItsCallersTurn(t *testing.T) {
 		return echo(ctx, r)
 	}))
 	for size, want := range map[int][]int64{unaskedReply / 2: {unaskedReply}, 2 * unaskedReply: {unaskedReply, 0}} {
-		limit.NewHTTP(0, 0).Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-			reply, err := router.Do(r.Context(), aRead, Request{Body: strings.Repeat("v", size)})
-			if got, _ := op.Decode[string](reply.Body); err != nil || len(got) != size {
-				t.Errorf("got %d bytes of %d: %v", len(got), size, err)
-			}
-		})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+		turn := &budget.Turn{Answers: budget.NewAnswers()}
+		reply, err := router.Do(budget.WithTurn(t.Context(), turn), aRead, Request{Body: strings.Repeat("v", size)})
+		if got, _ := op.Decode[string](reply.Body); err != nil || len(got) != size {
+			t.Errorf("got %d bytes of %d: %v", len(got), size, err)
+		}
 		var got []int64
 		for len(limits) > 0 {
 			got = append(got, <-limits)
@@ -76,12 +73,12 @@ type countedBody struct {
 
 func (b countedBody) MarshalCBOR() ([]byte, error) {
 	b.encoded.Add(1)
-	return encode(b.Text[:min(len(b.Text), 2*limit.Small)])
+	return encode(b.Text[:min(len(b.Text), 2*budget.Small)])
 }
 
 func TestRepliesAreNotEncodedForAPeerThatDoesNotRead(t *testing.T) {
 	const calls = 500
-	for _, size := range []int{limit.Small / 2, 2 << 20, 20 << 20} {
+	for _, size := range []int{budget.Small / 2, 2 << 20, 20 << 20} {
 		synctest.Test(t, func(t *testing.T) {
 			body := countedBody{strings.Repeat("v", size), new(atomic.Int64)}
 			ours, theirs := net.Pipe()

@@ -6,7 +6,7 @@ import (
 	"muster/internal/lib/codec"
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 )
 
 // unaskedReply is the largest body, in bytes, that an HTTP caller's read brings before
@@ -17,7 +17,7 @@ const unaskedReply = 1 << 20
 // server first gives only the size, and is asked again once this agent has memory
 // for it. Callers that wait hold nothing meanwhile.
 func (r *Router) inTurn(ctx context.Context, info op.Info, request Request) (Reply, error) {
-	if !info.ReadOnly || !limit.TakesTurns(ctx) {
+	if !info.ReadOnly || !budget.TakesTurns(ctx) {
 		return r.persist(ctx, info, request)
 	}
 	request.MaxReply = unaskedReply
@@ -28,16 +28,16 @@ func (r *Router) inTurn(ctx context.Context, info op.Info, request Request) (Rep
 	size := reply.Withheld
 	if size == 0 {
 		// This agent's own server withholds nothing, and nor does one of release 0.1.0.
-		size = limit.SizeOf(reply.Body)
-		if size <= unaskedReply || limit.TryTurn(ctx, size) {
+		size = budget.SizeOf(reply.Body)
+		if size <= unaskedReply || budget.TryTurn(ctx, size) {
 			return reply, nil
 		}
 	}
-	if err := limit.AwaitTurn(ctx, size); err != nil {
+	if err := budget.AwaitTurn(ctx, size); err != nil {
 		return Reply{}, err
 	}
 	if request.Have == (Version{}) { // a result that replaces a copy adds none
-		if err := limit.AdmitWatch(ctx, size, false); err != nil {
+		if err := budget.AdmitWatch(ctx, size, false); err != nil {
 			return Reply{}, err
 		}
 	}
@@ -56,7 +56,7 @@ func fit(reply Reply, err error, maxReply int64) sizedReply {
 	if err != nil {
 		return sizedReply{Reply{Err: model.Flatten(err), Leader: reply.Leader}, int64(len(err.Error()))}
 	}
-	size := limit.SizeOf(reply.Body)
+	size := budget.SizeOf(reply.Body)
 	if maxReply > 0 && size > maxReply {
 		reply.Body, reply.Withheld = nil, size
 		return sizedReply{Reply: reply}
@@ -93,9 +93,9 @@ func (s *serverConn) reply(ctx context.Context, call uint64, reply sizedReply) {
 
 // awaitTurn takes a share of the connection's budget and then of the server's. Either
 // may be nil.
-func (s *serverConn) awaitTurn(ctx context.Context, reply sizedReply) (own, shared *limit.Share, err error) {
+func (s *serverConn) awaitTurn(ctx context.Context, reply sizedReply) (own, shared *budget.Share, err error) {
 	size := reply.size
-	if size <= limit.Small {
+	if size <= budget.Small {
 		return nil, nil, nil
 	}
 	// A reply that is passed on is in memory already, so it waits where a stalled peer is dropped.
@@ -114,7 +114,7 @@ func (s *serverConn) awaitTurn(ctx context.Context, reply sizedReply) (own, shar
 
 func (r *sizedReply) encode() (_ frame, err error) {
 	body := r.Body
-	if r.size > limit.Small && body != nil {
+	if r.size > budget.Small && body != nil {
 		if body, err = encodeSized(body, r.size); err != nil {
 			return frame{}, err
 		}

@@ -11,7 +11,7 @@ import (
 
 	"muster/internal/lib/codec"
 	"muster/internal/model"
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 )
 
 // Protocol names the connections that carry operations.
@@ -24,7 +24,7 @@ const maxCallsPerConn = 1 << 16
 func ServeConn(conn net.Conn, handler Handler) {
 	s := &serverConn{
 		link: newLink(conn), handler: handler, from: conn.RemoteAddr().String(),
-		replies: limit.NewPeerAnswers(), calls: map[uint64]context.CancelFunc{},
+		replies: budget.NewPeerAnswers(), calls: map[uint64]context.CancelFunc{},
 	}
 	s.workers = newWorkers(s.link.ctx)
 	s.link.receive(s.receive)
@@ -36,7 +36,7 @@ type serverConn struct {
 	handler Handler
 	from    string
 	workers *workers
-	replies limit.Answers
+	replies budget.Answers
 
 	mu    sync.Mutex
 	calls map[uint64]context.CancelFunc
@@ -63,8 +63,8 @@ func (s *serverConn) receive() error {
 // receiveRequest reads a request and starts or refuses it. An error ends the connection.
 func (s *serverConn) receiveRequest(p prefix) error {
 	in := io.Reader(s.link.in)
-	var share *limit.Share
-	if p.size > limit.Small {
+	var share *budget.Share
+	if p.size > budget.Small {
 		// The deadline is for a peer that sends half of a frame.
 		_ = s.link.conn.SetReadDeadline(time.Now().Add(stallTimeout)) // the read reports a closed connection
 		defer func() { _ = s.link.conn.SetReadDeadline(time.Time{}) }()
@@ -85,7 +85,7 @@ func (s *serverConn) receiveRequest(p prefix) error {
 }
 
 // start takes over the share, which may be nil, that the frame was read under.
-func (s *serverConn) start(f frame, share *limit.Share) error {
+func (s *serverConn) start(f frame, share *budget.Share) error {
 	request := Request{Body: f.payload(), From: s.from}
 	if err := codec.Unmarshal(f.head, &request); err != nil {
 		share.Release()

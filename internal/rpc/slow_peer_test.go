@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 )
 
 func TestASlowPeerDoesNotHoldUpTheRepliesOfOthers(t *testing.T) {
@@ -30,7 +30,7 @@ func TestASlowPeerDoesNotHoldUpTheRepliesOfOthers(t *testing.T) {
 		}
 		slow := ask(100)
 		go func() {
-			for err := error(nil); err == nil; _, err = io.CopyN(io.Discard, slow, limit.Piece) {
+			for err := error(nil); err == nil; _, err = io.CopyN(io.Discard, slow, budget.Piece) {
 				time.Sleep(time.Second)
 			}
 		}()

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"muster/internal/rpc"
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 )
 
 // await blocks until the result is one that done accepts, or opts.Wait has passed.
@@ -15,7 +15,7 @@ import (
 func (e *entry) await(ctx context.Context, opts Options, last reading, done func(reading) bool) (reading, error) {
 	// A watcher keeps the copy beyond the cache's bounds. Further watchers add nothing.
 	if !e.watched.Load() {
-		if err := limit.AdmitWatch(ctx, limit.SizeOf(last.value), true); err != nil {
+		if err := budget.AdmitWatch(ctx, budget.SizeOf(last.value), true); err != nil {
 			return reading{}, err
 		}
 		e.watched.Store(true)

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"muster/internal/rpc"
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 )
 
 // A sharedFetch is one round trip, shared by the readers that arrived before it began.
@@ -36,7 +36,7 @@ func (e *entry) refresh(ctx context.Context, mode rpc.Mode) (reading, error) {
 	f.mode = max(f.mode, mode) // stale readers have entries of their own
 	e.mu.Unlock()
 
-	limit.EndTurn(ctx) // the round trip that is under way may be waiting for it
+	budget.EndTurn(ctx) // the round trip that is under way may be waiting for it
 	select {
 	case <-f.done:
 		return f.result, f.err

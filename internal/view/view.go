@@ -13,7 +13,7 @@ import (
 	"muster/internal/lib/codec"
 	"muster/internal/op"
 	"muster/internal/rpc"
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 )
 
 // Options say how to read.
@@ -92,7 +92,7 @@ func GetChanged[Q, R any](ctx context.Context, c *Cache, read *op.Read[Q, R], op
 	if opts.MinIndex < first.meta.Version.Index || opts.Wait <= 0 {
 		return typed[R](first), nil
 	}
-	limit.EndTurn(ctx) // a blocked read must not keep others from their turn
+	budget.EndTurn(ctx) // a blocked read must not keep others from their turn
 	last, err := e.await(ctx, opts, first, func(next reading) bool {
 		if next.meta.Version.Rights != first.meta.Version.Rights {
 			return true

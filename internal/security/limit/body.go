@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"muster/internal/rpc/budget"
 )
 
 const (
@@ -22,13 +24,17 @@ type body struct {
 	in      io.Reader
 	control *http.ResponseController
 	timeout time.Duration
-	peer    Transfer
+	peer    budget.Transfer
 
-	share *Share
+	share *budget.Share
 	read  int64
 	due   int64 // how much must have been read by the deadline
 	ended bool
 }
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func newBody(w http.ResponseWriter, r *http.Request, timeout time.Duration) *body {
 	source := r.Body
@@ -53,14 +59,14 @@ func (b *body) renewDeadline() {
 }
 
 // awaitShare waits until a large body may be read. Its length is -1 if unknown.
-func (b *body) awaitShare(ctx context.Context, budget *Budget, length int64) (err error) {
+func (b *body) awaitShare(ctx context.Context, bodies *budget.Budget, length int64) (err error) {
 	if length < 0 {
 		length = b.guessLength()
 	}
-	if length <= Small {
+	if length <= budget.Small {
 		return nil
 	}
-	b.share, err = budget.Take(ctx, min(length, maxHeldBody), &b.peer)
+	b.share, err = bodies.Take(ctx, min(length, maxHeldBody), &b.peer)
 	b.in = b.peer.Reader(b.in)
 	b.due = -1 // the wait was not the caller's doing, so the next read renews the deadline
 	return err
@@ -69,9 +75,9 @@ func (b *body) awaitShare(ctx context.Context, budget *Budget, length int64) (er
 // guessLength reads ahead far enough to tell a small body. If that fails, so does
 // the handler's next read.
 func (b *body) guessLength() int64 {
-	start, err := io.ReadAll(io.LimitReader(b.in, Small+1))
+	start, err := io.ReadAll(io.LimitReader(b.in, budget.Small+1))
 	b.in = io.MultiReader(bytes.NewReader(start), b.in)
-	if err != nil || len(start) <= Small {
+	if err != nil || len(start) <= budget.Small {
 		return int64(len(start))
 	}
 	return bodyPiece
@@ -83,7 +89,7 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	n, err := b.in.Read(p)
 	b.read += int64(n)
-	if b.share != nil && b.read > b.share.size && b.share.size < maxHeldBody {
+	if b.share != nil && b.read > b.share.Size() && b.share.Size() < maxHeldBody {
 		b.share.Grow(bodyPiece)
 	}
 	return n, err

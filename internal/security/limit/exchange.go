@@ -1,12 +1,12 @@
 package limit
 
 import (
-	"context"
 	"net/http"
 	"strings"
 	"time"
 
 	"muster/internal/lib/heap"
+	"muster/internal/rpc/budget"
 )
 
 const (
@@ -23,10 +23,10 @@ const (
 type HTTP struct {
 	readTimeout, writeTimeout time.Duration
 
-	open    Open
-	headers *Quota
-	bodies  *Budget
-	answers Answers
+	open    budget.Open
+	headers *budget.Quota
+	bodies  *budget.Budget
+	answers budget.Answers
 	// watchRoom bounds the heap for blocking queries, whose results outlast their turns.
 	watchRoom int64
 }
@@ -36,10 +36,10 @@ type HTTP struct {
 func NewHTTP(readTimeout, writeTimeout time.Duration) *HTTP {
 	return &HTTP{
 		readTimeout: readTimeout, writeTimeout: writeTimeout,
-		open:      NewOpen(),
-		headers:   &Quota{what: "requests with large URLs or headers", capacity: headersCapacity},
-		bodies:    NewBudget("large requests", bodiesCapacity, bodiesTimeout),
-		answers:   NewAnswers(),
+		open:      budget.NewOpen(),
+		headers:   budget.NewQuota("requests with large URLs or headers", headersCapacity),
+		bodies:    budget.New("large requests", bodiesCapacity, bodiesTimeout),
+		answers:   budget.NewAnswers(),
 		watchRoom: heap.Limit() / 2,
 	}
 }
@@ -51,9 +51,9 @@ func (h *HTTP) Wrap(next http.Handler) http.Handler {
 		defer out.finish()
 		blocking := mayBlock(r)
 		if blocking {
-			out.turn.heapRoom = h.watchRoom
+			out.turn.HeapRoom = h.watchRoom
 		}
-		r = r.WithContext(context.WithValue(r.Context(), turnKey{}, &out.turn))
+		r = r.WithContext(budget.WithTurn(r.Context(), &out.turn))
 		if err := h.serve(out, r, next, blocking); err != nil {
 			out.Header().Set("Retry-After", "1")
 			http.Error(out, err.Error(), http.StatusTooManyRequests)
@@ -85,7 +85,7 @@ func (h *HTTP) serve(w *response, r *http.Request, next http.Handler, blocking b
 }
 
 // quotaOf returns where a request counts, and for how many bytes.
-func (h *HTTP) quotaOf(r *http.Request, blocking bool) (*Quota, int64) {
+func (h *HTTP) quotaOf(r *http.Request, blocking bool) (*budget.Quota, int64) {
 	// Parsed, a parameter or a header takes far more than its text.
 	const itemSize = 64
 	size := len(r.RequestURI) + itemSize*strings.Count(r.URL.RawQuery, "&")
@@ -95,7 +95,7 @@ func (h *HTTP) quotaOf(r *http.Request, blocking bool) (*Quota, int64) {
 		}
 	}
 	quota := h.open.For(blocking)
-	if size > Small {
+	if size > budget.Small {
 		quota = h.headers
 	}
 	return quota, requestSize + int64(size)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"muster/internal/model"
+	"muster/internal/rpc/budget"
 )
 
 // pipes is a listener whose connections buffer nothing, and work under synctest.
@@ -92,12 +93,12 @@ func TestTimeoutsFollowProgress(t *testing.T) {
 					return
 				}
 			}
-			_, _ = w.Write(make([]byte, 4*Piece))
+			_, _ = w.Write(make([]byte, 4*budget.Piece))
 		})
-		whole := fmt.Sprint("200 with ", 4*Piece)
+		whole := fmt.Sprint("200 with ", 4*budget.Piece)
 		expectOutcome(t, "a blocking query", server.send("GET /block", "\r\n"), whole)
-		for _, size := range []int{1, Small + 1, 2 * bodyPiece} {
-			chunks := fmt.Sprintf("Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", size, strings.Repeat("v", size))
+		for _, size := range []int{1, budget.Small + 1, 2 * bodyPiece} {
+			chunks := fmt.Sprintf("budget.Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", size, strings.Repeat("v", size))
 			expectOutcome(t, "a long wait after a body", server.send("PUT /block", chunks), whole)
 		}
 		expectOutcome(t, "half of a body", server.send("PUT /", "Content-Length: 2\r\n\r\nv"), "400")
@@ -114,9 +115,9 @@ func TestTimeoutsFollowProgress(t *testing.T) {
 		var answer bytes.Buffer
 		for range 8 {
 			time.Sleep(300 * time.Millisecond)
-			_, _ = io.CopyN(&answer, steady, Piece/2)
+			_, _ = io.CopyN(&answer, steady, budget.Piece/2)
 		}
-		if answer.Len() != 4*Piece || !strings.HasPrefix(answer.String(), "HTTP/1.1 200") {
+		if answer.Len() != 4*budget.Piece || !strings.HasPrefix(answer.String(), "HTTP/1.1 200") {
 			t.Errorf("a slow and steady caller got %d bytes of %.20q", answer.Len(), answer.String())
 		}
 	})
@@ -126,10 +127,10 @@ func TestLargeAnswersTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 2 << 20
 		limits := NewHTTP(0, 0)
-		limits.answers.large.capacity = 2 * size
+		limits.answers.Large = budget.New("large answers", 2*size, time.Minute)
 		built := make(chan struct{}, 10)
 		server := servePipes(t, limits, func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/large" && AwaitTurn(r.Context(), size) == nil {
+			if r.URL.Path == "/large" && budget.AwaitTurn(r.Context(), size) == nil {
 				built <- struct{}{}
 				_, _ = w.Write(make([]byte, size))
 			}
@@ -150,32 +151,33 @@ func TestLargeAnswersTakeTurns(t *testing.T) {
 func TestLargeBodiesAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limits, proceed := NewHTTP(0, 0), make(chan struct{})
-		limits.bodies.capacity = Piece
+		limits.bodies = budget.New("large requests", budget.Piece, bodiesTimeout)
 		server := servePipes(t, limits, func(_ http.ResponseWriter, r *http.Request) {
-			if size, err := io.Copy(io.Discard, r.Body); err == nil && size > Small {
+			if size, err := io.Copy(io.Discard, r.Body); err == nil && size > budget.Small {
 				<-proceed
 			}
 		})
-		server.send("PUT /", fmt.Sprintf("Content-Length: %d\r\n\r\nv", Piece))
-		first := server.put(Piece) // it displaces the sender that stalled
-		expectOutcome(t, "past the budget", server.put(Piece), "429")
-		expectOutcome(t, "a small write", server.put(Small), "200 with 0")
+		server.send("PUT /", fmt.Sprintf("Content-Length: %d\r\n\r\nv", budget.Piece))
+		first := server.put(budget.Piece) // it displaces the sender that stalled
+		expectOutcome(t, "past the budget", server.put(budget.Piece), "429")
+		expectOutcome(t, "a small write", server.put(budget.Small), "200 with 0")
 		close(proceed)
 		expectOutcome(t, "within the budget", first, "200 with 0")
-		expectOutcome(t, "afterwards", server.put(Piece), "200 with 0")
+		expectOutcome(t, "afterwards", server.put(budget.Piece), "200 with 0")
 	})
 }
 
 func TestOpenRequestsAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limits, proceed := NewHTTP(0, 0), make(chan struct{})
-		limits.open.blocking.capacity, limits.headers.capacity = requestSize*3/2, 2*Small
+		limits.open.Blocking = budget.NewQuota("blocking queries", requestSize*3/2)
+		limits.headers = budget.NewQuota("large headers", 2*budget.Small)
 		server := servePipes(t, limits, func(_ http.ResponseWriter, r *http.Request) {
 			if r.URL.Path != "/" {
 				<-proceed
 			}
 		})
-		lines := []string{"GET /k?index=1", "GET /" + strings.Repeat("k", Small)}
+		lines := []string{"GET /k?index=1", "GET /" + strings.Repeat("k", budget.Small)}
 		for _, line := range lines {
 			server.send(line, "\r\n")
 			expectOutcome(t, line[:14], server.send(line, "\r\n"), "429")
@@ -192,16 +194,17 @@ func TestOpenRequestsAreBounded(t *testing.T) {
 func TestALargeResultIsNotWatchedWhenMemoryIsShort(t *testing.T) {
 	limits := NewHTTP(0, 0)
 	limits.watchRoom = 1
+	const largeAnswer = 4 << 20
 	runtime.GC() // until then the heap's size is unknown
 	for _, c := range []struct {
 		target  string
 		size    int64
 		refused bool
 	}{
-		{"/?index=1", largeAnswer, true}, {"/?%69ndex=1", largeAnswer, true}, {"/?index=1", 2 * Small, false}, {"/", largeAnswer, false},
+		{"/?index=1", largeAnswer, true}, {"/?%69ndex=1", largeAnswer, true}, {"/?index=1", 2 * budget.Small, false}, {"/", largeAnswer, false},
 	} {
 		limits.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-			if err := AdmitWatch(r.Context(), c.size, false); errors.Is(err, model.ErrRateLimited) != c.refused {
+			if err := budget.AdmitWatch(r.Context(), c.size, false); errors.Is(err, model.ErrRateLimited) != c.refused {
 				t.Errorf("%+v: %v", c, err)
 			}
 		})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, c.target, nil))

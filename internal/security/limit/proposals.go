@@ -3,6 +3,8 @@ package limit
 import (
 	"context"
 	"time"
+
+	"muster/internal/rpc/budget"
 )
 
 const (
@@ -14,12 +16,12 @@ const (
 )
 
 // proposals is shared by the process, which runs one server.
-var proposals = NewBudget("large writes to the log", proposalsCapacity, proposalsTimeout)
+var proposals = budget.New("large writes to the log", proposalsCapacity, proposalsTimeout)
 
 // AwaitLog returns once a write of size bytes may queue for the log, which is served in
 // order. Large writes wait here instead, where small ones and renewals can pass them.
 // Release the share when the write is over.
-func AwaitLog(ctx context.Context, size int) (*Share, error) {
+func AwaitLog(ctx context.Context, size int) (*budget.Share, error) {
 	if size <= smallProposal {
 		return nil, nil
 	}

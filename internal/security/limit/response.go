@@ -3,6 +3,8 @@ package limit
 import (
 	"net/http"
 	"time"
+
+	"muster/internal/rpc/budget"
 )
 
 // buffered is how much of a response net/http holds back before it writes any.
@@ -13,12 +15,12 @@ const buffered = 2 << 10
 type response struct {
 	http.ResponseWriter
 	timeout time.Duration
-	turn    turn
+	turn    budget.Turn
 	written int
 }
 
 func newResponse(w http.ResponseWriter, h *HTTP) *response {
-	return &response{ResponseWriter: w, timeout: h.writeTimeout, turn: turn{answers: h.answers}}
+	return &response{ResponseWriter: w, timeout: h.writeTimeout, turn: budget.Turn{Answers: h.answers}}
 }
 
 // Unwrap serves http.ResponseController.
@@ -29,16 +31,15 @@ func (r *response) Write(p []byte) (int, error) {
 	if r.written <= buffered {
 		return r.ResponseWriter.Write(p)
 	}
-	if r.turn.peer.Drop == nil {
-		r.turn.peer.Drop = func() { r.setDeadline(time.Unix(1, 0)) }
+	if r.turn.Peer.Drop == nil {
+		r.turn.Peer.Drop = func() { r.setDeadline(time.Unix(1, 0)) }
 	}
-	if len(p) > Small {
-		// The answer is built, so its real size replaces the estimate.
-		r.turn.hold(r.turn.answers.For(answerCopies*int64(len(p))).Pin(p, &r.turn.peer))
-		defer r.turn.hold(nil)
+	if len(p) > budget.Small {
+		r.turn.Pin(p)
+		defer r.turn.Release()
 	}
 	defer r.setDeadline(time.Time{}) // on HTTP/2 it would end a stream that is only quiet
-	return r.turn.peer.Write(r.ResponseWriter, p, r.renewDeadline)
+	return r.turn.Peer.Write(r.ResponseWriter, p, r.renewDeadline)
 }
 
 // FlushError serves http.ResponseController.
@@ -50,7 +51,7 @@ func (r *response) FlushError() error {
 
 // finish leaves a deadline for what net/http writes once the handler has returned.
 func (r *response) finish() {
-	r.turn.end()
+	r.turn.End()
 	r.renewDeadline()
 }
 

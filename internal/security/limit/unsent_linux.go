@@ -4,6 +4,8 @@ import (
 	"net"
 
 	"golang.org/x/sys/unix"
+
+	"muster/internal/rpc/budget"
 )
 
 // boundUnsent has the kernel queue at most a Piece that the peer has no room for.
@@ -11,6 +13,8 @@ import (
 // so that a slow reader looks like one that has stalled.
 func boundUnsent(tcp *net.TCPConn) {
 	if raw, err := tcp.SyscallConn(); err == nil { // without the option the connection still works
-		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, Piece) })
+		_ = raw.Control(func(fd uintptr) {
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, budget.Piece)
+		})
 	}
 }

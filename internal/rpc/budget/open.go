@@ -1,4 +1,4 @@
-package limit
+package budget
 
 import (
 	"sync/atomic"
@@ -13,6 +13,9 @@ type Quota struct {
 	capacity int64
 	used     atomic.Int64
 }
+
+// NewQuota returns a Quota for what, such as "open requests".
+func NewQuota(what string, capacity int64) *Quota { return &Quota{what: what, capacity: capacity} }
 
 // Take counts size bytes, or fails with model.ErrRateLimited.
 func (q *Quota) Take(size int64) error {
@@ -30,20 +33,20 @@ func (q *Quota) Release(size int64) { q.used.Add(-size) }
 
 // Open bounds the requests that are being served. Blocking queries have a quota of
 // their own, since they stay for minutes and would crowd out the others.
-type Open struct{ blocking, other *Quota }
+type Open struct{ Blocking, Other *Quota }
 
 // NewOpen returns quotas that grow with the memory of the process.
 func NewOpen() Open {
 	return Open{
-		blocking: &Quota{what: "blocking queries", capacity: heap.Limit() / 3},
-		other:    &Quota{what: "open requests", capacity: heap.Limit() / 8},
+		Blocking: NewQuota("blocking queries", heap.Limit()/3),
+		Other:    NewQuota("open requests", heap.Limit()/8),
 	}
 }
 
 // For returns the quota of a request.
 func (o Open) For(blocking bool) *Quota {
 	if blocking {
-		return o.blocking
+		return o.Blocking
 	}
-	return o.other
+	return o.Other
 }

@@ -1,4 +1,4 @@
-package limit
+package budget
 
 import (
 	"context"
@@ -17,13 +17,13 @@ const (
 
 // Answers bounds the memory of answers that are being built or sent. It has two
 // budgets, so that a value or a service's list does not wait for a whole tree.
-type Answers struct{ medium, large *Budget }
+type Answers struct{ Medium, Large *Budget }
 
 // NewAnswers returns budgets that are unused.
 func NewAnswers() Answers {
 	return Answers{
-		medium: NewBudget("answers", 64<<20, answerTimeout),
-		large:  NewBudget("large answers", 128<<20, answerTimeout),
+		Medium: New("answers", 64<<20, answerTimeout),
+		Large:  New("large answers", 128<<20, answerTimeout),
 	}
 }
 
@@ -31,25 +31,25 @@ func NewAnswers() Answers {
 // that a peer on a slow link cannot fill them with answers that wait for each other.
 func NewPeerAnswers() Answers {
 	return Answers{
-		medium: NewBudget("answers to one agent", 4<<20, answerTimeout),
-		large:  NewBudget("large answers to one agent", 8<<20, answerTimeout),
+		Medium: New("answers to one agent", 4<<20, answerTimeout),
+		Large:  New("large answers to one agent", 8<<20, answerTimeout),
 	}
 }
 
 // For returns the budget of an answer that takes size bytes of memory.
 func (a Answers) For(size int64) *Budget {
 	if size > largeAnswer {
-		return a.large
+		return a.Large
 	}
-	return a.medium
+	return a.Medium
 }
 
-// A turn is one HTTP request's share of Answers. It is in the request's context.
-type turn struct {
-	answers Answers
-	peer    Transfer
-	// heapRoom, unless it is zero, is how large the heap may be to watch a large result.
-	heapRoom int64
+// A Turn is one HTTP request's share of Answers. It is in the request's context.
+type Turn struct {
+	Answers Answers
+	Peer    Transfer
+	// HeapRoom, unless it is zero, is how large the heap may be to watch a large result.
+	HeapRoom int64
 
 	mu    sync.Mutex
 	share *Share
@@ -57,6 +57,11 @@ type turn struct {
 }
 
 type turnKey struct{}
+
+// WithTurn returns the context of a request that has t.
+func WithTurn(ctx context.Context, t *Turn) context.Context {
+	return context.WithValue(ctx, turnKey{}, t)
+}
 
 // TakesTurns reports whether AwaitTurn has any effect under ctx.
 func TakesTurns(ctx context.Context) bool { return ctx.Value(turnKey{}) != nil }
@@ -68,13 +73,13 @@ func AwaitTurn(ctx context.Context, size int64) error {
 	if size <= Small {
 		return nil
 	}
-	t, ok := ctx.Value(turnKey{}).(*turn)
+	t, ok := ctx.Value(turnKey{}).(*Turn)
 	size *= answerCopies
 	if !ok || t.covers(size) {
 		return nil
 	}
 	t.hold(nil) // two callers that each waited with a share could wait for each other
-	share, err := t.answers.For(size).Take(ctx, size, &t.peer)
+	share, err := t.Answers.For(size).Take(ctx, size, &t.Peer)
 	t.hold(share)
 	return err
 }
@@ -88,20 +93,20 @@ func TryTurn(ctx context.Context, size int64) bool {
 
 // EndTurn gives up the turn, if any, of a request that is about to block.
 func EndTurn(ctx context.Context) {
-	if t, ok := ctx.Value(turnKey{}).(*turn); ok {
+	if t, ok := ctx.Value(turnKey{}).(*Turn); ok {
 		t.hold(nil)
 	}
 }
 
 // covers allows for two estimates of one answer to differ.
-func (t *turn) covers(size int64) bool {
+func (t *Turn) covers(size int64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.share != nil && size <= 2*t.share.size
 }
 
 // hold replaces the request's share.
-func (t *turn) hold(share *Share) {
+func (t *Turn) hold(share *Share) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.share.Release()
@@ -112,7 +117,17 @@ func (t *turn) hold(share *Share) {
 	}
 }
 
-func (t *turn) end() {
+// Pin replaces the request's share, which was an estimate, with one for the answer that was built.
+func (t *Turn) Pin(answer []byte) {
+	size := answerCopies * int64(len(answer))
+	t.hold(t.Answers.For(size).Pin(answer, &t.Peer))
+}
+
+// Release gives back the request's share, if it has one.
+func (t *Turn) Release() { t.hold(nil) }
+
+// End is Release for a request that is over.
+func (t *Turn) End() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.share.Release()

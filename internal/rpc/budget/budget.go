@@ -1,4 +1,6 @@
-package limit
+// Package budget bounds the memory that requests and answers take while they are
+// read, built and sent. The HTTP server and the RPC server both use it.
+package budget
 
 import (
 	"container/list"
@@ -49,9 +51,9 @@ type span struct {
 	length int
 }
 
-// NewBudget returns a Budget for what, such as "large answers". A caller waits for
+// New returns a Budget for what, such as "large answers". A caller waits for
 // its turn up to timeout, which may be zero.
-func NewBudget(what string, capacity int64, timeout time.Duration) *Budget {
+func New(what string, capacity int64, timeout time.Duration) *Budget {
 	return &Budget{what: what, capacity: capacity, timeout: timeout, shares: map[*Share]struct{}{}, pinned: map[span]int{}}
 }
 
@@ -111,6 +113,9 @@ func (b *Budget) add(share *Share) {
 	}
 	b.used += share.size
 }
+
+// Size returns the bytes of a share. Only its holder may call it.
+func (s *Share) Size() int64 { return s.size }
 
 // Grow adds to a share that Take gave, without waiting.
 func (s *Share) Grow(size int64) {

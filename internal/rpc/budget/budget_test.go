@@ -1,7 +1,6 @@
-package limit
+package budget
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net"
@@ -25,7 +24,7 @@ func take(t *testing.T, b *Budget, size int64, peer *Transfer) *Share {
 
 func TestBudgetServesInOrderAndThenRefuses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := NewBudget("things", 10, time.Minute)
+		b := New("things", 10, time.Minute)
 		first := take(t, b, 1000, nil) // larger than the whole budget
 		granted := make(chan int, 3)
 		for i := range 3 {
@@ -49,7 +48,7 @@ func TestBudgetServesInOrderAndThenRefuses(t *testing.T) {
 }
 
 func TestPinnedDataCountsOnce(t *testing.T) {
-	b, data := NewBudget("things", 10, 0), make([]byte, 6)
+	b, data := New("things", 10, 0), make([]byte, 6)
 	first, second := b.Pin(data, nil), b.Pin(data, nil)
 	for i, share := range []*Share{first, second} {
 		if b.used != 6 {
@@ -64,7 +63,7 @@ func TestPinnedDataCountsOnce(t *testing.T) {
 
 func TestAStalledPeerIsDroppedOnlyWhileOthersWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := NewBudget("things", 10, time.Minute)
+		b := New("things", 10, time.Minute)
 		hold := func(ours net.Conn) chan error {
 			peer, ended := &Transfer{Drop: func() { ours.Close() }}, make(chan error, 1)
 			share := take(t, b, 5, peer)
@@ -111,21 +110,5 @@ func TestSizeOfIsCloseToTheEncoding(t *testing.T) {
 		if got, want := SizeOf(value), int64(len(encoded)); err != nil || got < want*2/3 || got > want*2 {
 			t.Errorf("%s: estimated %d bytes of %d: %v", name, got, want, err)
 		}
-	}
-}
-
-func TestSmallWritesPassTheLargeOnesThatWaitForTheLog(t *testing.T) {
-	full, err := AwaitLog(t.Context(), proposalsCapacity)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer full.Release()
-	if _, err := AwaitLog(t.Context(), smallProposal); err != nil {
-		t.Errorf("a small write got %v", err)
-	}
-	gone, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := AwaitLog(gone, smallProposal+1); !errors.Is(err, context.Canceled) {
-		t.Errorf("a large write got %v, and did not wait", err)
 	}
 }

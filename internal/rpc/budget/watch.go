@@ -1,4 +1,4 @@
-package limit
+package budget
 
 import (
 	"context"
@@ -11,12 +11,12 @@ import (
 // and the agent lacks the memory to keep a result of size bytes for it. Held says that
 // the result is in the heap already.
 func AdmitWatch(ctx context.Context, size int64, held bool) error {
-	t, ok := ctx.Value(turnKey{}).(*turn)
+	t, ok := ctx.Value(turnKey{}).(*Turn)
 	size *= answerCopies
-	if !ok || t.heapRoom == 0 || size <= largeAnswer {
+	if !ok || t.HeapRoom == 0 || size <= largeAnswer {
 		return nil
 	}
-	room := t.heapRoom
+	room := t.HeapRoom
 	if !held {
 		room -= min(size, room/2) // an agent with little else in memory fetches a result of any size
 	}
