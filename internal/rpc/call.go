@@ -72,7 +72,7 @@ func (r *Router) persist(ctx context.Context, info op.Info, request Request) (Re
 	var giveUp time.Time
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		reply, err := r.attempt(ctx, info, request)
-		if !transient(err) || request.Contact != nil {
+		if !Transient(err) || request.Contact != nil {
 			return reply, doubt(request, err)
 		}
 		if errors.Is(err, model.ErrUncertain) && !info.ReadOnly {

@@ -22,7 +22,7 @@ func (r *Router) AskAll(ctx context.Context, request Request) (Reply, error) {
 	latest := answer{err: ErrNoServers}
 	for range servers {
 		latest = <-answers
-		if !transient(latest.err) {
+		if !Transient(latest.err) {
 			break
 		}
 	}

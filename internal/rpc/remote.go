@@ -46,7 +46,7 @@ func (r *Router) ForwardRemote(ctx context.Context, request Request) (Reply, err
 		return Reply{}, kind.Errorf("Remote DC has no server currently reachable: datacenter %q: %w", request.Datacenter, err)
 	}
 	r.outages.Delete(request.Datacenter)
-	if transient(err) { // unnamed, it would read as this datacenter's trouble
+	if Transient(err) { // unnamed, it would read as this datacenter's trouble
 		err = model.KindOf(err).Errorf("%w (in datacenter %q)", err, request.Datacenter)
 	}
 	reply.Leader = "" // of no use outside its datacenter
@@ -78,7 +78,7 @@ func (r *Router) callAny(ctx context.Context, servers []candidate, request Reque
 		if err = dials[i].wait(dialling, to); err == nil {
 			reply, err = r.pool.call(ctx, to, request)
 		}
-		if transient(err) && ctx.Err() == nil {
+		if Transient(err) && ctx.Err() == nil {
 			r.wan.demote(to, reply.Err == nil)
 		}
 		if !errors.Is(err, model.ErrUnreachable) {

@@ -95,7 +95,7 @@ func (r *Router) attempt(ctx context.Context, info op.Info, request Request) (Re
 	switch {
 	case ctx.Err() != nil:
 	case !atHome && reply.Err != nil: // another datacenter's trouble is not this server's
-	case transient(err) || err == nil && atHome && !reply.KnownLeader:
+	case Transient(err) || err == nil && atHome && !reply.KnownLeader:
 		r.lan.demote(to, err != nil && reply.Err == nil)
 		if hint != nil && *hint == to.addr {
 			r.leader.CompareAndSwap(hint, nil)
@@ -124,8 +124,8 @@ func NeedsLeader(info op.Info, mode Mode) bool {
 	return !info.AnyServer && (!info.ReadOnly || mode != Stale)
 }
 
-// transient reports whether another server, or the same one later, may do better.
-func transient(err error) bool {
+// Transient reports whether another server, or the same one later, may do better.
+func Transient(err error) bool {
 	return errors.Is(err, model.ErrNoLeader) || errors.Is(err, model.ErrUnreachable) || errors.Is(err, model.ErrUncertain)
 }
 

@@ -6,14 +6,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"muster/internal/op"
-	"muster/internal/rpc"
 )
 
-// Router sends a request to the servers. *rpc.Router is one.
+// A Router is a Sender that knows the agent's datacenter. *rpc.Router is one.
 type Router interface {
-	Do(context.Context, op.Info, rpc.Request) (rpc.Reply, error)
+	Sender
 	Datacenter() string
 }
 
