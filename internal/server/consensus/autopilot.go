@@ -19,7 +19,7 @@ func (n *Node) autopilotConfig() model.AutopilotConfig {
 	return n.opts.Autopilot
 }
 
-// seedAutopilot gives a state that has no configuration this server's.
+// seedAutopilot stores this server's autopilot configuration if the state has none.
 func (n *Node) seedAutopilot(e *engine) error {
 	if n.opts.Store.Snapshot().Autopilot() != nil {
 		return nil
@@ -35,10 +35,10 @@ func (n *Node) seedAutopilot(e *engine) error {
 	return e.appendMark(markCommands, data)
 }
 
-// pilotDelegate tells autopilot about the servers.
-type pilotDelegate struct{ *steward }
+// autopilotDelegate tells autopilot about the servers.
+type autopilotDelegate struct{ *peerManager }
 
-func (d pilotDelegate) AutopilotConfig() *autopilot.Config {
+func (d autopilotDelegate) AutopilotConfig() *autopilot.Config {
 	c := d.node.autopilotConfig()
 	return &autopilot.Config{
 		CleanupDeadServers: c.CleanupDeadServers, LastContactThreshold: c.LastContactThreshold, MaxTrailingLogs: c.MaxTrailingLogs,
@@ -46,16 +46,17 @@ func (d pilotDelegate) AutopilotConfig() *autopilot.Config {
 	}
 }
 
-// KnownServers lists every peer, or autopilot would remove at once one that
-// gossip has yet to hear of. A server that answers is alive, whatever gossip says.
-func (d pilotDelegate) KnownServers() map[raft.ServerID]*autopilot.Server {
-	known, members := map[raft.ServerID]*autopilot.Server{}, d.node.peers.servers()
+// KnownServers lists every peer, because autopilot at once removes a peer that is not
+// listed, and gossip may not have heard of one yet. A server that answers a status request
+// counts as alive, whatever gossip says.
+func (d autopilotDelegate) KnownServers() map[raft.ServerID]*autopilot.Server {
+	known, members := map[raft.ServerID]*autopilot.Server{}, d.node.members.servers()
 	for _, s := range d.engine.servers() {
 		server := &autopilot.Server{
 			ID: s.ID, Name: d.node.label(s), Address: s.Address, IsLeader: s.ID == d.engine.self.ID,
 			NodeStatus: autopilot.NodeFailed, NodeType: autopilot.NodeVoter,
 		}
-		if members[s.ID].Status == model.MemberAlive || d.roll.get(s.ID).answers() {
+		if members[s.ID].Status == model.MemberAlive || d.statuses.get(s.ID).answers() {
 			server.NodeStatus = autopilot.NodeAlive
 		}
 		if d.isReplica(s.ID) {
@@ -67,11 +68,11 @@ func (d pilotDelegate) KnownServers() map[raft.ServerID]*autopilot.Server {
 }
 
 // FetchServerStats ignores autopilot's deadline, which is too short for a first handshake.
-func (d pilotDelegate) FetchServerStats(_ context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
-	d.callRoll(d.ctx, d.engine.servers())
+func (d autopilotDelegate) FetchServerStats(_ context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
+	d.refreshStatuses(d.ctx, d.engine.servers())
 	stats := map[raft.ServerID]*autopilot.ServerStats{}
 	for id := range servers {
-		seen := d.roll.get(id)
+		seen := d.statuses.get(id)
 		stats[id] = &autopilot.ServerStats{LastContact: seen.status.LastContact, LastTerm: seen.status.Log.Term, LastIndex: seen.status.Log.Index}
 		switch {
 		case seen.heardAt.IsZero() || seen.status.DiskFault != "" || seen.status.Refusal != "":
@@ -83,12 +84,12 @@ func (d pilotDelegate) FetchServerStats(_ context.Context, servers map[raft.Serv
 	return stats
 }
 
-func (d pilotDelegate) NotifyState(s *autopilot.State) {
+func (d autopilotDelegate) NotifyState(s *autopilot.State) {
 	d.node.verdict.Store(&model.AutopilotVerdict{Healthy: s.Healthy, FailureTolerance: s.FailureTolerance})
 }
 
-func (d pilotDelegate) RemoveFailedServer(server *autopilot.Server) {
-	member := d.node.peers.servers()[server.ID]
+func (d autopilotDelegate) RemoveFailedServer(server *autopilot.Server) {
+	member := d.node.members.servers()[server.ID]
 	err := d.node.changePeer(d.ctx, server.ID, model.NodeDismissed, "it is dead, and cleanup_dead_servers is on")
 	if err == nil && member.Status == model.MemberFailed {
 		err = d.node.opts.ForceLeave(d.ctx, member.NodeID)
@@ -96,34 +97,35 @@ func (d pilotDelegate) RemoveFailedServer(server *autopilot.Server) {
 	d.warn(server.ID, "cannot remove a dead server", err)
 }
 
-// pilotRaft has autopilot's changes announced like any other.
-type pilotRaft struct {
+// autopilotRaft sends autopilot's configuration changes through changePeer, so that they
+// are announced like any other.
+type autopilotRaft struct {
 	*raft.Raft
-	steward *steward
+	peerManager *peerManager
 }
 
-// settled is a future that is already over.
-type settled struct{ err error }
+// doneFuture is a Raft future that has already completed.
+type doneFuture struct{ err error }
 
-func (s settled) Error() error { return s.err }
-func (settled) Index() uint64  { return 0 }
+func (s doneFuture) Error() error { return s.err }
+func (doneFuture) Index() uint64  { return 0 }
 
-func (p pilotRaft) change(id raft.ServerID, kind model.NodeEventKind, reason string) raft.IndexFuture {
-	return settled{p.steward.node.changePeer(p.steward.ctx, id, kind, reason)}
+func (p autopilotRaft) change(id raft.ServerID, kind model.NodeEventKind, reason string) raft.IndexFuture {
+	return doneFuture{p.peerManager.node.changePeer(p.peerManager.ctx, id, kind, reason)}
 }
 
-func (p pilotRaft) AddVoter(id raft.ServerID, _ raft.ServerAddress, _ uint64, _ time.Duration) raft.IndexFuture {
+func (p autopilotRaft) AddVoter(id raft.ServerID, _ raft.ServerAddress, _ uint64, _ time.Duration) raft.IndexFuture {
 	return p.change(id, model.NodePromoted, "it answers at its address and has caught up")
 }
 
-func (p pilotRaft) DemoteVoter(id raft.ServerID, _ uint64, _ time.Duration) raft.IndexFuture {
-	return p.change(id, model.NodeDemoted, p.steward.seatOf(id).demotionReason())
+func (p autopilotRaft) DemoteVoter(id raft.ServerID, _ uint64, _ time.Duration) raft.IndexFuture {
+	return p.change(id, model.NodeDemoted, p.peerManager.factsOf(id).demotionReason())
 }
 
-func (p pilotRaft) RemoveServer(id raft.ServerID, _ uint64, _ time.Duration) raft.IndexFuture {
+func (p autopilotRaft) RemoveServer(id raft.ServerID, _ uint64, _ time.Duration) raft.IndexFuture {
 	return p.change(id, model.NodeDismissed, "it is no longer known")
 }
 
-func (p pilotRaft) LeadershipTransferToServer(id raft.ServerID, address raft.ServerAddress) raft.Future {
-	return settled{p.steward.engine.await(p.Raft.LeadershipTransferToServer(id, address))}
+func (p autopilotRaft) LeadershipTransferToServer(id raft.ServerID, address raft.ServerAddress) raft.Future {
+	return doneFuture{p.peerManager.engine.await(p.Raft.LeadershipTransferToServer(id, address))}
 }

@@ -82,10 +82,10 @@ func TestFoundersFinishWhatADeadProposerBegan(t *testing.T) {
 		require.NoError(t, s.reserve(offer))
 	}
 	rival := membership{Lineage: key.seal("rival", nil), Secret: key}
-	require.ErrorContains(t, servers[1].enter(rival), "another server is starting")
-	require.NoError(t, servers[0].enter(offer))
+	require.ErrorContains(t, servers[1].enterCluster(rival), "another server is starting")
+	require.NoError(t, servers[0].enterCluster(offer))
 
 	write(t, "one", servers...)
 	awaitNotes(t, []string{"one"}, servers...)
-	require.ErrorContains(t, servers[1].enter(rival), "belongs to cluster begun")
+	require.ErrorContains(t, servers[1].enterCluster(rival), "belongs to cluster begun")
 }

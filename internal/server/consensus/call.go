@@ -12,55 +12,59 @@ import (
 	"muster/internal/model"
 )
 
-// askTimeout is how long a server has to say how it is.
+// askTimeout is how long a server has to answer a status request.
 const askTimeout = time.Second
 
-// A line is a connection to another server, between requests.
-type line struct {
+// A controlConn is a connection to another server that carries the requests of wire.go.
+type controlConn struct {
 	net.Conn
 	host      string
-	challenge string
+	challenge string // sent by the other server; each request's proof signs it
 }
 
-func (n *Node) connect(ctx context.Context, host string) (*line, error) {
+func (n *Node) connect(ctx context.Context, host string) (*controlConn, error) {
 	conn, err := n.opts.Dialer.Dial(ctx, n.opts.Dialer.Datacenter, host, Protocol)
 	if err != nil {
 		return nil, err
 	}
-	l := &line{Conn: conn, host: host}
-	return l, l.within(ctx, func() error { return receive(l, &l.challenge) })
+	c := &controlConn{Conn: conn, host: host}
+	err = c.runExchange(ctx, func() error { return receive(c, &c.challenge) })
+	return c, err
 }
 
-// within runs an exchange, and closes the line if that fails or outlasts ctx.
-func (l *line) within(ctx context.Context, exchange func() error) error {
-	stop := context.AfterFunc(ctx, func() { l.Close() })
+// runExchange calls exchange, and closes the connection if it fails or ctx ends first.
+func (c *controlConn) runExchange(ctx context.Context, exchange func() error) error {
+	stop := context.AfterFunc(ctx, func() { c.Close() })
 	err := exchange()
-	if !stop() {
+	interrupted := !stop()
+	if interrupted {
 		err = ctx.Err()
 	}
 	if err != nil {
-		l.Close()
-		return model.ErrUnreachable.Errorf("server %s did not answer: %w", l.host, err)
+		c.Close()
+		return model.ErrUnreachable.Errorf("server %s did not answer: %w", c.host, err)
 	}
 	return nil
 }
 
-// exchange fails only if no reply came.
-func (n *Node) exchange(ctx context.Context, l *line, req request) (answer reply, err error) {
+// exchange sends a request and reads the reply. It fails only if no reply came; a refusal
+// is in the reply.
+func (n *Node) exchange(ctx context.Context, c *controlConn, req request) (answer reply, err error) {
 	rec := n.record.Load()
-	req.From, req.Lineage, req.Proof = n.id(), rec.Lineage, rec.Secret.proof(l.challenge)
+	req.From, req.Lineage, req.Proof = n.id(), rec.Lineage, rec.Secret.proof(c.challenge)
 	req.At = n.gossip.Self().RPCAddr().String()
-	err = l.within(ctx, func() error {
-		if err := send(l, req); err != nil {
+	err = c.runExchange(ctx, func() error {
+		if err := send(c, req); err != nil {
 			return err
 		}
-		return receive(l, &answer)
+		return receive(c, &answer)
 	})
-	n.meet(answer.Lineage)
+	n.observeLineage(answer.Lineage)
 	return answer, err
 }
 
-// refusal returns why a reply from host is not a yes from the server that was wanted.
+// refusal returns an error if the reply came from another server than the one wanted, or if
+// that server refused the request.
 func (r reply) refusal(want raft.ServerID, host string) error {
 	wantNode, _ := splitID(want)
 	switch gotNode, _ := splitID(r.ID); {
@@ -81,40 +85,41 @@ func (n *Node) ask(ctx context.Context, server raft.Server, req request) (reply,
 		answer := n.reply(req, nil)
 		return answer, answer.refusal(server.ID, hostOf(server.Address))
 	}
-	return n.askAt(ctx, server.ID, n.peers.locate(server.Address), req)
+	return n.askAt(ctx, server.ID, n.members.locate(server.Address), req)
 }
 
 func (n *Node) askAt(ctx context.Context, id raft.ServerID, host string, req request) (reply, error) {
 	req.To = id
-	// Only a question may be sent twice, as it must be if an idle line has died.
+	// An idle connection may have died, and the request must then be sent again on a new
+	// one. Only a status request is safe to send twice, so only it uses the pool.
 	if req.Verb == verbStatus {
-		if l := n.calls.take(host); l != nil {
-			if answer, err := n.exchange(ctx, l, req); err == nil {
-				n.calls.keep(l)
+		if c := n.idleConns.take(host); c != nil {
+			if answer, err := n.exchange(ctx, c, req); err == nil {
+				n.idleConns.put(c)
 				return answer, answer.refusal(id, host)
 			}
 		}
 	}
-	l, err := n.connect(ctx, host)
+	c, err := n.connect(ctx, host)
 	if err != nil {
 		return reply{}, err
 	}
-	answer, err := n.exchange(ctx, l, req)
+	answer, err := n.exchange(ctx, c, req)
 	if err != nil {
 		return reply{}, err
 	}
-	n.calls.keep(l)
+	n.idleConns.put(c)
 	return answer, answer.refusal(id, host)
 }
 
-// A response is one server's part in askAll.
+// A response is one server's reply to askAll, or the reason that there is none.
 type response struct {
 	reply
 	server raft.Server
 	err    error
 }
 
-// askAll asks servers side by side, and returns their responses in order.
+// askAll asks servers concurrently, and returns their responses in the same order.
 func (n *Node) askAll(ctx context.Context, servers []raft.Server, req request) []response {
 	responses := make([]response, len(servers))
 	var asking sync.WaitGroup
@@ -128,7 +133,7 @@ func (n *Node) askAll(ctx context.Context, servers []raft.Server, req request) [
 	return responses
 }
 
-// poll asks servers how they are.
+// poll asks servers for their status.
 func (n *Node) poll(ctx context.Context, servers []raft.Server) []response {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
@@ -152,49 +157,49 @@ func (n *Node) label(server raft.Server) string {
 	return hostOf(server.Address)
 }
 
-// callers keeps one idle line to each host.
-type callers struct {
+// connPool keeps one idle connection to each host.
+type connPool struct {
 	mu     sync.Mutex
-	idle   map[string]*line
+	idle   map[string]*controlConn
 	closed bool
 }
 
-func (c *callers) take(host string) *line {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	l := c.idle[host]
-	delete(c.idle, host)
-	return l
+func (p *connPool) take(host string) *controlConn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := p.idle[host]
+	delete(p.idle, host)
+	return c
 }
 
-func (c *callers) keep(l *line) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed || c.idle[l.host] != nil {
-		l.Close()
+func (p *connPool) put(c *controlConn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || p.idle[c.host] != nil {
+		c.Close()
 		return
 	}
-	if c.idle == nil {
-		c.idle = map[string]*line{}
+	if p.idle == nil {
+		p.idle = map[string]*controlConn{}
 	}
-	c.idle[l.host] = l
+	p.idle[c.host] = c
 }
 
-// retain closes the lines to hosts that are no longer wanted.
-func (c *callers) retain(wanted func(host string) bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for host, l := range c.idle {
+// retain closes the connections to hosts that are no longer wanted.
+func (p *connPool) retain(wanted func(host string) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for host, c := range p.idle {
 		if !wanted(host) {
-			l.Close()
-			delete(c.idle, host)
+			c.Close()
+			delete(p.idle, host)
 		}
 	}
 }
 
-func (c *callers) close() {
-	c.mu.Lock()
-	c.closed = true
-	c.mu.Unlock()
-	c.retain(func(string) bool { return false })
+func (p *connPool) close() {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.retain(func(string) bool { return false })
 }

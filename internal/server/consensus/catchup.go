@@ -16,26 +16,31 @@ const catchUpTime = 30 * time.Second
 // A transfer is a snapshot that this server sends to a follower, or has just sent.
 type transfer struct {
 	term, index uint64
-	until       time.Time // zero while it is under way
+	until       time.Time // when to stop keeping the entries after it; zero while it is being sent
 }
 
-// InstallSnapshot keeps the entries after the snapshot for the follower. On a busy
-// cluster they would be gone when it asks, and it would be sent the next snapshot.
+// InstallSnapshot records the transfer, so that compaction keeps the entries after the
+// snapshot. On a busy cluster they would otherwise be gone when the follower needs them,
+// and it would be sent one snapshot after another.
 func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader) error {
 	sent, began := transfer{term: req.Term, index: req.LastLogIndex}, time.Now()
 	t.engine.transfers.Store(id, sent)
 	err := t.NetworkTransport.InstallSnapshot(id, target, req, resp, data)
-	if sent.until = time.Now(); err == nil && resp.Success {
+	sent.until = time.Now()
+	if err == nil && resp.Success {
 		sent.until = sent.until.Add(time.Since(began) + catchUpTime)
 	}
 	t.engine.transfers.Store(id, sent)
 	return err
 }
 
-// compactable lowers through to the last entry that no transfer needs.
+// compactable returns the highest index, up to through, that no follower needs after the
+// snapshot it was sent. It forgets the transfers that have expired.
 func (e *engine) compactable(through uint64) uint64 {
 	for id, value := range e.transfers.Range {
-		if sent := value.(transfer); e.leads(sent.term) && (sent.until.IsZero() || time.Now().Before(sent.until)) {
+		sent := value.(transfer)
+		active := sent.until.IsZero() || time.Now().Before(sent.until)
+		if active && e.leads(sent.term) {
 			through = min(through, sent.index-1)
 		} else {
 			e.transfers.CompareAndDelete(id, sent)
@@ -44,19 +49,26 @@ func (e *engine) compactable(through uint64) uint64 {
 	return through
 }
 
-// A splicedLog is a log that goes on from another server's snapshot.
+// An alignedLog is a log that can continue from a snapshot that the leader sent.
 //
-// Raft has two ways to do that. One keeps earlier entries that may conflict with
-// the snapshot. The other also removes later ones, which may have been
-// acknowledged, and goes on believing that it has them.
-type splicedLog struct {
+// hashicorp/raft has two ways to treat the log after installing a snapshot, and neither is
+// safe. One keeps earlier entries, which may conflict with the snapshot. The other removes
+// later entries too, which this server may have acknowledged, and Raft goes on believing
+// that it has them.
+//
+// So only entries that the snapshot covers are removed here, which loses nothing. Later
+// ones stay. If they are not the leader's, Raft's consistency check replaces them, and
+// transport.receive keeps them from being committed before that.
+type alignedLog struct {
 	raft.LogStore
 	storage *storage
 	engine  *engine
 }
 
-// splice removes the entries that the newest snapshot covers, unless they lead to it.
-func (l splicedLog) splice() error {
+// alignWithSnapshot removes the entries that the newest snapshot covers, unless the log has
+// the snapshot's last entry with the same term. In that case all earlier entries match too
+// (Raft's Log Matching property).
+func (l alignedLog) alignWithSnapshot() error {
 	snapshot, err := l.storage.newestSnapshot()
 	if err != nil || snapshot.Index == 0 {
 		return err
@@ -70,47 +82,51 @@ func (l splicedLog) splice() error {
 	}
 	first, errFirst := l.FirstIndex()
 	last, errLast := l.LastIndex()
-	if err = errors.Join(errFirst, errLast); err == nil && first <= snapshot.Index {
-		err = l.DeleteRange(first, min(last, snapshot.Index))
+	if err := errors.Join(errFirst, errLast); err != nil {
+		return err
 	}
-	if err == nil {
-		l.engine.seam.Store(&raft.Log{Index: snapshot.Index, Term: snapshot.Term, Type: raft.LogNoop})
+	if first <= snapshot.Index {
+		if err := l.DeleteRange(first, min(last, snapshot.Index)); err != nil {
+			return err
+		}
 	}
-	return err
+	l.engine.snapshotEnd.Store(&raft.Log{Index: snapshot.Index, Term: snapshot.Term, Type: raft.LogNoop})
+	return nil
 }
 
-// GetLog stands in for the snapshot's last entry, whose term Raft looks up when a
-// leader sends the next one again. The stand-in is never applied, nor sent: that
-// would take the entry before it.
-func (l splicedLog) GetLog(index uint64, entry *raft.Log) error {
+// GetLog returns a placeholder for the snapshot's last entry if the log lacks it. Raft
+// looks up that entry's term when a leader sends the following entry a second time. The
+// placeholder is never applied, since the snapshot covers it. It is never sent either: an
+// append needs the entry before it, which is missing, so Raft sends the snapshot.
+func (l alignedLog) GetLog(index uint64, entry *raft.Log) error {
 	err := l.LogStore.GetLog(index, entry)
-	if seam := l.engine.seam.Load(); errors.Is(err, raft.ErrLogNotFound) && seam != nil && seam.Index == index {
-		*entry, err = *seam, nil
+	if snapshotEnd := l.engine.snapshotEnd.Load(); errors.Is(err, raft.ErrLogNotFound) && snapshotEnd != nil && snapshotEnd.Index == index {
+		*entry, err = *snapshotEnd, nil
 	}
 	return err
 }
 
-// splicingFSM splices the log whenever Raft installs a snapshot.
-type splicingFSM struct {
+// aligningFSM aligns the log whenever Raft installs a snapshot.
+type aligningFSM struct {
 	*fsm
-	log splicedLog
+	log alignedLog
 }
 
-func (f splicingFSM) Restore(source io.ReadCloser) error {
+func (f aligningFSM) Restore(source io.ReadCloser) error {
 	if err := f.fsm.Restore(source); err != nil {
 		return err
 	}
-	return f.log.engine.insist(f.log.splice)
+	return f.log.engine.retryWrite(f.log.alignWithSnapshot)
 }
 
-// risingSnapshots refuses a snapshot that would take this server back to entries
-// that it may no longer have.
-type risingSnapshots struct {
+// monotonicSnapshots refuses a snapshot older than the newest one stored. Installing it
+// would take the state back to entries that this server may have compacted.
+type monotonicSnapshots struct {
 	raft.SnapshotStore
 	storage *storage
 }
 
-func (s risingSnapshots) Create(version raft.SnapshotVersion, index, term uint64, servers raft.Configuration, serversIndex uint64, t raft.Transport) (raft.SnapshotSink, error) {
+func (s monotonicSnapshots) Create(version raft.SnapshotVersion, index, term uint64, servers raft.Configuration, serversIndex uint64, t raft.Transport) (raft.SnapshotSink, error) {
 	newest, err := s.storage.newestSnapshot()
 	if err != nil {
 		return nil, err

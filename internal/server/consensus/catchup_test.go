@@ -26,37 +26,37 @@ func (h *heldSnapshots) Create(version raft.SnapshotVersion, index, term uint64,
 	return h.SnapshotStore.Create(version, index, term, servers, serversIndex, t)
 }
 
-// A nursery is a leader that keeps almost no log, and a replica that needs its snapshot.
-type nursery struct {
+// A catchUpFixture is a leader that keeps almost no log, and a replica that needs its snapshot.
+type catchUpFixture struct {
 	t               *testing.T
 	cluster         *cluster
 	leader, replica *server
 	notes           []string
 }
 
-func newNursery(t *testing.T) *nursery {
+func newCatchUpFixture(t *testing.T) *catchUpFixture {
 	c := newCluster(t)
-	n := &nursery{t: t, cluster: c, leader: c.form(1, func(s *server) { s.opts.Tuning.TrailingLogs = 1 })[0]}
+	n := &catchUpFixture{t: t, cluster: c, leader: c.form(1, func(s *server) { s.opts.Tuning.TrailingLogs = 1 })[0]}
 	n.write()
 	n.compact()
 	return n
 }
 
-func (n *nursery) write() {
+func (n *catchUpFixture) write() {
 	for range 5 {
 		n.notes = append(n.notes, fmt.Sprint(len(n.notes)))
 		write(n.t, n.notes[len(n.notes)-1], n.leader)
 	}
 }
 
-func (n *nursery) compact() { require.NoError(n.t, n.leader.engine.Load().Snapshot().Error()) }
+func (n *catchUpFixture) compact() { require.NoError(n.t, n.leader.engine.Load().Snapshot().Error()) }
 
-func (n *nursery) addReplica(changes ...func(*server)) {
+func (n *catchUpFixture) addReplica(changes ...func(*server)) {
 	n.replica = n.cluster.add("replica", 0, append(changes, func(s *server) { s.info.ReadReplica = true })...)
 }
 
 func TestAServerCatchesUpFromOneSnapshotThoughWritesOutrunTheLog(t *testing.T) {
-	n := newNursery(t)
+	n := newCatchUpFixture(t)
 	held := &heldSnapshots{released: make(chan struct{})}
 	n.addReplica(func(s *server) {
 		s.beforeStart = func() { held.SnapshotStore, s.storage.snapshots = s.storage.snapshots, held }
@@ -76,7 +76,7 @@ func TestAServerCatchesUpFromOneSnapshotThoughWritesOutrunTheLog(t *testing.T) {
 
 // A leader that loses an answer sends the same message again.
 func TestRepeatedMessagesAfterASnapshotAreAcceptedAndLoseNothing(t *testing.T) {
-	n := newNursery(t)
+	n := newCatchUpFixture(t)
 	n.addReplica()
 	n.write()
 	awaitNotes(t, n.notes, n.replica)
@@ -133,8 +133,8 @@ func TestEntriesThatDoNotLeadToTheSnapshotAreRemoved(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, sink.Close())
 
-		log := splicedLog{disk.logs, disk, &engine{}}
-		require.NoError(t, log.splice())
+		log := alignedLog{disk.logs, disk, &engine{}}
+		require.NoError(t, log.alignWithSnapshot())
 		first, err := log.FirstIndex()
 		require.NoError(t, err)
 		require.Equal(t, wantFirst, first)

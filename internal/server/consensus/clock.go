@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A leaderClock stamps entries with the wall clock, and notices when that was set.
+// A leaderClock gives the time for new entries, and detects steps of the wall clock.
 type leaderClock struct{ last atomic.Pointer[time.Time] }
 
 // start begins to look for steps. Until it is called, none is reported.

@@ -15,36 +15,46 @@ import (
 
 const (
 	compactPoll = time.Second
-	// longestRetryPause keeps snapshots that do not fit from filling the disk again and again.
-	longestRetryPause = 30 * time.Second
+	// maxRetryPause keeps snapshots that do not fit from filling the disk again and again.
+	maxRetryPause = 30 * time.Second
 )
 
-// A compactor decides when one engine takes snapshots and trims its log. Raft's own
-// timer goes by counts alone, and would notice a new interval only after the old one.
+// A compactor decides when one engine takes snapshots and trims its log. Raft's own timer
+// is not used: it counts entries but not bytes, and would notice a new interval only after
+// the old one had passed.
+//
+// Trimming is safe because it stops short of the last entry of a snapshot that is complete
+// on disk and that Raft has adopted. Every entry is thus in the snapshot or in the log, and
+// a follower that needs a trimmed one is sent the snapshot. The FSM refuses a snapshot
+// during a restore or a change of voters, so their marks stay in the log until they are
+// settled.
 type compactor struct {
 	engine  *engine
 	storage *storage
-	logs    raft.LogStore // as Raft has it
+	logs    raft.LogStore // the store that Raft uses, so that its cache sees each removal
 	tuning  *atomic.Pointer[Tuning]
 	log     *slog.Logger
 
-	// early is the share of its budget after which this server takes a snapshot. It is
-	// random, so that the servers do not all take theirs at once.
-	early    float64
+	// jitter, between 0.75 and 1, is the share of its byte budget after which this server
+	// takes a snapshot. It is random, so that servers do not all take theirs at once.
+	jitter   float64
 	counted  time.Time // when entries were last counted
 	snapshot raft.SnapshotMeta
 
-	retryAt    time.Time
-	retryPause time.Duration
+	retryAt time.Time
+	backoff pace.Backoff
 }
 
 func (c *compactor) run() {
-	c.early, c.counted = 1-rand.Float64()/4, time.Now()
+	c.jitter = 1 - rand.Float64()/4
+	c.counted = time.Now()
+	c.backoff = pace.Backoff{First: compactPoll, Max: maxRetryPause}
 	for {
-		if err := c.round(); err != nil && c.engine.ctx.Err() == nil {
-			c.retryPause = min(max(2*c.retryPause, compactPoll), longestRetryPause)
-			c.retryAt = time.Now().Add(c.retryPause)
-			c.log.Error("cannot compact the Raft log", "error", err, "retry_in", c.retryPause)
+		err := c.compactOnce()
+		if err != nil && c.engine.ctx.Err() == nil {
+			pause := c.backoff.Next()
+			c.retryAt = time.Now().Add(pause)
+			c.log.Error("cannot compact the Raft log", "error", err, "retry_in", pause)
 		}
 		if !pace.Doze(c.engine.ctx, min(compactPoll, c.tuning.Load().SnapshotInterval), c.engine.logs.grown) {
 			return
@@ -52,7 +62,7 @@ func (c *compactor) run() {
 	}
 }
 
-func (c *compactor) round() error {
+func (c *compactor) compactOnce() error {
 	if time.Now().Before(c.retryAt) {
 		return nil
 	}
@@ -67,7 +77,7 @@ func (c *compactor) round() error {
 	c.storage.takeReserve(free)
 
 	budget := planBudget(free+size-c.snapshot.Size, c.snapshot.Size, tuning)
-	if size > budget.held {
+	if size > budget.transferLimit {
 		e.transfers.Clear()
 	}
 	if c.due(budget, tuning) {
@@ -87,23 +97,24 @@ func (c *compactor) due(budget logBudget, tuning Tuning) bool {
 		return false
 	}
 	bytes := c.storage.sizeFrom(c.snapshot.Index+1) - c.storage.sizeFrom(applied+1)
-	if float64(bytes) >= c.early*float64(budget.snapshotAfter) {
+	if float64(bytes) >= c.jitter*float64(budget.snapshotAfter) {
 		return true
 	}
-	// Counting is put off by as much as the snapshot by bytes is brought forward.
-	if time.Since(c.counted).Seconds()*c.early < tuning.SnapshotInterval.Seconds() {
+	// Entries are counted once in each SnapshotInterval, stretched by the jitter.
+	if time.Since(c.counted).Seconds()*c.jitter < tuning.SnapshotInterval.Seconds() {
 		return false
 	}
 	c.counted = time.Now()
 	return applied-c.snapshot.Index >= tuning.SnapshotThreshold
 }
 
-// makeRoom frees all that the log can spare on a disk that is full.
+// makeRoom frees as much of the log as it can when the disk is full. Removing entries takes
+// a write, and a snapshot takes space, so it first deletes the reserve file.
 func (c *compactor) makeRoom(size int64) error {
-	if size < 2*leastBytes {
+	if size < 2*minBudgetBytes {
 		return nil // something else has filled it
 	}
-	// New entries would use the reserve up.
+	// Refuse new entries meanwhile, or they would take the space that the reserve frees.
 	c.engine.makingRoom.Store(true)
 	defer c.engine.makingRoom.Store(false)
 	c.engine.transfers.Clear()
@@ -121,7 +132,7 @@ func (c *compactor) makeRoom(size int64) error {
 
 // takeSnapshot does nothing while a restore or a change of voters is under way.
 func (c *compactor) takeSnapshot() error {
-	// Raft trims by count after each snapshot.
+	// Raft trims by count after each snapshot, so give it the current setting.
 	config := c.engine.ReloadableConfig()
 	config.TrailingLogs = c.tuning.Load().TrailingLogs
 	if err := c.engine.ReloadConfig(config); err != nil {
@@ -134,14 +145,15 @@ func (c *compactor) takeSnapshot() error {
 		if err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
 			return err
 		}
-	case <-c.engine.ctx.Done(): // Raft does not always answer then
+	case <-c.engine.ctx.Done(): // a Raft that is shutting down may never complete the future
 		return c.engine.ctx.Err()
 	}
-	c.retryPause = 0
+	c.backoff.Reset()
 	return c.findSnapshot()
 }
 
-// findSnapshot notes the snapshot that Raft goes by. One on disk may not be installed yet.
+// findSnapshot records the snapshot that Raft has adopted. A newer one on disk may not be
+// installed yet, and the log must not be trimmed up to that.
 func (c *compactor) findSnapshot() error {
 	index := statsPosition(c.engine.Stats(), "snapshot").Index
 	if index == c.snapshot.Index {
@@ -154,16 +166,16 @@ func (c *compactor) findSnapshot() error {
 	return err
 }
 
-// trim removes the oldest entries until keep bytes are left, or until it comes to the
-// snapshot's last entry, which shows that the log leads on from the snapshot.
+// trim removes the oldest entries until keep bytes are left. It never removes the
+// snapshot's last entry, which shows alignWithSnapshot that the log matches the snapshot.
 func (c *compactor) trim(keep int64) error {
 	first, err := c.logs.FirstIndex()
 	if err != nil || first == 0 || first >= c.snapshot.Index {
 		return err
 	}
-	spare := sort.Search(int(c.snapshot.Index-first), func(i int) bool { return c.storage.sizeFrom(first+uint64(i)) <= keep })
-	if spare == 0 {
+	removable := sort.Search(int(c.snapshot.Index-first), func(i int) bool { return c.storage.sizeFrom(first+uint64(i)) <= keep })
+	if removable == 0 {
 		return nil
 	}
-	return c.logs.DeleteRange(first, first+uint64(spare)-1)
+	return c.logs.DeleteRange(first, first+uint64(removable)-1)
 }

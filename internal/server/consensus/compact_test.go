@@ -102,7 +102,7 @@ func (l *largestWrite) StoreLogs(entries []*raft.Log) error {
 func TestACallLastsForAsLongAsItMakesProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
-		l := &link{Conn: near}
+		l := &raftConn{Conn: near}
 		go func() {
 			for range 100 {
 				time.Sleep(time.Second)
@@ -123,7 +123,7 @@ func TestAStartThatCannotWriteFails(t *testing.T) {
 	s.kill()
 	n, err := Open(s.opts)
 	require.NoError(t, err)
-	disk := &ailingDisk{StableStore: n.storage.stable}
+	disk := &faultyDisk{StableStore: n.storage.stable}
 	disk.full.Store(true)
 	n.storage.stable = disk
 	err = n.Start(pool{s.cluster, s.name}, nil)

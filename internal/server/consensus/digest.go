@@ -10,8 +10,8 @@ type appliedState struct {
 	state *state.Snapshot
 }
 
-// Digest hashes the state. It is named by a Raft index because an entry can change
-// the state's bookkeeping without moving the state's own index.
+// Digest hashes the state, so that servers can be compared. It gives the Raft index and not
+// the state's own, because an entry can change the state's bookkeeping without moving that.
 func (n *Node) Digest() (model.StateDigest, error) {
 	at := n.fsm.latest.Load()
 	if at == nil {

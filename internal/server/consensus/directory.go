@@ -9,7 +9,8 @@ import (
 	"muster/internal/model"
 )
 
-// A Raft ID is a node ID and a disk ID, so a wiped server is a stranger.
+// serverID joins a node ID and a disk ID into a Raft ID. A wiped server gets a new disk ID,
+// so Raft sees a new server, and not a voter that has forgotten its votes and entries.
 func serverID(nodeID, diskID string) raft.ServerID { return raft.ServerID(nodeID + "/" + diskID) }
 
 func splitID(id raft.ServerID) (nodeID, diskID string) {
@@ -17,9 +18,9 @@ func splitID(id raft.ServerID) (nodeID, diskID string) {
 	return nodeID, diskID
 }
 
-// voter describes a server to Raft. Its address is "ID@host:port", which tells a
-// dialer whom to expect and lets two servers claim one host. The host is only
-// where to look when gossip does not know better.
+// voter describes a server to Raft. Its address is "ID@host:port", which tells a dialer
+// whom to expect and lets a replacement use the host of the server that it replaces. The
+// host is used only when gossip has no address for that ID.
 func voter(id raft.ServerID, host string) raft.Server {
 	return raft.Server{Suffrage: raft.Voter, ID: id, Address: raft.ServerAddress(string(id) + "@" + host)}
 }
@@ -39,8 +40,9 @@ func serverOf(m model.Member) raft.Server {
 	return voter(serverID(m.NodeID, m.Server.DiskID), m.RPCAddr().String())
 }
 
-// directory picks the servers out of gossip, once for each change.
-type directory struct {
+// serverDirectory lists the servers among the gossip members. The list is cached until
+// gossip changes.
+type serverDirectory struct {
 	gossip Gossip
 	cached atomic.Pointer[listing]
 }
@@ -51,7 +53,7 @@ type listing struct {
 }
 
 // servers returns the servers of any status. Do not change the map.
-func (d *directory) servers() map[raft.ServerID]model.Member {
+func (d *serverDirectory) servers() map[raft.ServerID]model.Member {
 	changed := d.gossip.Changed()
 	if l := d.cached.Load(); l != nil && l.changed == changed {
 		return l.servers
@@ -67,7 +69,7 @@ func (d *directory) servers() map[raft.ServerID]model.Member {
 }
 
 // alive returns the live servers, at the addresses that they advertise.
-func (d *directory) alive() []raft.Server {
+func (d *serverDirectory) alive() []raft.Server {
 	var alive []raft.Server
 	for _, m := range d.servers() {
 		if m.Status == model.MemberAlive {
@@ -77,8 +79,8 @@ func (d *directory) alive() []raft.Server {
 	return alive
 }
 
-// locate returns where a server is most likely to be.
-func (d *directory) locate(address raft.ServerAddress) string {
+// locate returns a server's host from gossip, or else the one in its Raft address.
+func (d *serverDirectory) locate(address raft.ServerAddress) string {
 	id, host := splitAddress(address)
 	if m, known := d.servers()[id]; known {
 		return m.RPCAddr().String()
@@ -89,7 +91,7 @@ func (d *directory) locate(address raft.ServerAddress) string {
 // nameOf returns a server's node name, or "" if it is not known.
 func (n *Node) nameOf(id raft.ServerID) string {
 	nodeID, _ := splitID(id)
-	for _, m := range n.peers.servers() {
+	for _, m := range n.members.servers() {
 		if m.NodeID == nodeID {
 			return m.Name
 		}
@@ -100,8 +102,8 @@ func (n *Node) nameOf(id raft.ServerID) string {
 	return ""
 }
 
-// isCalled reports whether an operator means this server by a node ID or name.
-func (n *Node) isCalled(id raft.ServerID, node string) bool {
+// hasIDOrName reports whether node is this server's node ID or name, in any case.
+func (n *Node) hasIDOrName(id raft.ServerID, node string) bool {
 	nodeID, _ := splitID(id)
 	return node != "" && (strings.EqualFold(nodeID, node) || strings.EqualFold(n.nameOf(id), node))
 }

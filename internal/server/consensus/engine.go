@@ -17,50 +17,53 @@ import (
 	"muster/internal/model"
 )
 
-// cachedEntries spares replication the disk. Each may hold a megabyte.
+// cachedEntries is how many recent entries replication can read without the disk. It is
+// small because each may hold a megabyte.
 const cachedEntries = 64
 
-// An engine is one run of Raft. Recovery and fencing replace it within a process.
+// An engine is one run of Raft, with the goroutines that serve it. A recovery stops the
+// engine and starts another within the same process.
 type engine struct {
 	*raft.Raft
-	self      raft.Server
-	timeout   time.Duration
-	opened    time.Time // when this process opened the log
-	logs      *watchedLog
-	stable    raft.StableStore
-	transport *transport
-	links     *links
-	queue     chan *proposal
-	running   chan struct{} // closed once Raft is set
-	restored  chan struct{}
-	exclusive chan struct{} // held for a change of voters or a restore
+	self        raft.Server
+	timeout     time.Duration // Raft's heartbeat and election timeout
+	opened      time.Time     // when this process opened the log
+	logs        *monitoredLog
+	stable      raft.StableStore
+	transport   *transport
+	streamLayer *streamLayer
+	queue       chan *proposal
+	running     chan struct{} // closed once Raft is set
+	restored    chan struct{} // signalled on the leader after a restore
+	exclusive   chan struct{} // a lock, held for a configuration change, a restore or a rise in level
 
 	lease lease
 	lag   lag
 	clock leaderClock
 
-	refusal      func() error
-	resigned     atomic.Pointer[termTime] // the latest leadership that the disk ended
+	refusal      func() error             // see Node.StandAside
+	resigned     atomic.Pointer[termTime] // the latest term given up because of a slow disk
 	asideChanged chan struct{}
-	abandoned    atomic.Pointer[chan struct{}] // see resignation
-	foundLeader  atomic.Pointer[string]        // see findLeader; nil while Raft can be believed
+	stoodAside   atomic.Pointer[chan struct{}] // see stoodAsideSignal
+	foundLeader  atomic.Pointer[string]        // see findLeader; nil while Raft's own answer is used
 
 	makingRoom atomic.Bool // the disk is full, and what is left is for a snapshot
 
-	transfers sync.Map                 // from a follower's ID to its latest transfer
-	seam      atomic.Pointer[raft.Log] // the last entry of a snapshot that the log goes on from
+	transfers   sync.Map                 // from a follower's ID to its latest transfer
+	snapshotEnd atomic.Pointer[raft.Log] // see alignedLog.GetLog
 
 	ctx    context.Context
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
 }
 
-// electionChatter would fill the log several times a second for as long as a quorum is lost.
-var electionChatter = []string{"entering candidate state", "pre-vote campaign failed, waiting for election timeout"}
+// noisyMessages are Raft's log lines that repeat several times a second while there is no
+// quorum.
+var noisyMessages = []string{"entering candidate state", "pre-vote campaign failed, waiting for election timeout"}
 
 func (n *Node) raftConfig() *raft.Config {
 	tuning, c := n.opts.Tuning, raft.DefaultConfig()
-	c.LocalID, c.Logger = n.id(), logging.HCLog(n.log, electionChatter...)
+	c.LocalID, c.Logger = n.id(), logging.HCLog(n.log, noisyMessages...)
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = tuning.timeout(), tuning.timeout(), tuning.timeout()
 	c.ShutdownOnRemove = false
 	c.NoSnapshotRestoreOnStart = true    // replay has done it
@@ -85,44 +88,47 @@ func (n *Node) startEngine() error {
 		timeout: config.HeartbeatTimeout, stable: n.storage.stable, lease: lease{accepted: map[raft.ServerID]termTime{}},
 		refusal: n.Refusal, asideChanged: make(chan struct{}, 1), opened: n.opened,
 	}
-	cache, err := raft.NewLogCache(cachedEntries, &patientLog{watchedLog: e.logs, engine: e})
+	cache, err := raft.NewLogCache(cachedEntries, &retryingLog{monitoredLog: e.logs, engine: e})
 	if err != nil {
 		return err
 	}
-	logs := splicedLog{cache, n.storage, e}
+	logs := alignedLog{cache, n.storage, e}
 	if err := n.prepareLog(logs); err != nil {
 		return fmt.Errorf("prepare the Raft log: %w", err)
 	}
 	e.ctx, e.cancel = context.WithCancel(n.ctx)
-	e.links = newLinks(n, e)
+	e.streamLayer = newStreamLayer(n, e)
 	e.transport = newTransport(e, config.Logger)
-	snapshots := risingSnapshots{n.storage.snapshots, n.storage}
-	if e.Raft, err = raft.NewRaft(config, splicingFSM{n.fsm, logs}, logs, patientStore{e.stable, e}, snapshots, e.transport); err != nil {
+	snapshots := monotonicSnapshots{n.storage.snapshots, n.storage}
+	e.Raft, err = raft.NewRaft(config, aligningFSM{n.fsm, logs}, logs, retryingStableStore{e.stable, e}, snapshots, e.transport)
+	if err != nil {
 		e.cancel()
 		return errors.Join(fmt.Errorf("start Raft: %w", err), e.transport.Close())
 	}
 	close(e.running)
 	go e.appendProposals() // not waited for: Raft may leave its last future unanswered
-	e.tasks.Go(func() { n.followLead(e) })
-	e.tasks.Go(e.links.dropStale)
+	e.tasks.Go(func() { n.watchLeadership(e) })
+	e.tasks.Go(e.streamLayer.dropStale)
 	e.tasks.Go(func() { e.transport.receive(n.fsm) })
 	e.tasks.Go(func() { n.measureLag(e) })
 	e.tasks.Go(func() { n.watchDisk(e) })
 	e.tasks.Go(func() { n.saveProgress(e) })
-	e.tasks.Go((&compactor{engine: e, storage: n.storage, logs: logs, tuning: &n.tuning, log: n.log}).run)
+	compaction := &compactor{engine: e, storage: n.storage, logs: logs, tuning: &n.tuning, log: n.log}
+	e.tasks.Go(compaction.run)
 	n.engine.Store(e)
 
-	// A sole voter has nobody to wait for.
+	// The only voter need not wait for an election timeout.
 	if voters := e.voters(); len(voters) == 1 && voters[0].ID == e.self.ID {
 		e.tasks.Go(e.transport.campaign)
 	}
 	return nil
 }
 
-// prepareLog finishes what a stop cut short. An installed snapshot comes first, as
-// the entries of a recovery follow it.
-func (n *Node) prepareLog(logs splicedLog) error {
-	if err := logs.splice(); err != nil {
+// prepareLog completes any bootstrap, snapshot install or recovery that is recorded but not
+// yet in the log, and then replays the log. The snapshot comes first, because a recovery's
+// entries follow it.
+func (n *Node) prepareLog(logs alignedLog) error {
+	if err := logs.alignWithSnapshot(); err != nil {
 		return err
 	}
 	end, err := n.storage.end()
@@ -134,13 +140,15 @@ func (n *Node) prepareLog(logs splicedLog) error {
 
 // stopEngine stops Raft, if it runs. The caller holds mu.
 func (n *Node) stopEngine() {
-	if e := n.engine.Swap(nil); e != nil {
-		stopped := e.Shutdown()
-		e.cancel()
-		_ = e.transport.Close() // ends the calls that Raft waits for
-		_ = stopped.Error()     // always nil
-		e.tasks.Wait()
+	e := n.engine.Swap(nil)
+	if e == nil {
+		return
 	}
+	stopped := e.Shutdown()
+	e.cancel()
+	_ = e.transport.Close() // ends the calls that Raft waits for
+	_ = stopped.Error()     // always nil
+	e.tasks.Wait()
 }
 
 // servers returns the latest configuration in the log, committed or not. Do not change it.
@@ -175,21 +183,22 @@ func statsPosition(stats map[string]string, of string) model.LogPosition {
 	return model.LogPosition{Term: term, Index: index}
 }
 
-// await returns a future's error in the model's terms. It gives up when the
-// engine stops, as Raft does not always answer then.
+// await waits for a future and returns its error, classified. It gives up when the engine
+// stops, because a Raft that is shutting down may never complete the future.
 func (e *engine) await(future raft.Future) error {
 	done := make(chan error, 1)
 	go func() { done <- future.Error() }()
 	select {
 	case err := <-done:
-		return outcome(err)
+		return classifyError(err)
 	case <-e.ctx.Done():
-		return outcome(raft.ErrRaftShutdown)
+		return classifyError(raft.ErrRaftShutdown)
 	}
 }
 
-// outcome tells an entry that was never appended from one that may yet commit.
-func outcome(err error) error {
+// classifyError returns model.ErrNoLeader if the entry was certainly not appended, so that
+// it is safe to retry, and model.ErrUncertain if it may still commit.
+func classifyError(err error) error {
 	switch {
 	case err == nil:
 		return nil

@@ -13,19 +13,21 @@ import (
 	"muster/internal/state"
 )
 
-// A recovery is the intent to continue this log alone. It is saved with the new
-// epoch in one write, and from then on every start completes it.
+// A recovery records the decision to continue from this log with one voter. It is saved in
+// the same write as the new epoch, and any later start appends its entries if they are
+// missing, so a crash cannot leave a recovery half done.
 type recovery struct {
 	Index  uint64 // of its first entry
 	Reason string
 }
 
-// beginEpoch makes this server the only voter of a new epoch.
+// beginEpoch makes this server the only voter of a new epoch. It requires that the server
+// is still frozen, so that its log is the one that the plan was made from.
 func (n *Node) beginEpoch(from lineage, reason string) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	rec, e := *n.record.Load(), n.engine.Load()
-	if e == nil || !rec.Lineage.same(from) || !e.links.frozen() {
+	if e == nil || !rec.Lineage.same(from) || !e.streamLayer.frozen() {
 		return errors.New("it is no longer frozen for this recovery")
 	}
 	n.stopEngine()
@@ -36,10 +38,10 @@ func (n *Node) beginEpoch(from lineage, reason string) error {
 		err = n.storage.saveRecord(rec)
 	}
 	if err != nil {
-		return errors.Join(err, n.adopt(*n.record.Load()))
+		return errors.Join(err, n.startWithRecord(*n.record.Load()))
 	}
 	n.log.Warn("recovering the cluster from this server", "epoch", len(rec.Lineage.Epoch), "plan", reason)
-	return n.adopt(rec)
+	return n.startWithRecord(rec)
 }
 
 // seedRecovery appends a recovery's entries unless they are there. Nothing in
@@ -62,8 +64,10 @@ func (n *Node) seedRecovery(end uint64) error {
 		configurationEntry(voter(n.id(), self.RPCAddr().String())), markSettle.entry(nil), markCommands.entry(commands))
 }
 
-// meet notes another server's lineage, and has this one yield to a descendant.
-func (n *Node) meet(theirs lineage) {
+// observeLineage has this server rejoin if another's lineage shows a recovery that this one
+// has not been through. The seal is checked first, so only a server that holds the
+// cluster's secret can cause that.
+func (n *Node) observeLineage(theirs lineage) {
 	if rec := n.record.Load(); theirs.descends(rec.Lineage) && rec.Secret.sealed(theirs) {
 		select {
 		case n.newer <- theirs:
@@ -72,12 +76,12 @@ func (n *Node) meet(theirs lineage) {
 	}
 }
 
-// yieldToRecoveries runs until the node is closed.
-func (n *Node) yieldToRecoveries() {
+// rejoinAfterRecoveries calls rejoinEmpty for each newer lineage, until the node is closed.
+func (n *Node) rejoinAfterRecoveries() {
 	for {
 		select {
 		case theirs := <-n.newer:
-			if err := n.yield(theirs); err != nil && n.ctx.Err() == nil {
+			if err := n.rejoinEmpty(theirs); err != nil && n.ctx.Err() == nil {
 				n.fail(fmt.Errorf("the cluster was recovered from another server, and this one could not set its data aside: %w", err))
 			}
 		case <-n.ctx.Done():
@@ -86,9 +90,11 @@ func (n *Node) yieldToRecoveries() {
 	}
 }
 
-// yield sets this server's log aside and starts an empty one in the newer epoch.
-// Its old log could differ from the kept one at any entry.
-func (n *Node) yield(theirs lineage) error {
+// rejoinEmpty moves this server's Raft directory aside and starts an empty one in the newer
+// epoch. The old log could differ from the chosen one at any entry, even under the same
+// index and term, so Raft could not repair it. With a new disk ID the server has no vote
+// until the leader has admitted and promoted it.
+func (n *Node) rejoinEmpty(theirs lineage) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	old := n.record.Load()
@@ -104,14 +110,15 @@ func (n *Node) yield(theirs lineage) error {
 	n.storage = fresh
 	n.fsm.reset(state.NewStore().Snapshot())
 	n.log.Warn("the cluster was recovered from another server's log, so this server has set its own aside and rejoins empty", "old_data", aside)
-	return n.adopt(rec)
+	return n.startWithRecord(rec)
 }
 
 // nextSuffix names the directory in which a log's replacement is made.
 const nextSuffix = ".next"
 
-// replaceStorage swaps directories so that a crash leaves the old log or the new,
-// and never none: a server with none could start a cluster of its own.
+// replaceStorage prepares the new directory, moves the old one aside, and then moves the
+// new one in. finishReplacement completes that after a crash, so the server always has a
+// record. Without one it could bootstrap a cluster of its own.
 func (n *Node) replaceStorage(rec record) (_ *storage, aside string, _ error) {
 	dir := n.opts.Dir
 	if dir == "" {
@@ -147,16 +154,17 @@ func finishReplacement(dir string) error {
 	return nil
 }
 
-// freeze cuts this server's Raft off from the others for a while.
+// freeze closes this server's Raft connections for a while, so that its log stays as it is
+// while a recovery is decided.
 func (n *Node) freeze() error {
 	e := n.engine.Load()
 	if e == nil {
-		return errCut
+		return errRaftUnavailable
 	}
 	if e.State() == raft.Leader {
 		return errors.New("it is the leader")
 	}
-	e.links.freeze(freezeLife)
-	n.log.Warn("frozen for a recovery", "for", freezeLife)
+	e.streamLayer.freeze(freezeDuration)
+	n.log.Warn("frozen for a recovery", "for", freezeDuration)
 	return nil
 }

@@ -11,22 +11,23 @@ import (
 
 // Fleet is what a server knows of the agents that may have been there before it.
 type Fleet interface {
-	// Remembered lists the agents that know this datacenter as a cluster whose
-	// place this server's has not taken.
+	// Remembered lists the agents that still belong to another cluster of this datacenter,
+	// one that this server's cluster has not taken over from.
 	Remembered() []model.Memory
-	// CallTime is how long such agents get to call a server that has no cluster.
+	// CallTime is how long a server with no cluster waits to hear from such agents.
 	CallTime() time.Duration
 	// Entered is called when this server has got a cluster, before it serves it.
 	Entered()
 }
 
-// succession is a server's part in taking the place of an earlier cluster.
+// succession is what a server needs to take over from an earlier cluster. See takeover.go.
 type succession struct {
 	fleet  Fleet // nil if there are no other agents
 	permit atomic.Pointer[permit]
 }
 
-// A permit is an operator's leave to start a cluster although others are remembered.
+// A permit lets servers bootstrap although agents remember the listed clusters. It comes
+// from an operator's command, and expires unless that command renews it.
 type permit struct {
 	clusters []string
 	until    time.Time
@@ -43,13 +44,13 @@ func (n *Node) Remembered() []model.Memory {
 	return n.succession.fleet.Remembered()
 }
 
-// fleetObjection says why this server, which has waited so long, takes no part in
-// starting a cluster. The servers with the data may only be slow to return.
-func (n *Node) fleetObjection(permitted []string, waited time.Duration) error {
+// checkMayBootstrap fails if agents remember a cluster that is not permitted, or have not
+// yet had time to say so. That cluster's servers may only be slow to return with the data.
+func (n *Node) checkMayBootstrap(permitted []string, waited time.Duration) error {
 	if n.succession.fleet == nil {
 		return nil
 	}
-	if err := n.unpermitted(permitted); err != nil {
+	if err := n.checkRemembered(permitted); err != nil {
 		return err
 	}
 	if callTime := n.succession.fleet.CallTime(); waited < callTime {
@@ -58,7 +59,7 @@ func (n *Node) fleetObjection(permitted []string, waited time.Duration) error {
 	return nil
 }
 
-// permitted returns the clusters that an operator is giving up right now.
+// permitted returns the clusters in the current permit, or nil if it has expired.
 func (n *Node) permitted() []string {
 	if p := n.succession.permit.Load(); p != nil && time.Now().Before(p.until) {
 		return p.clusters
@@ -66,8 +67,8 @@ func (n *Node) permitted() []string {
 	return nil
 }
 
-// unpermitted returns an error if a cluster is remembered that is not among the permitted.
-func (n *Node) unpermitted(permitted []string) error {
+// checkRemembered fails if an agent remembers a cluster that is not among the permitted.
+func (n *Node) checkRemembered(permitted []string) error {
 	memories := slices.DeleteFunc(n.Remembered(), func(m model.Memory) bool { return slices.Contains(permitted, m.ClusterID) })
 	if len(memories) == 0 {
 		return nil

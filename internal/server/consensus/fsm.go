@@ -12,7 +12,8 @@ import (
 	"muster/internal/state"
 )
 
-// A mark says what a log entry is. An entry without one holds commands.
+// A mark says what kind of entry this is. It is stored in the entry's Extensions, and an
+// entry without one holds commands.
 type mark string
 
 const (
@@ -33,33 +34,37 @@ type fsm struct {
 	store *state.Store
 	fail  func(error)
 
-	// unsettled is true between an announcement or first piece and its end.
+	// unsettled is true from an announcement or a first piece until the settle or restore
+	// entry that ends it.
 	unsettled atomic.Bool
 	// applied is the last entry in the store, or 0 just after Raft has loaded a snapshot.
 	applied atomic.Uint64
 	// latest pairs that entry with the state that it left. It is nil until one is applied.
 	latest atomic.Pointer[appliedState]
-	// steps rises as Apply or Restore begins and as it ends, so it is odd during one.
-	steps atomic.Uint64
+	// applySeq is incremented when Apply or Restore begins and when it ends, so it is odd
+	// while one runs. measureLag uses it to tell that the FSM was idle.
+	applySeq atomic.Uint64
 
 	// The rest belongs to Raft's applying goroutine while an engine runs.
-	offered  uint64 // how far this engine has got; it starts again from the snapshot
-	pieces   []io.Reader
-	unusable error
+	delivered uint64      // the last entry that this engine passed to Apply; it starts from the snapshot
+	pieces    []io.Reader // of the restore under way
+	applyErr  error       // once an entry has failed, no later one is applied
 }
 
-// Apply returns a []state.Result or an error.
+// Apply returns a []state.Result or an error. It skips the entries that the store already
+// has from replay or from an earlier engine.
 func (f *fsm) Apply(entry *raft.Log) any {
-	f.steps.Add(1)
-	defer f.steps.Add(1)
-	if f.offered = entry.Index; entry.Index <= f.applied.Load() || f.unusable != nil {
-		return f.unusable
+	f.applySeq.Add(1)
+	defer f.applySeq.Add(1)
+	f.delivered = entry.Index
+	if entry.Index <= f.applied.Load() || f.applyErr != nil {
+		return f.applyErr
 	}
 	results, err := f.apply(entry)
 	if err != nil {
-		f.unusable = fmt.Errorf("apply Raft entry %d: %w", entry.Index, err)
-		f.fail(f.unusable)
-		return f.unusable
+		f.applyErr = fmt.Errorf("apply Raft entry %d: %w", entry.Index, err)
+		f.fail(f.applyErr)
+		return f.applyErr
 	}
 	f.applied.Store(entry.Index)
 	f.latest.Store(&appliedState{entry.Index, f.store.Snapshot()})
@@ -91,20 +96,23 @@ func (f *fsm) settle() {
 	f.unsettled.Store(false)
 }
 
-// Snapshot refuses while something is unsettled, so that no snapshot need say so.
+// Snapshot refuses in two cases. While a restore or a change of voters is unsettled, a
+// snapshot would lose its pieces or its announcement. While the store is ahead of what this
+// engine has delivered, Raft would give the snapshot too low an index, and the entries
+// after that would be applied twice.
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	switch {
-	case f.unusable != nil:
-		return nil, f.unusable
-	case f.unsettled.Load() || f.offered < f.applied.Load():
+	case f.applyErr != nil:
+		return nil, f.applyErr
+	case f.unsettled.Load() || f.delivered < f.applied.Load():
 		return nil, raft.ErrNothingNewToSnapshot
 	}
 	return savedState{f.store.Snapshot()}, nil
 }
 
 func (f *fsm) Restore(source io.ReadCloser) error {
-	f.steps.Add(1)
-	defer f.steps.Add(1)
+	f.applySeq.Add(1)
+	defer f.applySeq.Add(1)
 	snapshot, err := state.Load(source)
 	if err == nil {
 		f.reset(snapshot)

@@ -15,23 +15,24 @@ import (
 
 // Health returns autopilot's latest view. Call it on the leader.
 func (n *Node) Health(ctx context.Context) (model.ClusterHealth, error) {
-	s := n.reign.Load().steward
-	if s == nil {
+	pm := n.leadership.Load().peerManager
+	if pm == nil {
 		return model.ClusterHealth{}, model.ErrNoLeader
 	}
-	view := s.pilot.GetState()
-	for ; len(view.Servers) == 0; view = s.pilot.GetState() { // a new leader is still asking
-		if !pace.Sleep(s.ctx, 10*time.Millisecond) || ctx.Err() != nil {
+	view := pm.pilot.GetState()
+	for len(view.Servers) == 0 { // a new leader has not finished its first poll
+		if !pace.Sleep(pm.ctx, 10*time.Millisecond) || ctx.Err() != nil {
 			return model.ClusterHealth{}, model.ErrNoLeader
 		}
+		view = pm.pilot.GetState()
 	}
 	health := model.ClusterHealth{Healthy: view.Healthy, FailureTolerance: view.FailureTolerance}
-	for _, server := range s.engine.servers() {
-		seat := s.seatOf(server.ID)
+	for _, server := range pm.engine.servers() {
+		facts := pm.factsOf(server.ID)
 		entry := model.ServerHealth{
-			Peer: n.peerOf(server), Gossip: n.peers.servers()[server.ID].Status, ReadReplica: seat.replica, Zone: seat.zone, LastContact: -1,
+			Peer: n.peerOf(server), Gossip: n.members.servers()[server.ID].Status, ReadReplica: facts.replica, Zone: facts.zone, LastContact: -1,
 		}
-		entry.Leader = server.ID == s.engine.self.ID
+		entry.Leader = server.ID == pm.engine.self.ID
 		if seen := view.Servers[server.ID]; seen != nil {
 			entry.Healthy, entry.StableSince, entry.LastContact = seen.Health.Healthy, seen.Health.StableSince, seen.Stats.LastContact
 			entry.Log = model.LogPosition{Term: seen.Stats.LastTerm, Index: seen.Stats.LastIndex}
@@ -44,8 +45,9 @@ func (n *Node) Health(ctx context.Context) (model.ClusterHealth, error) {
 
 const (
 	healthInterval = time.Second
-	// verdictLife carries the gauges through an election.
-	verdictLife = 5 * time.Second
+	// verdictTTL is how long the gauges keep their values with no leader, so that an
+	// election does not show as unhealthy.
+	verdictTTL = 5 * time.Second
 )
 
 // reportHealth keeps the autopilot gauges at the leader's verdict, on every server.
@@ -56,7 +58,7 @@ func (n *Node) reportHealth() {
 	for {
 		if latest := n.leadersVerdict(); latest != nil {
 			verdict, heard = *latest, time.Now()
-		} else if time.Since(heard) > verdictLife {
+		} else if time.Since(heard) > verdictTTL {
 			verdict = model.AutopilotVerdict{}
 		}
 		var healthy float32
@@ -81,12 +83,12 @@ func (n *Node) leadersVerdict() *model.AutopilotVerdict {
 	if e == nil || !known {
 		return nil
 	}
-	leader := slices.DeleteFunc(slices.Clone(e.servers()), func(s raft.Server) bool { return n.peers.locate(s.Address) != address })
+	leader := slices.DeleteFunc(slices.Clone(e.servers()), func(s raft.Server) bool { return n.members.locate(s.Address) != address })
 	for _, r := range n.poll(n.ctx, leader) {
 		switch {
 		case r.err != nil || !r.Leading:
 		case r.Status.Level < state.Level && r.Status.Autopilot == nil:
-			// An older leader does not tell, and this server can speak only for itself.
+			// A leader of an older version sends no verdict, so report this server's own health.
 			return &model.AutopilotVerdict{Healthy: !n.Behind()}
 		default:
 			return r.Status.Autopilot

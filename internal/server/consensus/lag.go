@@ -23,8 +23,13 @@ const (
 	maxCheckpoints = 1024
 )
 
-// lag measures how old this server's state is. Heartbeats say nothing of that: they
-// are answered while the disk is full or hangs.
+// lag measures how old this server's state is. The time of the last heartbeat does not show
+// that, because a follower answers heartbeats while its disk is full or hangs.
+//
+// Each append gives a checkpoint: the leader's commit index, and a time no later than when
+// the leader read it. Once this server has applied that index, its state holds everything
+// committed by that time. The measure can thus overstate the age, but does not understate
+// it.
 type lag struct {
 	// currentAt is the latest time at which the leader had committed nothing that is
 	// not applied here. It is nil until there has been one.
@@ -43,8 +48,9 @@ type checkpoint struct {
 	at    time.Time
 }
 
-// note records a checkpoint.
-func (l *lag) note(c checkpoint) {
+// addCheckpoint records a checkpoint. Dropping one only makes the state look older, so
+// those that come too fast or too many are dropped.
+func (l *lag) addCheckpoint(c checkpoint) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n := len(l.checkpoints)
@@ -56,8 +62,8 @@ func (l *lag) note(c checkpoint) {
 	}
 }
 
-// reach records that the state holds every entry up to index.
-func (l *lag) reach(index uint64) {
+// markApplied records that the state holds every entry up to index.
+func (l *lag) markApplied(index uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.applied = max(l.applied, index)
@@ -74,15 +80,16 @@ func (l *lag) currentAsOf(at time.Time) {
 	}
 }
 
-func (l *lag) exceeds(limit time.Duration) bool {
+func (l *lag) olderThan(limit time.Duration) bool {
 	at := l.currentAt.Load()
 	return at == nil || time.Since(*at) > limit
 }
 
 // receive passes incoming calls on to Raft, and takes a checkpoint from each append.
 //
-// A leader builds an append only after the one before was answered. Its commit index
-// was therefore read after that one arrived, however long the new one took to come.
+// An append may have spent any time on its way, so its checkpoint gets the arrival time of
+// the one before. A leader builds an append only after the previous one was answered, and
+// therefore read its commit index later than that.
 func (t *transport) receive(state *fsm) {
 	e := t.engine
 	var lastArrival time.Time
@@ -95,11 +102,11 @@ func (t *transport) receive(state *fsm) {
 			return
 		}
 		if req, isAppend := call.Command.(*raft.AppendEntriesRequest); isAppend && req.Term >= e.CurrentTerm() {
-			// A call that timed out is sent again as it was.
+			// A call that timed out is sent again unchanged, so its commit index is old.
 			repeated := len(req.Entries) > 0 && req.PrevLogEntry == last.PrevLogEntry && req.LeaderCommitIndex == last.LeaderCommitIndex
 			if !repeated && req.LeaderCommitIndex > 0 {
-				e.lag.reach(state.applied.Load())
-				e.lag.note(checkpoint{req.LeaderCommitIndex, lastArrival})
+				e.lag.markApplied(state.applied.Load())
+				e.lag.addCheckpoint(checkpoint{req.LeaderCommitIndex, lastArrival})
 			}
 			lastArrival = time.Now()
 			last = raft.AppendEntriesRequest{PrevLogEntry: req.PrevLogEntry, LeaderCommitIndex: req.LeaderCommitIndex}
@@ -118,20 +125,23 @@ func (t *transport) receive(state *fsm) {
 
 // measureLag runs with an engine.
 func (n *Node) measureLag(e *engine) {
-	var queued, steps uint64
+	var queued, applySeq uint64
 	for pace.Sleep(e.ctx, lagPoll) {
-		// The FSM sees only commands, and Raft's applied index counts what is still
-		// queued for it. If the FSM has been idle since the last look, that queue was empty.
-		if now := n.fsm.steps.Load(); now == steps && now%2 == 0 {
-			e.lag.reach(queued)
+		// Barriers and configuration entries never reach the FSM, so its applied index can
+		// stay behind the commit index. Raft's applied index counts them, but also counts
+		// entries still queued for the FSM. It can be trusted if the FSM has been idle
+		// since it was read, as the queue was then empty.
+		if now := n.fsm.applySeq.Load(); now == applySeq && now%2 == 0 {
+			e.lag.markApplied(queued)
 		}
-		e.lag.reach(n.fsm.applied.Load())
-		queued, steps = e.AppliedIndex(), n.fsm.steps.Load()
+		e.lag.markApplied(n.fsm.applied.Load())
+		queued, applySeq = e.AppliedIndex(), n.fsm.applySeq.Load()
 
-		if r := n.reign.Load(); r.engine == e && e.leads(r.term) {
-			e.lag.note(checkpoint{at: e.renewLease(r.term)})
+		if current := n.leadership.Load(); current.engine == e && e.leads(current.term) {
+			confirmed := e.renewLease(current.term)
+			e.lag.addCheckpoint(checkpoint{at: confirmed})
 		}
-		if !e.lag.exceeds(maxLag) {
+		if !e.lag.olderThan(maxLag) {
 			e.lag.missed.Store(0)
 		} else if n.hasLiveLeader(e) {
 			e.lag.missed.Add(int64(lagPoll))
@@ -151,12 +161,16 @@ func (n *Node) hasLiveLeader(e *engine) bool {
 // the cluster lost its leader is not behind: nobody has anything newer.
 func (n *Node) Behind() bool {
 	e := n.engine.Load()
-	if e == nil || !e.lag.exceeds(maxLag) {
+	if e == nil || !e.lag.olderThan(maxLag) {
 		return false
 	}
 	if term := e.CurrentTerm(); e.leads(term) {
-		// It has just been elected, or has woken from a freeze and may have been replaced.
-		return n.Leading() && time.Since(e.renewLease(term)) > maxLag
+		// It has just been elected, or its process was paused and it may have been replaced.
+		if !n.Leading() {
+			return false
+		}
+		confirmed := e.renewLease(term)
+		return time.Since(confirmed) > maxLag
 	}
 	return n.hasLiveLeader(e) || time.Duration(e.lag.missed.Load()) > maxMissed
 }

@@ -21,12 +21,24 @@ const (
 	confirmPoll = 5 * time.Millisecond
 )
 
-// A lease is the time in which no other server can have been elected. A follower
-// votes for nobody within one timeout of hearing from its leader, so the lease runs
-// from when the leader sent the calls that a quorum has accepted.
+// A lease is a period in which no other server can be elected, so that the leader can
+// answer reads from its own state without asking the followers.
 //
-// Raft has a lease too, but checks it on a timer. A leader that wakes from a freeze
-// would answer reads before that timer fires.
+// A follower that has accepted an append votes for nobody else until its timeout has
+// passed, which is at least baseTimeout. Any new leader needs the vote of at least one
+// server in every quorum. So once a quorum has accepted appends that were sent at time T or
+// later, there is no other leader before T + baseTimeout. Counting from the sending means
+// that a slow network only shortens the lease. The clocks need not agree, but must run at
+// about the same rate.
+//
+// There are three exceptions, and each has its guard:
+//
+//   - In a leadership transfer, followers vote at once: see suspend.
+//   - A follower that restarts forgets its leader: see delayEarlyVote.
+//   - The monotonic clock stops while a machine is suspended: see holds.
+//
+// hashicorp/raft has a lease too, but checks it on a timer. A leader whose process was
+// paused would answer reads before that timer fires.
 type lease struct {
 	held atomic.Pointer[termTime] // when it ends, as last worked out
 
@@ -49,7 +61,8 @@ func (l *lease) accept(follower raft.ServerID, term uint64, sent time.Time) {
 	}
 }
 
-// suspend gives the lease up for a handover, in which followers vote at once.
+// suspend gives up the lease before a leadership transfer, for as long as the transfer's
+// call may take.
 func (l *lease) suspend() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -89,8 +102,8 @@ func (e *engine) renewLease(term uint64) (confirmed time.Time) {
 	return confirmed
 }
 
-// delayEarlyVote holds a request for a vote back just after this server has started.
-// It has forgotten its leader, whose lease may rest on a call that it accepted before.
+// delayEarlyVote delays a vote request until baseTimeout after this server started. A
+// leader's lease may rest on an append that the server accepted just before it restarted.
 func (e *engine) delayEarlyVote(call raft.RPC) {
 	if _, isVote := call.Command.(*raft.RequestVoteRequest); isVote {
 		pace.Sleep(e.ctx, time.Until(e.opened.Add(baseTimeout)))
@@ -103,16 +116,16 @@ func (e *engine) delayEarlyVote(call raft.RPC) {
 func (n *Node) ConfirmLead(ctx context.Context) error {
 	began := time.Now()
 	for {
-		r := n.reign.Load()
-		e := r.engine
-		if e == nil || !e.leads(r.term) {
+		current := n.leadership.Load()
+		e := current.engine
+		if e == nil || !e.leads(current.term) {
 			return model.ErrNoLeader
 		}
-		if e.lease.holds(r.term, began) {
+		if e.lease.holds(current.term, began) {
 			return nil
 		}
-		confirmed := e.renewLease(r.term)
-		if e.lease.holds(r.term, time.Now()) || confirmed.After(began) {
+		confirmed := e.renewLease(current.term)
+		if e.lease.holds(current.term, time.Now()) || confirmed.After(began) {
 			return nil
 		}
 		if !pace.Sleep(ctx, confirmPoll) {

@@ -12,9 +12,9 @@ import (
 	"muster/internal/lib/testutil"
 )
 
-// This is a leader that has just woken from a freeze: Raft has yet to notice.
+// This is a leader that was paused and has just resumed: Raft has yet to notice.
 func TestALeaderWithoutALeaseAnswersNoRead(t *testing.T) {
-	servers, _ := formAiling(t, 3)
+	servers, _ := formWithFaultyDisks(t, 3)
 	leader := leaderOf(t, servers...)
 	require.NoError(t, leader.ConfirmLead(t.Context()))
 	e := leader.engine.Load()
@@ -23,7 +23,7 @@ func TestALeaderWithoutALeaseAnswersNoRead(t *testing.T) {
 	require.NoError(t, leader.ConfirmLead(t.Context()), "the next heartbeats stand in for it")
 	require.False(t, e.lease.holds(e.CurrentTerm(), time.Now()))
 
-	e.links.freeze(time.Minute)
+	e.streamLayer.freeze(time.Minute)
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	require.Error(t, leader.ConfirmLead(ctx))
@@ -40,7 +40,7 @@ func TestALeaseEndsByEitherClockAndWithItsTerm(t *testing.T) {
 }
 
 func TestALeaseEndsBeforeAFollowerWithNoMultiplierCanVote(t *testing.T) {
-	servers, _ := formAiling(t, 2)
+	servers, _ := formWithFaultyDisks(t, 2)
 	e := leaderOf(t, servers...).engine.Load()
 	require.Greater(t, e.timeout, baseTimeout)
 	testutil.Eventually(t, func() error { return leaderOf(t, servers...).ConfirmLead(t.Context()) })

@@ -37,7 +37,8 @@ func (n *Node) tryLeaving(ctx context.Context) error {
 	}
 	if n.Leading() {
 		if len(e.voters()) == 1 {
-			if found, err := n.promoteSuccessor(ctx, e); !found || err != nil {
+			found, err := n.promoteSuccessor(ctx, e)
+			if !found || err != nil {
 				return err
 			}
 		}
@@ -56,10 +57,10 @@ func (n *Node) tryLeaving(ctx context.Context) error {
 	return err
 }
 
-// promoteSuccessor spares a healthy newcomer its stabilisation time, since it
-// could never be promoted once the only voter has gone.
+// promoteSuccessor promotes a healthy non-voter without waiting for the stabilisation time.
+// Once the only voter has left, there would be no leader to promote it.
 func (n *Node) promoteSuccessor(ctx context.Context, e *engine) (found bool, _ error) {
-	members := n.peers.servers()
+	members := n.members.servers()
 	for _, r := range n.poll(ctx, e.servers()) {
 		m, known := members[r.server.ID]
 		if r.server.ID != e.self.ID && r.fitToLead() && r.Status.LastContact >= 0 && known && !m.Server.ReadReplica {
@@ -73,20 +74,20 @@ func (r response) fitToLead() bool {
 	return r.err == nil && r.Status.DiskFault == "" && r.Status.Refusal == "" && !r.Status.Leaving
 }
 
-// handOver passes the lead on, if this server has it and another can take it.
+// handOver transfers leadership before a shutdown, if this server leads and another can.
 func (n *Node) handOver() {
 	n.leaving.Store(true)
-	n.awaitReign()
+	n.awaitLeadership()
 	if e := n.leadingEngine(); e != nil && len(e.voters()) > 1 {
-		if err := n.TransferLeader(n.ctx, ""); err != nil && !errors.Is(err, errNoHeir) {
+		if err := n.TransferLeader(n.ctx, ""); err != nil && !errors.Is(err, errNoTransferee) {
 			n.log.Warn("could not hand over the lead", "error", err)
 		}
 	}
 }
 
-// awaitReign gives a server that has only just been elected a moment to start
-// leading, so that it hands over instead of leaving the others to time out.
-func (n *Node) awaitReign() {
+// awaitLeadership gives a server that has just been elected a moment to finish
+// prepareToLead. It can then transfer leadership, and the others need not time out.
+func (n *Node) awaitLeadership() {
 	ctx, cancel := context.WithTimeout(n.ctx, 4*n.opts.Tuning.timeout())
 	defer cancel()
 	elected := func() bool {
@@ -100,7 +101,7 @@ func (n *Node) awaitReign() {
 	}
 }
 
-var errNoHeir = model.ErrFailed.Errorf("no other voter can take the lead")
+var errNoTransferee = model.ErrFailed.Errorf("no other voter can take the lead")
 
 // TransferLeader hands the lead to the voter with a node ID or name, or given
 // none, to the one that is furthest along.
@@ -109,28 +110,30 @@ func (n *Node) TransferLeader(ctx context.Context, node string) error {
 	if e == nil {
 		return model.ErrNoLeader
 	}
-	heir, err := n.chooseHeir(ctx, e, node)
-	if err != nil || heir.ID == e.self.ID {
+	transferee, err := n.chooseTransferee(ctx, e, node)
+	if err != nil || transferee.ID == e.self.ID {
 		return err
 	}
-	if err := e.await(e.LeadershipTransferToServer(heir.ID, heir.Address)); err != nil {
-		return model.ErrFailed.Errorf("hand the lead to %s: %w", n.label(heir), err)
+	if err := e.await(e.LeadershipTransferToServer(transferee.ID, transferee.Address)); err != nil {
+		return model.ErrFailed.Errorf("hand the lead to %s: %w", n.label(transferee), err)
 	}
-	n.log.Info("handed over the lead", "to", n.label(heir))
-	// The heir may need this server's vote, and callers expect a leader afterwards.
+	n.log.Info("handed over the lead", "to", n.label(transferee))
+	// Wait for the election: the transferee may need this server's vote, and callers expect a leader.
 	ctx, cancel := context.WithTimeout(ctx, 4*n.opts.Tuning.timeout())
 	defer cancel()
-	for known := false; !known && pace.Sleep(ctx, 2*time.Millisecond); {
-		_, known = n.Leader()
+	for pace.Sleep(ctx, 2*time.Millisecond) {
+		if _, known := n.Leader(); known {
+			break
+		}
 	}
 	return nil
 }
 
-// chooseHeir asks the voters first, since Raft would pick one that has just died.
-func (n *Node) chooseHeir(ctx context.Context, e *engine, node string) (raft.Server, error) {
+// chooseTransferee polls the voters first, since Raft might pick one that has just died.
+func (n *Node) chooseTransferee(ctx context.Context, e *engine, node string) (raft.Server, error) {
 	voters := e.voters()
 	if node != "" {
-		i := slices.IndexFunc(voters, func(s raft.Server) bool { return n.isCalled(s.ID, node) })
+		i := slices.IndexFunc(voters, func(s raft.Server) bool { return n.hasIDOrName(s.ID, node) })
 		if i < 0 {
 			return raft.Server{}, model.ErrInvalid.Errorf("no voter has the ID or name %q", node)
 		}
@@ -139,15 +142,15 @@ func (n *Node) chooseHeir(ctx context.Context, e *engine, node string) (raft.Ser
 		}
 		return voters[i], nil
 	}
-	var heir raft.Server
+	var transferee raft.Server
 	var furthest model.LogPosition
 	for _, r := range n.poll(ctx, voters) {
 		if r.server.ID != e.self.ID && r.fitToLead() && r.Status.Log.After(furthest) {
-			heir, furthest = r.server, r.Status.Log
+			transferee, furthest = r.server, r.Status.Log
 		}
 	}
-	if heir.ID == "" {
-		return heir, errNoHeir
+	if transferee.ID == "" {
+		return transferee, errNoTransferee
 	}
-	return heir, nil
+	return transferee, nil
 }

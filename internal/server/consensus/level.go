@@ -9,12 +9,12 @@ import (
 	"muster/internal/state"
 )
 
-// commonLevel returns the highest format level that every server is known to hold, and a
-// server that keeps it from being this build's. A live server that is about to be admitted
-// counts, so that it is not shut out by joining a moment late.
+// commonLevel returns the highest format level that every server is known to support. If
+// that is below this build's, oldest is a server that holds it down. A live server that is
+// not yet a peer counts too, so that it is not shut out by joining a moment late.
 func (n *Node) commonLevel(e *engine) (level int, oldest raft.Server) {
-	level, members := state.Level, n.peers.servers()
-	for _, s := range append(n.peers.alive(), e.servers()...) {
+	level, members := state.Level, n.members.servers()
+	for _, s := range append(n.members.alive(), e.servers()...) {
 		advertised := 1
 		if m, known := members[s.ID]; known {
 			advertised = m.Server.Level
@@ -71,7 +71,7 @@ func (n *Node) checkAdmissible(server raft.Server, status model.ServerStatus) er
 	return nil
 }
 
-// beginTerm readies the state for a new leader, before it serves anything.
+// beginTerm sets the state's clock going for a new leader, and raises the level if it can.
 func (n *Node) beginTerm(e *engine) error {
 	e.exclusive <- struct{}{}
 	defer func() { <-e.exclusive }()

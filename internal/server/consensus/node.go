@@ -1,5 +1,7 @@
-// Package consensus keeps the servers' replicated log: Raft, who votes in it,
-// and the way back from a lost quorum. DESIGN.md gives the reasons.
+// Package consensus runs Raft on a server. hashicorp/raft elects leaders and replicates the
+// log. This package adds how a cluster starts, which servers vote, when a leader may answer
+// reads, when the log is compacted, and how a cluster is restored or recovered after losing
+// its quorum. DESIGN.md defines the terms and lists the files.
 package consensus
 
 import (
@@ -46,28 +48,28 @@ type Gossip interface {
 
 // Node is this server's part in consensus.
 type Node struct {
-	opts   Options
-	log    *slog.Logger
-	gossip Gossip
-	fsm    *fsm
-	peers  directory
-	calls  callers
-	opened time.Time
+	opts      Options
+	log       *slog.Logger
+	gossip    Gossip
+	fsm       *fsm
+	members   serverDirectory
+	idleConns connPool
+	opened    time.Time
 
-	tuning  atomic.Pointer[Tuning] // as last reloaded
-	record  atomic.Pointer[record]
-	engine  atomic.Pointer[engine] // nil until this server has a cluster
-	reign   atomic.Pointer[reign]
-	leaving atomic.Bool
-	refusal atomic.Pointer[error]  // see StandAside
-	waiting atomic.Pointer[string] // why it has no cluster yet
+	tuning     atomic.Pointer[Tuning] // as last reloaded
+	record     atomic.Pointer[record]
+	engine     atomic.Pointer[engine] // nil until this server has a cluster
+	leadership atomic.Pointer[leadership]
+	leaving    atomic.Bool
+	refusal    atomic.Pointer[error]  // see StandAside
+	waiting    atomic.Pointer[string] // why it has no cluster yet
 
-	verdict atomic.Pointer[model.AutopilotVerdict] // the latest that this server reached as the leader
+	verdict atomic.Pointer[model.AutopilotVerdict] // autopilot's latest, from when this server led
 
 	// mu orders changes of record and engine. Serving requests never takes it.
-	mu      sync.Mutex
-	storage *storage
-	hold    hold
+	mu          sync.Mutex
+	storage     *storage
+	reservation reservation
 
 	succession succession
 
@@ -76,7 +78,7 @@ type Node struct {
 	tasks   sync.WaitGroup
 	started chan struct{}
 	failed  chan error
-	newer   chan lineage // of a recovery that this server must yield to
+	newer   chan lineage // see observeLineage
 }
 
 // Open reads the log, or makes an empty one. The node does nothing until Start.
@@ -86,12 +88,13 @@ func Open(opts Options) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{opts: opts, log: opts.Logger, storage: storage, started: make(chan struct{}), failed: make(chan error, 1)}
-	n.opened, n.newer = time.Now(), make(chan lineage, 1)
+	n.opened = time.Now()
+	n.newer = make(chan lineage, 1)
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.fsm = &fsm{store: opts.Store, fail: n.fail}
 	n.record.Store(&rec)
 	n.Retune(opts.Tuning)
-	n.crown(reign{})
+	n.setLeadership(leadership{})
 	n.waiting.Store(new("it is still asking its join addresses"))
 	return n, nil
 }
@@ -108,7 +111,7 @@ func (n *Node) Advertise(self *model.Member) {
 func (n *Node) Start(gossip Gossip, asked <-chan struct{}) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.gossip, n.peers.gossip = gossip, gossip
+	n.gossip, n.members.gossip = gossip, gossip
 	listed, err := readPeersFile(n.opts.Dir)
 	if err != nil {
 		return err
@@ -122,7 +125,7 @@ func (n *Node) Start(gossip Gossip, asked <-chan struct{}) error {
 	if listed != nil {
 		n.tasks.Go(func() { n.followPeersFile(listed) })
 	}
-	n.tasks.Go(n.yieldToRecoveries)
+	n.tasks.Go(n.rejoinAfterRecoveries)
 	n.tasks.Go(n.reportHealth)
 	n.tasks.Go(func() { n.bootstrap(asked) })
 	return nil
@@ -154,7 +157,7 @@ func (n *Node) stop() error {
 	n.stopEngine()
 	n.mu.Unlock()
 	n.tasks.Wait()
-	n.calls.close()
+	n.idleConns.close()
 	return n.storage.close()
 }
 
@@ -176,9 +179,9 @@ func (n *Node) ClusterID() string { return n.record.Load().Lineage.ClusterID }
 // id returns this server's Raft ID.
 func (n *Node) id() raft.ServerID { return serverID(n.opts.NodeID, n.record.Load().DiskID) }
 
-// adopt makes rec, which is on disk already, the current record, and runs Raft
-// under it. The caller holds mu.
-func (n *Node) adopt(rec record) error {
+// startWithRecord makes rec, which is already on disk, the current record, and starts Raft.
+// The caller holds mu.
+func (n *Node) startWithRecord(rec record) error {
 	n.record.Store(&rec)
 	err := errors.Join(n.startEngine(), n.gossip.Update(n.Advertise))
 	if err != nil && n.ctx.Err() == nil {

@@ -48,15 +48,17 @@ func readPeersFile(dir string) (listed []listedPeer, _ error) {
 // followPeersFile recovers once every listed voter answers. It removes the file
 // when there is a leader, however that came about.
 func (n *Node) followPeersFile(listed []listedPeer) {
-	for reported := ""; ; {
-		if _, led := n.Leader(); led {
+	var reported string
+	for {
+		if _, hasLeader := n.Leader(); hasLeader {
 			break
 		}
-		if err := n.recoverListed(listed); err != nil && err.Error() != reported {
+		err := n.recoverListed(listed)
+		if err != nil && err.Error() != reported {
 			reported = err.Error()
 			n.log.Warn("not recovering from "+peersFile+" yet", "because", err)
 		}
-		// Every listed server runs this, so they should not keep in step.
+		// Every listed server runs this loop. The jitter keeps their attempts from colliding.
 		if !pace.Sleep(n.ctx, bootstrapRetry+rand.N(bootstrapRetry)) {
 			return
 		}
@@ -76,7 +78,7 @@ func (n *Node) recoverListed(listed []listedPeer) error {
 			servers[i] = voter(s.ID, listed[at].Address)
 		}
 	}
-	responses := n.canvass(n.ctx, servers)
+	responses := n.askRecoveryStatus(n.ctx, servers)
 	for _, peer := range listed {
 		answered := func(r response) bool { return strings.EqualFold(r.Status.NodeID, peer.ID) }
 		if !peer.NonVoter && !slices.ContainsFunc(responses, answered) {
@@ -84,9 +86,9 @@ func (n *Node) recoverListed(listed []listedPeer) error {
 		}
 	}
 	req := model.RecoveryRequest{AcceptDataLoss: true}
-	plan, err := n.plan(n.ctx, responses, req)
+	plan, err := n.checkedPlan(n.ctx, responses, req)
 	if err != nil {
 		return err
 	}
-	return n.carryOut(n.ctx, plan, req)
+	return n.executeRecovery(n.ctx, plan, req)
 }

@@ -16,15 +16,17 @@ const (
 	maxPredecessors = 64
 	// spreadInterval is how often a server that has not heard of a predecessor is told again.
 	spreadInterval = 10 * time.Second
-	// inheritTime outlasts the time that the WAN takes to miss a datacenter's servers.
-	inheritTime = 3 * time.Minute
+	// inheritTimeout is how long Inherit waits to hear from agents. It is longer than the
+	// WAN pool takes to notice that a datacenter's servers are gone.
+	inheritTimeout = 3 * time.Minute
 )
 
 // Predecessors lists the clusters whose place this one has taken. Do not change the slice.
 func (n *Node) Predecessors() []string { return n.record.Load().Predecessors }
 
-// addPredecessors saves those of the IDs that are new, and reports whether any was.
-// The list only grows, so servers agree on it without the log, which a restore replaces.
+// addPredecessors saves the IDs that are new, and reports whether there were any. The list
+// is kept in the record because a restore replaces the state. It only grows, so servers
+// converge on the same list in whatever order they hear of its IDs.
 func (n *Node) addPredecessors(ids []string) (added bool, _ error) {
 	if len(ids) == 0 {
 		return false, nil
@@ -54,16 +56,18 @@ func (n *Node) addPredecessors(ids []string) (added bool, _ error) {
 	return true, nil
 }
 
-// succeed adds predecessors here, and on the other servers that can be reached now.
-func (n *Node) succeed(ctx context.Context, ids []string) error {
+// publishPredecessors adds predecessors here, and on the other servers that can be reached
+// now.
+func (n *Node) publishPredecessors(ctx context.Context, ids []string) error {
 	added, err := n.addPredecessors(ids)
 	if added {
-		n.notifyAll(ctx, n.peers.alive(), notice{Predecessors: n.Predecessors()})
+		n.askSuccessionAll(ctx, n.members.alive(), successionRequest{Predecessors: n.Predecessors()})
 	}
 	return err
 }
 
-// spreadPredecessors tells the servers that were away, until the node is closed.
+// spreadPredecessors keeps sending the list to each live server until that server has
+// acknowledged it. It runs until the node is closed.
 func (n *Node) spreadPredecessors() {
 	told := map[raft.ServerID]int{} // how many predecessors each has been told of
 	for pace.Sleep(n.ctx, spreadInterval) {
@@ -72,8 +76,8 @@ func (n *Node) spreadPredecessors() {
 			_, _ = n.addPredecessors(n.record.Load().Replaces) // the next round tries again
 		}
 		ids := n.Predecessors()
-		servers := slices.DeleteFunc(n.peers.alive(), func(s raft.Server) bool { return told[s.ID] == len(ids) })
-		for i, r := range n.notifyAll(n.ctx, servers, notice{Predecessors: ids}) {
+		servers := slices.DeleteFunc(n.members.alive(), func(s raft.Server) bool { return told[s.ID] == len(ids) })
+		for i, r := range n.askSuccessionAll(n.ctx, servers, successionRequest{Predecessors: ids}) {
 			if r.Err == nil {
 				told[servers[i].ID] = len(ids)
 			}
@@ -81,10 +85,10 @@ func (n *Node) spreadPredecessors() {
 	}
 }
 
-// Inherit follows a restore from an archive of the cluster from, which is "" if the
-// archive does not say. This cluster succeeds that one, and any that the archive's
-// nodes remember: the archive may be older than their cluster. They may call only
-// later, so that part goes on in the background for a while.
+// Inherit adds predecessors after a restore. from is the cluster that the archive came
+// from, or "" if it does not say, and nodeIDs are the nodes in it. Any cluster that those
+// nodes remember is added too, since the archive may be older than their cluster. They may
+// make contact only later, so that part goes on in the background for a while.
 func (n *Node) Inherit(ctx context.Context, from string, nodeIDs map[string]bool) error {
 	if from == n.ClusterID() {
 		return nil
@@ -96,14 +100,14 @@ func (n *Node) Inherit(ctx context.Context, from string, nodeIDs map[string]bool
 		return clustersOf(slices.DeleteFunc(n.Remembered(), func(m model.Memory) bool { return !m.Remote && !nodeIDs[m.NodeID] }))
 	}
 	go func() { // not waited for: addPredecessors does nothing once the node is closed
-		ctx, cancel := context.WithTimeout(n.ctx, inheritTime)
+		ctx, cancel := context.WithTimeout(n.ctx, inheritTimeout)
 		defer cancel()
 		for pace.Sleep(ctx, bootstrapRetry) {
-			if err := n.succeed(ctx, remembered()); err != nil && ctx.Err() == nil {
+			if err := n.publishPredecessors(ctx, remembered()); err != nil && ctx.Err() == nil {
 				n.log.Error("cannot take over from the cluster that the restored nodes remember", "error", err)
 				return
 			}
 		}
 	}()
-	return n.succeed(ctx, append(remembered(), from))
+	return n.publishPredecessors(ctx, append(remembered(), from))
 }

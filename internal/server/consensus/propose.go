@@ -18,7 +18,8 @@ const (
 	fullEntry = 256 << 10
 )
 
-// A proposal waits for its place in an entry. With no command it is a barrier.
+// A proposal is a command that waits to be put in an entry. One with no command is a
+// barrier.
 type proposal struct {
 	state.Proposal
 	done chan state.Result
@@ -33,12 +34,12 @@ func (n *Node) Propose(ctx context.Context, p state.Proposal) (any, error) {
 	if err := n.opts.Store.Snapshot().Admit(p); err != nil {
 		return nil, err
 	}
-	// A leader whose disk hangs never answers, so its callers go when it gives up the lead.
-	resigned := e.resignation()
+	// A leader whose disk hangs never answers, so callers stop waiting when it stands aside.
+	stoodAside := e.stoodAsideSignal()
 	queued := &proposal{p, make(chan state.Result, 1)}
 	select {
 	case e.queue <- queued:
-	case <-resigned:
+	case <-stoodAside:
 		return nil, model.ErrNoLeader
 	case <-e.ctx.Done():
 		return nil, model.ErrNoLeader
@@ -48,10 +49,10 @@ func (n *Node) Propose(ctx context.Context, p state.Proposal) (any, error) {
 	select {
 	case result := <-queued.done:
 		return result.Value, result.Err
-	case <-resigned:
+	case <-stoodAside:
 		return nil, model.ErrUncertain.Errorf("%w", errStoodAside)
 	case <-e.ctx.Done():
-		return nil, outcome(raft.ErrRaftShutdown)
+		return nil, classifyError(raft.ErrRaftShutdown)
 	case <-ctx.Done():
 		return nil, model.ErrUncertain.Errorf("stopped waiting for the write: %w", context.Cause(ctx))
 	}
@@ -68,28 +69,31 @@ func (n *Node) Barrier(ctx context.Context) error {
 	return err
 }
 
-// appendProposals turns whatever is queued into one entry, again and again.
-// Proposals that arrive meanwhile share the next. A second entry in flight would
-// halve the batches, which costs more than the overlap gains.
+// appendProposals batches the queued proposals into one entry, waits until it is applied,
+// and repeats. A second entry in flight would halve the batches, which costs more than the
+// overlap gains.
 func (e *engine) appendProposals() {
 	for {
 		select {
 		case first := <-e.queue:
-			e.appendBatch(e.gather(first))
+			e.appendBatch(e.collectBatch(first))
 		case <-e.ctx.Done():
 			return
 		}
 	}
 }
 
-func (e *engine) gather(first *proposal) []*proposal {
-	// Goroutines that are ready to propose get to go first; nobody waits for company.
+func (e *engine) collectBatch(first *proposal) []*proposal {
+	// Let goroutines that are about to propose join this batch. There is no timer, so a
+	// lone proposal is not delayed.
 	runtime.Gosched()
 	batch := []*proposal{first}
-	for size := len(first.Arg); size < fullEntry && len(batch) < queueLength; {
+	size := len(first.Arg)
+	for size < fullEntry && len(batch) < queueLength {
 		select {
 		case next := <-e.queue:
-			batch, size = append(batch, next), size+len(next.Arg)
+			batch = append(batch, next)
+			size += len(next.Arg)
 		default:
 			return batch
 		}
@@ -108,7 +112,8 @@ func (e *engine) appendBatch(batch []*proposal) {
 	for _, p := range batch {
 		result := state.Result{Err: err}
 		if err == nil && p.Command != "" {
-			result, results = results[0], results[1:]
+			result = results[0]
+			results = results[1:]
 		}
 		p.done <- result
 	}
@@ -116,7 +121,7 @@ func (e *engine) appendBatch(batch []*proposal) {
 
 func (e *engine) appendCommands(commands []state.Proposal) ([]state.Result, error) {
 	if len(commands) == 0 {
-		return nil, outcome(e.Barrier(0).Error())
+		return nil, classifyError(e.Barrier(0).Error())
 	}
 	if extra := len(commands) - 1; extra > 0 { // Raft counts the entry, and dashboards expect each write
 		metrics.IncrCounter([]string{"raft", "apply"}, float32(extra))
@@ -133,7 +138,7 @@ func (e *engine) appendCommands(commands []state.Proposal) ([]state.Result, erro
 	}
 	future := e.Apply(data, 0)
 	if err := future.Error(); err != nil {
-		return nil, outcome(err)
+		return nil, classifyError(err)
 	}
 	return applied(future)
 }
@@ -169,7 +174,7 @@ func (n *Node) exclusively(ctx context.Context, work func(*engine) error) error 
 		return ctx.Err()
 	}
 	term := e.CurrentTerm()
-	if n.leadingEngine() != e { // the wait may have spanned an election, whose barrier comes first
+	if n.leadingEngine() != e { // after an election during the wait, prepareToLead must run first
 		return model.ErrNoLeader
 	}
 	if err := n.settle(e); err != nil {
@@ -182,6 +187,8 @@ func (n *Node) exclusively(ctx context.Context, work func(*engine) error) error 
 	return err
 }
 
+// settle appends a settle entry if a restore or change of voters is open. The caller holds
+// e.exclusive.
 func (n *Node) settle(e *engine) error {
 	if !n.fsm.unsettled.Load() {
 		return nil
@@ -189,8 +196,8 @@ func (n *Node) settle(e *engine) error {
 	return e.appendMark(markSettle, nil)
 }
 
-// settleAbandoned settles what is open while nobody is at work on it. Until then
-// no snapshot can be taken.
+// settleAbandoned settles a restore or change of voters that is open although nobody holds
+// the lock. No snapshot can be taken until then.
 func (n *Node) settleAbandoned(e *engine) error {
 	select {
 	case e.exclusive <- struct{}{}:

@@ -8,9 +8,9 @@ import (
 // awaitCleanup waits until autopilot has had every chance to remove a server.
 func awaitCleanup(t *testing.T, servers ...*server) {
 	await(t, "autopilot has had its chance", func() bool {
-		if steward := leaderOf(t, servers...).reign.Load().steward; steward != nil {
-			for _, s := range steward.engine.servers() {
-				if steward.roll.get(s.ID).silentFor() > reportAfter+time.Second {
+		if pm := leaderOf(t, servers...).leadership.Load().peerManager; pm != nil {
+			for _, s := range pm.engine.servers() {
+				if pm.statuses.get(s.ID).silentFor() > unreachableAfter+time.Second {
 					return true
 				}
 			}

@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A record says whose log this is. It is kept in the log's own files, so
-// neither outlasts the other.
+// A record says which disk and cluster this log belongs to. It is stored in the log's own
+// files, so that neither can be lost without the other.
 type record struct {
 	DiskID string
 	membership
@@ -22,7 +22,8 @@ type record struct {
 type membership struct {
 	Lineage lineage
 	Secret  secret
-	// Founders are the first voters. Only they are told, and only in the first epoch.
+	// Founders are the first voters. The list is kept only by them, and only until a
+	// recovery.
 	Founders []raft.Server
 	// Replaces lists the clusters that were remembered when an operator had this one started.
 	Replaces []string `cbor:",omitzero"`
@@ -56,10 +57,12 @@ func (s secret) sign(parts ...string) []byte {
 	return mac.Sum(nil)
 }
 
+// seal returns a lineage with its signature.
 func (s secret) seal(clusterID string, epoch []string) lineage {
 	return lineage{clusterID, epoch, s.sign(append([]string{"lineage", clusterID}, epoch...)...)}
 }
 
+// sealed reports whether a lineage was signed with this secret.
 func (s secret) sealed(l lineage) bool {
 	return s != "" && hmac.Equal(l.Seal, s.seal(l.ClusterID, l.Epoch).Seal)
 }

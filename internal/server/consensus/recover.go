@@ -14,11 +14,29 @@ import (
 	"muster/internal/model"
 )
 
+// Recovery makes a working cluster of the servers that are left when a quorum is lost for
+// good:
+//
+//  1. Ask every server for its log position, and choose a log. planRecovery says when that
+//     loses no acknowledged write.
+//  2. Freeze the survivors, so that they acknowledge nothing more, and check that the plan
+//     has not changed. Until here nothing is written, and a failure leaves only a freeze
+//     that expires.
+//  3. The server with the chosen log saves a new epoch, in one write, and restarts Raft as
+//     the only voter (beginEpoch).
+//  4. Every other server rejoins with an empty log when it learns of the new epoch
+//     (rejoinEmpty).
+//
+// Raft connections are accepted only within one epoch, so no server of the old epoch can
+// vote in the new one or send it entries. Servers that were dropped can still form a quorum
+// of the old epoch until they learn of the new one, and what they commit then is set aside
+// with their logs. That is why recovery refuses while gossip can still reach one of them.
+
 const (
-	// recoveryTimeout bounds the time from the freeze to the choice of a log, and
-	// the survivors stay frozen for longer.
+	// recoveryTimeout bounds the time from the freeze to the new epoch. The freeze lasts
+	// longer, so that no survivor resumes before then.
 	recoveryTimeout = 3 * time.Second
-	freezeLife      = recoveryTimeout + 2*time.Second
+	freezeDuration  = recoveryTimeout + 2*time.Second
 	// resumeTimeout is how long the server whose log was kept gets to take the lead.
 	resumeTimeout = 30 * time.Second
 )
@@ -29,29 +47,31 @@ const (
 func (n *Node) Recover(ctx context.Context, req model.RecoveryRequest) (model.RecoveryPlan, error) {
 	<-n.started
 	servers := n.knownServers()
-	plan, err := n.plan(ctx, n.canvass(ctx, servers), req)
-	// A leader takes a moment to notice that its quorum has just gone.
-	if errors.Is(err, errLed) && pace.Sleep(ctx, 3*n.opts.Tuning.timeout()) {
-		plan, err = n.plan(ctx, n.canvass(ctx, servers), req)
+	plan, err := n.checkedPlan(ctx, n.askRecoveryStatus(ctx, servers), req)
+	// A leader takes a moment to notice that it has lost its quorum, so ask once more.
+	if errors.Is(err, errHasLeader) && pace.Sleep(ctx, 3*n.opts.Tuning.timeout()) {
+		plan, err = n.checkedPlan(ctx, n.askRecoveryStatus(ctx, servers), req)
 	}
 	if err != nil || req.DryRun {
 		return plan, err
 	}
-	return plan, n.carryOut(ctx, plan, req)
+	return plan, n.executeRecovery(ctx, plan, req)
 }
 
-// canvass asks servers for their logs, and then any others that those logs name.
-func (n *Node) canvass(ctx context.Context, servers []raft.Server) (all []response) {
+// askRecoveryStatus asks servers about their logs, and then any other peers that those logs
+// name.
+func (n *Node) askRecoveryStatus(ctx context.Context, servers []raft.Server) (all []response) {
 	for len(servers) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
-		all = append(all, n.askAll(ctx, servers, request{Verb: verbTestify})...)
+		all = append(all, n.askAll(ctx, servers, request{Verb: verbRecoveryStatus})...)
 		cancel()
 		servers = nil
 		for _, r := range all {
 			for _, peer := range r.Status.Peers {
 				named := serverFor(peer)
-				if r.err == nil && !slices.ContainsFunc(all, func(asked response) bool { return asked.server.ID == named.ID }) &&
-					!slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == named.ID }) {
+				asked := slices.ContainsFunc(all, func(other response) bool { return other.server.ID == named.ID })
+				queued := slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == named.ID })
+				if r.err == nil && !asked && !queued {
 					servers = append(servers, named)
 				}
 			}
@@ -64,24 +84,25 @@ func serverFor(peer model.Peer) raft.Server {
 	return voter(serverID(peer.NodeID, peer.DiskID), peer.Address)
 }
 
-// plan checks that the responses call for the recovery that was asked for.
-func (n *Node) plan(ctx context.Context, responses []response, req model.RecoveryRequest) (model.RecoveryPlan, error) {
-	var witnesses []witness
+// checkedPlan plans a recovery from the responses, and fails unless it is needed and is the
+// one that the operator agreed to.
+func (n *Node) checkedPlan(ctx context.Context, responses []response, req model.RecoveryRequest) (model.RecoveryPlan, error) {
+	var survivors []survivor
 	own := n.record.Load().Lineage
 	for _, r := range responses {
 		if r.Lineage.descends(own) {
 			return model.RecoveryPlan{}, model.ErrConflict.Errorf(model.NothingToRecover+": server %s has been through a recovery already", r.Status.Name)
 		}
 		if r.err == nil {
-			witnesses = append(witnesses, witness{r.Status, r.Announced})
+			survivors = append(survivors, survivor{r.Status, r.Announced})
 		}
 	}
-	plan, err := planRecovery(witnesses, n.opts.Tuning.timeout())
+	plan, err := planRecovery(survivors, n.opts.Tuning.timeout())
 	if err != nil {
 		return plan, err
 	}
 	for _, peer := range plan.Dropped {
-		if m, known := n.peers.servers()[serverFor(peer).ID]; known && m.Status == model.MemberAlive && n.stillGossips(ctx, m) {
+		if m, known := n.members.servers()[serverFor(peer).ID]; known && m.Status == model.MemberAlive && n.stillGossips(ctx, m) {
 			return plan, model.ErrConflict.Errorf("server %s is still running, though it does not answer at %s: stop it, or mend the network", m.Name, peer.Address)
 		}
 	}
@@ -106,9 +127,9 @@ func (n *Node) stillGossips(ctx context.Context, m model.Member) bool {
 	return answered == m.Boot
 }
 
-// carryOut freezes the survivors, so that their logs cannot move on, and has the
-// one with the best log start a new epoch. The others then yield to it.
-func (n *Node) carryOut(ctx context.Context, plan model.RecoveryPlan, req model.RecoveryRequest) error {
+// executeRecovery freezes the survivors, checks the plan again, and has the server with the
+// chosen log begin a new epoch. It returns once that server leads.
+func (n *Node) executeRecovery(ctx context.Context, plan model.RecoveryPlan, req model.RecoveryRequest) error {
 	var survivors []raft.Server
 	for _, s := range plan.Stay {
 		survivors = append(survivors, serverFor(s.Peer))
@@ -120,18 +141,19 @@ func (n *Node) carryOut(ctx context.Context, plan model.RecoveryPlan, req model.
 		return model.ErrFailed.Errorf("nothing was changed, since a server dropped out; run the command again: %w", err)
 	}
 	req.Plan = plan.ID
-	if _, err := n.plan(frozenCtx, responses, req); err != nil {
+	if _, err := n.checkedPlan(frozenCtx, responses, req); err != nil {
 		return err
 	}
-	keeper := survivors[0]
-	if _, err := n.ask(frozenCtx, keeper, request{Verb: verbRecover, Reason: describe(plan)}); err != nil {
+	chosen := survivors[0]
+	if _, err := n.ask(frozenCtx, chosen, request{Verb: verbRecover, Reason: describe(plan)}); err != nil {
 		return model.ErrFailed.Errorf("the recovery may not have taken place; run the command again: %w", err)
 	}
 
 	ctx, cancel = context.WithTimeout(ctx, resumeTimeout)
 	defer cancel()
 	for pace.Sleep(ctx, 10*time.Millisecond) {
-		if answer, err := n.ask(ctx, keeper, request{Verb: verbStatus}); err == nil && answer.Leading {
+		answer, err := n.ask(ctx, chosen, request{Verb: verbStatus})
+		if err == nil && answer.Leading {
 			return nil
 		}
 	}
@@ -150,11 +172,12 @@ func describe(plan model.RecoveryPlan) string {
 	return fmt.Sprintf("its log was kept, %s dropped, and %s", strings.Join(dropped, ", "), loss)
 }
 
-// announced reports whether the log ends with an announcement that is not settled.
+// announced reports whether the log holds an announcement that is not settled. It reads the
+// unapplied entries from the newest back, and asks the FSM about the rest.
 func (n *Node) announced() (bool, error) {
 	e := n.engine.Load()
 	if e == nil {
-		return false, errCut
+		return false, errRaftUnavailable
 	}
 	var entry raft.Log
 	for index, applied := e.LastIndex(), n.fsm.applied.Load(); index > applied; index-- {

@@ -48,12 +48,12 @@ func TestWhenARecoveryCanLoseWrites(t *testing.T) {
 		for i := range test.voters {
 			peers = append(peers, model.Peer{NodeID: fmt.Sprint(i), Voter: true})
 		}
-		var witnesses []witness
+		var survivors []survivor
 		for _, peer := range peers[:1+test.surviving] {
-			witnesses = append(witnesses, witness{model.ServerStatus{NodeID: peer.NodeID, Peers: peers}, test.announced})
+			survivors = append(survivors, survivor{model.ServerStatus{NodeID: peer.NodeID, Peers: peers}, test.announced})
 		}
 		got := "safe"
-		if plan, err := planRecovery(witnesses, 0); err != nil {
+		if plan, err := planRecovery(survivors, 0); err != nil {
 			got = "refused"
 		} else if plan.LossRisk != "" {
 			got = "risky"
@@ -64,10 +64,10 @@ func TestWhenARecoveryCanLoseWrites(t *testing.T) {
 
 func TestTheLogWithTheHighestTermIsKept(t *testing.T) {
 	peers := []model.Peer{{NodeID: "x", Voter: true}}
-	at := func(name string, term, index uint64) witness {
-		return witness{ServerStatus: model.ServerStatus{Name: name, Peers: peers, Log: model.LogPosition{Term: term, Index: index}}}
+	at := func(name string, term, index uint64) survivor {
+		return survivor{ServerStatus: model.ServerStatus{Name: name, Peers: peers, Log: model.LogPosition{Term: term, Index: index}}}
 	}
-	plan, err := planRecovery([]witness{at("long", 2, 90), at("best", 3, 11), at("short", 3, 10)}, 0)
+	plan, err := planRecovery([]survivor{at("long", 2, 90), at("best", 3, 11), at("short", 3, 10)}, 0)
 	require.NoError(t, err)
 	require.Equal(t, "best", plan.Stay[0].Name)
 }
@@ -106,7 +106,7 @@ func TestTwoOfFourRecoverAndTheDroppedAreFenced(t *testing.T) {
 	require.Len(t, aside, 1)
 }
 
-func TestAnOldMajorityThatWentOnWritingYields(t *testing.T) {
+func TestAnOldMajorityThatWentOnWritingRejoinsEmpty(t *testing.T) {
 	servers := loseQuorum(t, 3, 1)
 	survivor, majority := servers[0], servers[1:]
 	recoverFrom(t, survivor, model.RecoveryRequest{DryRun: true})
@@ -152,10 +152,10 @@ func TestOnlyServersCanFenceOrFreeze(t *testing.T) {
 	s := newCluster(t).form(1)[0]
 	own := s.record.Load().Lineage
 	forged := secret("guess").seal(own.ClusterID, []string{"x"})
-	require.NoError(t, s.admit(request{Verb: verbStatus, To: s.id(), Lineage: forged}, "challenge"))
+	require.NoError(t, s.authorize(request{Verb: verbStatus, To: s.id(), Lineage: forged}, "challenge"))
 	for _, v := range []verb{verbRaft, verbFreeze, verbRecover, verbLeave} {
 		req := request{Verb: v, To: s.id(), Lineage: own, Proof: s.record.Load().Secret.proof("an earlier challenge")}
-		require.ErrorContains(t, s.admit(req, "challenge"), "does not know the caller")
+		require.ErrorContains(t, s.authorize(req, "challenge"), "does not know the caller")
 	}
 	write(t, "one", s)
 	require.Equal(t, own, s.record.Load().Lineage)

@@ -13,9 +13,10 @@ import (
 // progressInterval is how often the applied index is saved, if it has moved.
 const progressInterval = time.Second
 
-// replay brings the state to where it was before this server stopped. Raft
-// applies nothing until it has a leader, and without a quorum operators still
-// need their tokens, and clients their DNS.
+// replay loads the snapshot and applies the log up to the saved applied index. Raft applies
+// nothing until it has a leader, but without a quorum operators still need their tokens,
+// and clients their DNS. This is safe because an entry that was once applied is committed,
+// and no leader can replace it.
 func (n *Node) replay() error {
 	snapshot, err := n.storage.newestSnapshot()
 	if err != nil {
@@ -28,7 +29,7 @@ func (n *Node) replay() error {
 			err = n.fsm.Restore(source)
 		}
 		if err != nil {
-			return fmt.Errorf("snapshot %s is damaged (%w): %s", filepath.Join(n.opts.Dir, "snapshots", snapshot.ID), err, damageCure)
+			return fmt.Errorf("snapshot %s is damaged (%w): %s", filepath.Join(n.opts.Dir, "snapshots", snapshot.ID), err, damageAdvice)
 		}
 		n.fsm.applied.Store(snapshot.Index)
 	}
@@ -48,13 +49,15 @@ func (n *Node) replay() error {
 			return err
 		}
 	}
-	n.fsm.offered = snapshot.Index
+	n.fsm.delivered = snapshot.Index
 	return nil
 }
 
-// saveProgress runs with an engine. A failure only makes the next replay stop short.
+// saveProgress saves the applied index periodically, and once more when the engine stops. A
+// failure only makes the next replay stop earlier.
 func (n *Node) saveProgress(e *engine) {
-	for saved, running := n.fsm.applied.Load(), true; running; {
+	saved := n.fsm.applied.Load()
+	for running := true; running; {
 		running = pace.Sleep(e.ctx, progressInterval)
 		applied := n.fsm.applied.Load()
 		if applied <= saved {

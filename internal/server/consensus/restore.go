@@ -18,12 +18,16 @@ import (
 // pieceSize keeps a restore from holding up the writes that pass between its pieces.
 const pieceSize = 128 << 10
 
-// Restore replaces the cluster's state and starts a new history. Call it on the
-// leader, whose duties then start again. It fails like Propose.
+// Restore replaces the cluster's state and starts a new history. Call it on the leader,
+// whose duties then start again. It fails like Propose.
 //
-// The state goes through the log in pieces, and one last entry switches to it.
-// Raft's own Restore switches the leader before anything is committed, and leaves
-// it with another state than its followers if it then loses the lead.
+// The state goes through the log in pieces, which each server only collects. One last entry
+// switches to it, so every server switches at the same index, or none does. If the leader
+// fails earlier, the next one appends a settle entry, which discards the pieces. Writes
+// that commit between the pieces are ordered before the restore, and replaced by it.
+//
+// Raft's own Restore is not used. It switches the leader before anything is committed, and
+// leaves it with a different state from its followers if it then loses leadership.
 func (n *Node) Restore(ctx context.Context, snapshot *state.Snapshot) error {
 	return n.exclusively(ctx, func(e *engine) error {
 		if err := n.requireLevel(e, snapshot.Level(), "restoring this snapshot"); err != nil {

@@ -28,29 +28,45 @@ func (n *Node) ServeConn(conn net.Conn) {
 		return
 	}
 	challenge := rand.Text()
-	for err := send(conn, challenge); err == nil; {
+	if err := send(conn, challenge); err != nil {
+		return
+	}
+	for {
+		if err := conn.SetDeadline(time.Now().Add(idleTimeout)); err != nil {
+			return
+		}
 		var req request
-		if conn.SetDeadline(time.Now().Add(idleTimeout)) != nil || receive(conn, &req) != nil || n.ctx.Err() != nil {
+		if err := receive(conn, &req); err != nil || n.ctx.Err() != nil {
 			return
 		}
-		e := n.engine.Load() // before the checks, so that it is never newer than the record they see
-		answer := n.reply(req, n.admit(req, challenge))
-		err = send(conn, answer)
-		if req.Verb == verbRaft && answer.Err == nil && err == nil {
-			if e != nil && conn.SetDeadline(time.Time{}) == nil {
-				e.links.serve(conn)
-			}
+		// Load the engine before checking the caller. If a recovery comes in between, a
+		// caller of the old epoch gets the stopped engine, and never the new one.
+		e := n.engine.Load()
+		refused := n.authorize(req, challenge)
+		answer := n.reply(req, refused)
+		if err := send(conn, answer); err != nil {
 			return
 		}
+		if req.Verb != verbRaft || answer.Err != nil {
+			continue
+		}
+		if e == nil {
+			return
+		}
+		if err := conn.SetDeadline(time.Time{}); err == nil {
+			e.streamLayer.serve(conn)
+		}
+		return
 	}
 }
 
-// reply carries out a request unless it has been refused already.
+// reply carries out a request and builds its reply. If err is not nil the request has been
+// refused, and the reply only reports that.
 func (n *Node) reply(req request, err error) (answer reply) {
 	if err == nil {
-		err = n.obey(req)
+		err = n.dispatch(req)
 	}
-	if err == nil && (req.Verb == verbTestify || req.Verb == verbFreeze) {
+	if err == nil && (req.Verb == verbRecoveryStatus || req.Verb == verbFreeze) {
 		answer.Announced, err = n.announced()
 	}
 	rec := n.record.Load()
@@ -61,12 +77,13 @@ func (n *Node) reply(req request, err error) (answer reply) {
 	return answer
 }
 
-// admit checks that the caller may make the request.
-func (n *Node) admit(req request, challenge string) error {
-	n.meet(req.Lineage)
+// authorize checks that the caller may make the request. Status requests and offers need no
+// secret, since servers use them before they share one.
+func (n *Node) authorize(req request, challenge string) error {
+	n.observeLineage(req.Lineage)
 	switch rec := n.record.Load(); {
 	case req.To != serverID(n.opts.NodeID, rec.DiskID):
-		return errors.New("it was meant for another server") // the caller says more
+		return errors.New("it was meant for another server") // reply.refusal gives the caller the details
 	case req.Verb == verbStatus || req.Verb == verbReserve || req.Verb == verbEnlist:
 		return nil
 	case rec.Secret == "":
@@ -77,20 +94,20 @@ func (n *Node) admit(req request, challenge string) error {
 		return errOtherEpoch
 	}
 	// A copy of a voter's disk must not campaign, or leave, in the voter's name.
-	if m := n.peers.servers()[req.From]; m.Status == model.MemberAlive && m.RPCAddr().String() != req.At {
+	if m := n.members.servers()[req.From]; m.Status == model.MemberAlive && m.RPCAddr().String() != req.At {
 		return fmt.Errorf("the caller has moved or is a clone: server %s is alive at %s with its ID and disk", m.Name, m.RPCAddr())
 	}
 	return nil
 }
 
-func (n *Node) obey(req request) error {
+func (n *Node) dispatch(req request) error {
 	switch req.Verb {
-	case verbStatus, verbTestify:
+	case verbStatus, verbRecoveryStatus:
 		return nil
 	case verbReserve, verbEnlist:
-		return n.consider(req)
+		return n.handleOffer(req)
 	case verbRaft:
-		return n.callBack(req.From, req.At)
+		return n.verifyCallerAddress(req.From, req.At)
 	case verbLeave:
 		return n.remove(n.ctx, req.From, "it is leaving")
 	case verbTestDisk:
@@ -103,12 +120,12 @@ func (n *Node) obey(req request) error {
 	return model.ErrUnsupported.Errorf("its version does not know the request %q", req.Verb)
 }
 
-// callBack checks the address of a peer that has moved. One that nobody can
-// reach could otherwise still win an election.
-func (n *Node) callBack(id raft.ServerID, host string) error {
+// verifyCallerAddress dials a peer that has moved, at its new address. A server that nobody
+// can dial could otherwise still win an election over its own outgoing connections.
+func (n *Node) verifyCallerAddress(id raft.ServerID, host string) error {
 	e := n.engine.Load()
 	if e == nil {
-		return errCut
+		return errRaftUnavailable
 	}
 	if recorded, isPeer := e.server(id); !isPeer || hostOf(recorded.Address) == host {
 		return nil

@@ -30,14 +30,14 @@ func removeUnfinishedSnapshots(dir string) error {
 	return err
 }
 
-// tidySnapshots frees the space of a snapshot that did not fit. When a write fails,
-// Raft leaves the file in place and open.
-type tidySnapshots struct {
+// cleanupSnapshotStore frees the space of a snapshot that could not be written. Raft leaves
+// such a file in place and open.
+type cleanupSnapshotStore struct {
 	raft.SnapshotStore
 	dir string
 }
 
-func (s tidySnapshots) Create(version raft.SnapshotVersion, index, term uint64, servers raft.Configuration, serversIndex uint64, t raft.Transport) (raft.SnapshotSink, error) {
+func (s cleanupSnapshotStore) Create(version raft.SnapshotVersion, index, term uint64, servers raft.Configuration, serversIndex uint64, t raft.Transport) (raft.SnapshotSink, error) {
 	sink, err := s.SnapshotStore.Create(version, index, term, servers, serversIndex, t)
 	if err != nil {
 		unfinished, _ := filepath.Glob(filepath.Join(s.dir, snapshotDir, fmt.Sprintf("%d-%d-*%s", term, index, unfinishedSuffix)))
@@ -46,26 +46,27 @@ func (s tidySnapshots) Create(version raft.SnapshotVersion, index, term uint64, 
 		}
 		return nil, err
 	}
-	return tidySink{sink, filepath.Join(s.dir, snapshotDir, sink.ID()+unfinishedSuffix)}, nil
+	return cleanupSink{sink, filepath.Join(s.dir, snapshotDir, sink.ID()+unfinishedSuffix)}, nil
 }
 
-type tidySink struct {
+type cleanupSink struct {
 	raft.SnapshotSink
 	path string
 }
 
-// Close first syncs the names of the snapshot's files, which Raft does not. It goes on
-// to remove the only other snapshot. A second call finds the directory renamed.
-func (s tidySink) Close() error {
+// Close first syncs the snapshot's directory, which Raft does not. Raft goes on to remove
+// the only other snapshot, so a power failure could otherwise leave none. On a second call
+// the directory has been renamed, which is no error.
+func (s cleanupSink) Close() error {
 	if err := disk.SyncDir(s.path); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return errors.Join(err, s.Cancel())
 	}
 	return s.removeAfter(s.SnapshotSink.Close())
 }
 
-func (s tidySink) Cancel() error { return s.removeAfter(s.SnapshotSink.Cancel()) }
+func (s cleanupSink) Cancel() error { return s.removeAfter(s.SnapshotSink.Cancel()) }
 
-func (s tidySink) removeAfter(err error) error {
+func (s cleanupSink) removeAfter(err error) error {
 	if err == nil {
 		return nil
 	}

@@ -20,7 +20,7 @@ func (n *Node) Peers() []model.Peer {
 	}
 	_, leader := e.LeaderWithID()
 	if _, known := n.Leader(); !known || e.foundLeader.Load() != nil {
-		leader = "" // Raft's word is out of date
+		leader = "" // the leader that Raft names is out of date
 	}
 	var peers []model.Peer
 	for _, s := range e.servers() {
@@ -32,7 +32,7 @@ func (n *Node) Peers() []model.Peer {
 }
 
 func (n *Node) peerOf(s raft.Server) model.Peer {
-	peer := model.Peer{Name: n.nameOf(s.ID), Address: n.peers.locate(s.Address), Voter: s.Suffrage == raft.Voter}
+	peer := model.Peer{Name: n.nameOf(s.ID), Address: n.members.locate(s.Address), Voter: s.Suffrage == raft.Voter}
 	peer.NodeID, peer.DiskID = splitID(s.ID)
 	return peer
 }
@@ -54,8 +54,8 @@ func (n *Node) Status() model.ServerStatus {
 		ClusterID: rec.Lineage.ClusterID, Epoch: len(rec.Lineage.Epoch), Level: state.Level,
 		State: "Waiting", LastContact: -1, Expect: n.opts.Expect, Leaving: n.leaving.Load(),
 	}
-	if steward := n.reign.Load().steward; steward != nil {
-		status.Unreached, status.Autopilot = steward.unreached(), n.verdict.Load()
+	if pm := n.leadership.Load().peerManager; pm != nil {
+		status.Unreached, status.Autopilot = pm.unreached(), n.verdict.Load()
 	}
 	if reason := n.Refusal(); reason != nil {
 		status.Refusal = reason.Error()
@@ -100,7 +100,7 @@ func (n *Node) knownServers() (servers []raft.Server) {
 	if e := n.engine.Load(); e != nil {
 		servers = slices.Clone(e.servers())
 	}
-	members := n.peers.servers()
+	members := n.members.servers()
 	for _, id := range slices.Sorted(maps.Keys(members)) {
 		if members[id].Status != model.MemberLeft && !slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == id }) {
 			servers = append(servers, raft.Server{Suffrage: raft.Nonvoter, ID: id, Address: serverOf(members[id]).Address})

@@ -30,7 +30,7 @@ var (
 // storage is everything that Raft keeps.
 type storage struct {
 	dir       string // empty if it is in memory
-	logs      *watchedLog
+	logs      *monitoredLog
 	stable    raft.StableStore
 	snapshots raft.SnapshotStore
 	sizeFrom  func(index uint64) int64 // the log's bytes from an entry on
@@ -59,7 +59,7 @@ func openStores(dir string, log *slog.Logger) (*storage, error) {
 	if dir == "" {
 		memory := newMemoryLog()
 		return &storage{
-			logs: newWatchedLog(memory, log), stable: memory, snapshots: raft.NewInmemSnapshotStore(),
+			logs: newMonitoredLog(memory, log), stable: memory, snapshots: raft.NewInmemSnapshotStore(),
 			sizeFrom: memory.sizeFrom, close: func() error { return nil },
 		}, nil
 	}
@@ -78,7 +78,7 @@ func openStores(dir string, log *slog.Logger) (*storage, error) {
 	}
 	db, err := raftlog.Open(filepath.Join(dir, logDir))
 	if err != nil {
-		return nil, withCure(err)
+		return nil, withDamageAdvice(err)
 	}
 	if dropped := db.Dropped(); dropped > 0 {
 		log.Warn("dropped the last write to the Raft log, which was not whole; a crash or a failing disk can cause that", "bytes", dropped)
@@ -87,14 +87,14 @@ func openStores(dir string, log *slog.Logger) (*storage, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return &storage{
-		dir: dir, logs: newWatchedLog(db, log), stable: db, snapshots: tidySnapshots{snapshots, dir}, sizeFrom: db.SizeFrom, close: db.Close,
+		dir: dir, logs: newMonitoredLog(db, log), stable: db, snapshots: cleanupSnapshotStore{snapshots, dir}, sizeFrom: db.SizeFrom, close: db.Close,
 	}, nil
 }
 
 // loadRecord returns the record, after making one if the log is new.
 func (s *storage) loadRecord() (rec record, err error) {
 	data, err := s.stable.Get(recordKey)
-	if err != nil && err.Error() != "not found" { // all that Raft's store in memory says of it
+	if err != nil && err.Error() != "not found" { // raft.InmemStore has no error value for a missing key
 		return rec, err
 	}
 	if data != nil {
@@ -104,7 +104,7 @@ func (s *storage) loadRecord() (rec record, err error) {
 	if used, err := raft.HasExistingState(s.logs, s.stable, s.snapshots); err != nil {
 		return rec, err
 	} else if used {
-		return rec, fmt.Errorf("the log is missing, though other Raft data is there: %s", damageCure)
+		return rec, fmt.Errorf("the log is missing, though other Raft data is there: %s", damageAdvice)
 	}
 	rec.DiskID = shortID()
 	return rec, s.saveRecord(rec)
@@ -118,14 +118,15 @@ func (s *storage) saveRecord(rec record) error {
 	return s.stable.Set(recordKey, data)
 }
 
-// verify checks that the log goes on from the snapshot, since Raft would panic later.
+// verify checks that there is no gap between the snapshot and the log. Raft would panic on
+// one.
 func (s *storage) verify() error {
 	snapshot, errSnapshot := s.newestSnapshot()
 	first, errLog := s.logs.FirstIndex()
 	if err := errors.Join(errSnapshot, errLog); err != nil || first <= snapshot.Index+1 {
 		return err
 	}
-	return fmt.Errorf("the snapshot with entry %d is missing: %s", first-1, damageCure)
+	return fmt.Errorf("the snapshot with entry %d is missing: %s", first-1, damageAdvice)
 }
 
 // newestSnapshot returns the zero value if there is none.

@@ -23,7 +23,7 @@ func TestARestartedServerHasItsStateWithoutALeader(t *testing.T) {
 }
 
 func TestDamageIsReported(t *testing.T) {
-	spoil := func(t *testing.T, pattern string) {
+	corrupt := func(t *testing.T, pattern string) {
 		paths, _ := filepath.Glob(pattern)
 		require.Len(t, paths, 1)
 		data, err := os.ReadFile(paths[0])
@@ -39,14 +39,14 @@ func TestDamageIsReported(t *testing.T) {
 	}
 	t.Run("in the log", func(t *testing.T) {
 		s := stopped(t)
-		spoil(t, filepath.Join(s.opts.Dir, logDir, "*1.segment"))
+		corrupt(t, filepath.Join(s.opts.Dir, logDir, "*1.segment"))
 		_, err := Open(s.opts)
 		require.ErrorContains(t, err, "1.segment is damaged (the checksum at byte")
-		require.ErrorContains(t, err, damageCure)
+		require.ErrorContains(t, err, damageAdvice)
 	})
 	t.Run("in the snapshot", func(t *testing.T) {
 		s := stopped(t)
-		spoil(t, filepath.Join(s.opts.Dir, "snapshots/*/state.bin"))
+		corrupt(t, filepath.Join(s.opts.Dir, "snapshots/*/state.bin"))
 		n, err := Open(s.opts)
 		require.NoError(t, err)
 		require.ErrorContains(t, n.Start(pool{s.cluster, s.name}, nil), "is damaged")
@@ -103,15 +103,16 @@ type flakyLog struct {
 }
 
 func (f *flakyLog) StoreLogs(entries []*raft.Log) error {
-	if f.failures--; f.failures >= 0 {
+	f.failures--
+	if f.failures >= 0 {
 		return syscall.EIO
 	}
 	return f.LogStore.StoreLogs(entries)
 }
 
-func TestOnlyTheWriteAfterATruncationIsInsistedOn(t *testing.T) {
+func TestOnlyTheWriteAfterATruncationIsRetried(t *testing.T) {
 	disk := &flakyLog{LogStore: raft.NewInmemStore()}
-	log := &patientLog{watchedLog: &watchedLog{LogStore: disk, log: testutil.Logger(t)}, engine: &engine{ctx: t.Context()}}
+	log := &retryingLog{monitoredLog: &monitoredLog{LogStore: disk, log: testutil.Logger(t)}, engine: &engine{ctx: t.Context()}}
 	require.NoError(t, log.StoreLogs([]*raft.Log{{Index: 1}, {Index: 2}, {Index: 3}}))
 	require.NoError(t, log.DeleteRange(1, 1))
 	disk.failures = 2

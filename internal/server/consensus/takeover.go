@@ -13,13 +13,30 @@ import (
 	"muster/internal/state"
 )
 
+// A take-over starts a new cluster in place of one whose servers have lost their data, and
+// lets the old cluster's agents follow it. The danger is that agents follow an empty
+// cluster while the real data is only slow to return, or is about to be restored. The order
+// of the steps prevents that:
+//
+//  1. Servers do not bootstrap while an agent remembers another cluster, unless they hold a
+//     permit for it. Only an operator's command gives one, and it expires within seconds.
+//  2. The new cluster's record lists what it replaces. Its servers serve no data until they
+//     have applied a new history (Replacing).
+//  3. The leader starts that history, from an archive if there is one, with indexes above
+//     the old cluster's.
+//  4. Only then is the old cluster added to the predecessors, which is what lets its agents
+//     follow.
+//
+// If the command dies after step 2, the cluster serves nothing until it is run again. If it
+// dies after step 3, spreadPredecessors completes it.
+
 const (
-	// startTimeout outlasts the longest that servers wait for callers, or for gossip to
-	// miss the old servers, and an election.
+	// startTimeout covers an election and the longest wait before it: for agents to make
+	// contact, or for gossip to notice that the old servers are gone.
 	startTimeout = 30 * time.Second
 	electionWait = 10 * time.Second
-	// permitLife is short, so that a command which failed starts no cluster later.
-	permitLife = 2 * foundingTimeout
+	// permitTTL is short, so that a command which failed starts no cluster later.
+	permitTTL = 2 * bootstrapTimeout
 )
 
 // Replacing returns the clusters that this one was started to replace, for as long as this
@@ -32,25 +49,28 @@ func (n *Node) Replacing() []string {
 	return nil
 }
 
-// unfinished reports whether a take-over or restore has started this cluster and got no further.
-// A server that is merely behind has been told of the predecessors.
-func (n *Node) unfinished() bool { return n.Replacing() != nil && len(n.Predecessors()) == 0 }
+// takeOverUnfinished reports whether a take-over or restore started this cluster and got no
+// further. A server that is only behind on the log differs in that it knows the
+// predecessors.
+func (n *Node) takeOverUnfinished() bool { return n.Replacing() != nil && len(n.Predecessors()) == 0 }
 
 // TakeOver makes this cluster the successor of others: those given, or else those that
 // agents remember. Servers that are waiting start a new, empty cluster for it.
 func (n *Node) TakeOver(ctx context.Context, clusters []string) (result model.Succession, err error) {
 	<-n.started
-	// A client that passed the command on is hung up on when the cluster starts, and asks again once it has followed.
+	// The work must outlast the request. A client agent that forwarded the command is
+	// disconnected when the new cluster starts, and asks again once it has followed.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startTimeout+2*electionWait)
 	defer cancel()
-	defer context.AfterFunc(n.ctx, cancel)()
+	stop := context.AfterFunc(n.ctx, cancel)
+	defer stop()
 	switch {
-	case n.ClusterID() == "" || n.unfinished():
+	case n.ClusterID() == "" || n.takeOverUnfinished():
 		clusters, err = n.startCluster(ctx, clusters)
 	case slices.Contains(clusters, n.ClusterID()):
 		err = model.ErrInvalid.Errorf("%s is this cluster's own ID: run the command on a server of the new cluster", n.ClusterID())
 	case len(clusters) == 0:
-		clusters = union(n.record.Load().Replaces, n.rememberedAnywhere(ctx, nil))
+		clusters = union(n.record.Load().Replaces, n.exchangePermits(ctx, nil))
 		if len(clusters) == 0 && len(n.Predecessors()) == 0 {
 			err = model.ErrFailed.Errorf("no agent that has called lately looks for another cluster: give its ID, " +
 				"which is the muster_cluster tag in `muster members -detailed` on one of its agents")
@@ -58,30 +78,30 @@ func (n *Node) TakeOver(ctx context.Context, clusters []string) (result model.Su
 	}
 	// The agents that follow must see indexes and fencing tokens above the old cluster's.
 	if known := n.Predecessors(); err == nil && len(union(known, clusters)) > len(known) {
-		err = n.renewOnLeader(ctx, nil)
+		err = n.startHistoryOnLeader(ctx, nil)
 	}
 	if err == nil {
-		err = n.succeed(ctx, clusters)
+		err = n.publishPredecessors(ctx, clusters)
 	}
 	return model.Succession{ClusterID: n.ClusterID(), Predecessors: n.Predecessors()}, err
 }
 
 // StartFrom starts a cluster on servers that are waiting, and restores a state into it.
-// Only then does it succeed the remembered clusters, so that no agent sees it empty.
+// Only then does it take over from the remembered clusters, so that no agent sees it empty.
 func (n *Node) StartFrom(ctx context.Context, snapshot *state.Snapshot) error {
 	<-n.started
 	clusters, err := n.startCluster(ctx, nil)
 	if err != nil {
 		return err
 	}
-	if err := n.renewOnLeader(ctx, snapshot); err != nil {
+	if err := n.startHistoryOnLeader(ctx, snapshot); err != nil {
 		return model.ErrFailed.Errorf("cluster %s has started, and serves nothing until a restore succeeds: %w", n.ClusterID(), err)
 	}
-	return n.succeed(ctx, clusters)
+	return n.publishPredecessors(ctx, clusters)
 }
 
-// renew starts a new history, from a state if one is given. Call it on the leader.
-func (n *Node) renew(ctx context.Context, snapshot *state.Snapshot) error {
+// startHistory starts a new history, from a state if one is given. Call it on the leader.
+func (n *Node) startHistory(ctx context.Context, snapshot *state.Snapshot) error {
 	if snapshot != nil {
 		return n.Restore(ctx, snapshot)
 	}
@@ -89,15 +109,16 @@ func (n *Node) renew(ctx context.Context, snapshot *state.Snapshot) error {
 	return err
 }
 
-// renewOnLeader is renew from any server. It waits out an election.
-func (n *Node) renewOnLeader(ctx context.Context, snapshot *state.Snapshot) error {
+// startHistoryOnLeader has the leader call startHistory, and waits for an election if need
+// be.
+func (n *Node) startHistoryOnLeader(ctx context.Context, snapshot *state.Snapshot) error {
 	giveUp := time.Now().Add(electionWait)
 	for {
 		var err error = model.ErrNoLeader
 		if host, known := n.Leader(); n.Leading() {
-			err = n.renew(ctx, snapshot)
+			err = n.startHistory(ctx, snapshot)
 		} else if known {
-			_, err = n.notify(ctx, host, notice{Renew: true}, snapshot)
+			_, err = n.askSuccession(ctx, host, successionRequest{Renew: true}, snapshot)
 		}
 		if !errors.Is(err, model.ErrNoLeader) || time.Now().After(giveUp) || !pace.Sleep(ctx, bootstrapRetry) {
 			return err
@@ -109,13 +130,13 @@ func (n *Node) renewOnLeader(ctx context.Context, snapshot *state.Snapshot) erro
 // a cluster, or theirs has only been started to replace another.
 func (n *Node) CheckWaiting(ctx context.Context) error {
 	<-n.started
-	if n.unfinished() || n.ClusterID() == "" && n.permitted() != nil {
+	if n.takeOverUnfinished() || n.ClusterID() == "" && n.permitted() != nil {
 		return nil
 	}
 	if id := n.ClusterID(); id != "" {
 		return model.ErrConflict.Errorf("cluster %s has started already", id)
 	}
-	for _, r := range n.poll(ctx, n.peers.alive()) {
+	for _, r := range n.poll(ctx, n.members.alive()) {
 		if r.err == nil && r.Lineage.ClusterID != "" {
 			return model.ErrConflict.Errorf("server %s is alive and has the data of cluster %s: "+
 				"if its quorum is lost for good, run `muster operator raft recover`", n.label(r.server), r.Lineage.ClusterID)
@@ -132,15 +153,17 @@ func (n *Node) startCluster(ctx context.Context, given []string) (clusters []str
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	for clusters = given; ; {
-		n.takePermit(clusters)
-		if remembered := n.rememberedAnywhere(ctx, clusters); len(given) == 0 && n.ClusterID() == "" {
+	clusters = given
+	for {
+		n.storePermit(clusters)
+		remembered := n.exchangePermits(ctx, clusters)
+		if len(given) == 0 && n.ClusterID() == "" {
 			clusters = union(clusters, remembered)
 		}
 		if slices.Contains(clusters, n.ClusterID()) {
 			return nil, model.ErrFailed.Errorf("nothing was changed: cluster %s has returned, and these servers have joined it", n.ClusterID())
 		}
-		if _, led := n.Leader(); led {
+		if _, hasLeader := n.Leader(); hasLeader {
 			return union(clusters, n.record.Load().Replaces), nil
 		}
 		if !pace.Sleep(ctx, bootstrapRetry) {
@@ -153,18 +176,19 @@ func (n *Node) startCluster(ctx context.Context, given []string) (clusters []str
 	return nil, model.ErrFailed.Errorf("no cluster was started, because %s", *n.waiting.Load())
 }
 
-// rememberedAnywhere returns the clusters that any live server has heard of, and hands each a permit.
-func (n *Node) rememberedAnywhere(ctx context.Context, permitted []string) []string {
+// exchangePermits sends every live server a permit for the given clusters, and returns the
+// clusters that agents remember, as heard by any server.
+func (n *Node) exchangePermits(ctx context.Context, permitted []string) []string {
 	clusters := clustersOf(n.Remembered())
-	for _, r := range n.notifyAll(ctx, n.peers.alive(), notice{Permit: permitted}) {
+	for _, r := range n.askSuccessionAll(ctx, n.members.alive(), successionRequest{Permit: permitted}) {
 		clusters = union(clusters, r.Remembered)
 	}
 	return clusters
 }
 
-func (n *Node) takePermit(clusters []string) {
+func (n *Node) storePermit(clusters []string) {
 	if len(clusters) > 0 {
-		n.succession.permit.Store(&permit{clusters, time.Now().Add(permitLife)})
+		n.succession.permit.Store(&permit{clusters, time.Now().Add(permitTTL)})
 	}
 }
 

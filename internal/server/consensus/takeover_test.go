@@ -67,7 +67,7 @@ func TestAnyFounderThatHearsOfAnOldClusterHoldsUpTheRest(t *testing.T) {
 }
 
 // An archive of 0.1.0 names no cluster, and its agents may call only after the restore.
-func TestARestoreSucceedsWhatItsNodesRemember(t *testing.T) {
+func TestARestoreTakesOverFromWhatItsNodesRemember(t *testing.T) {
 	c, fleet := newCluster(t), &oldAgents{}
 	s := c.form(1, fleet.around)[0]
 	require.NoError(t, s.Inherit(t.Context(), "", map[string]bool{"id-web": true}))

@@ -14,24 +14,25 @@ import (
 const (
 	// ioTimeout is how long a call may go without progress.
 	ioTimeout      = 10 * time.Second
-	pooledLinks    = 3
+	pooledConns    = 3
 	redialInterval = 100 * time.Millisecond
 	// maxAppendBytes bounds the entries of one call, which always takes at least one.
 	maxAppendBytes = 2 << 20
 )
 
-// transport is Raft's own, over an engine's links.
+// transport wraps Raft's network transport, to track the lease, to stand aside, and to
+// retry appends.
 type transport struct {
 	*raft.NetworkTransport
 	engine *engine
 	log    hclog.Logger
 	calls  chan raft.RPC // incoming ones, once receive has seen them
-	away   sync.Map      // the IDs of followers that were reported as silent
+	silent sync.Map      // the IDs of followers that were reported as silent
 }
 
 func newTransport(e *engine, log hclog.Logger) *transport {
 	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: e.links, MaxPool: pooledLinks, Timeout: ioTimeout, Logger: log, MsgpackUseNewTimeFormat: true,
+		Stream: e.streamLayer, MaxPool: pooledConns, Timeout: ioTimeout, Logger: log, MsgpackUseNewTimeFormat: true,
 		// This turns off Raft's pipeline, which can deadlock when a follower refuses an
 		// append: the follower then gets nothing more, and this server cannot stop.
 		MaxRPCsInFlight: 1,
@@ -41,7 +42,8 @@ func newTransport(e *engine, log hclog.Logger) *transport {
 
 func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
 
-// campaign starts an election now, with the message that a leader sends its heir.
+// campaign starts an election at once, by sending this server the TimeoutNow of a
+// leadership transfer.
 func (t *transport) campaign() {
 	self := t.engine.self
 	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(self.ID), Addr: []byte(self.Address)}
@@ -49,7 +51,7 @@ func (t *transport) campaign() {
 	_ = t.NetworkTransport.TimeoutNow(self.ID, self.Address, &raft.TimeoutNowRequest{RPCHeader: header}, &raft.TimeoutNowResponse{})
 }
 
-// TimeoutNow hands the lead over.
+// TimeoutNow transfers leadership, which ends the lease.
 func (t *transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse) error {
 	t.engine.lease.suspend()
 	return t.NetworkTransport.TimeoutNow(id, target, req, resp)
@@ -57,13 +59,14 @@ func (t *transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, req 
 
 var errStoodAside = errors.New("this server has given up the lead")
 
-// AppendEntries goes on trying a follower that is away for as long as this server
-// leads it. Raft would back off for up to ten seconds, and leave one that has
-// come back waiting that long.
+// AppendEntries retries a follower that does not answer, for as long as it is a peer and
+// this server leads. Raft would back off for up to ten seconds, and leave a follower that
+// has come back waiting that long.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	e := t.engine
 	<-e.running
-	// Raft reads from the request how far the follower got, and then sends the rest.
+	// Shortening the request is safe: Raft reads from it how far the follower got, and
+	// sends the rest next.
 	req.Entries = withinBytes(req.Entries, maxAppendBytes)
 	for {
 		if e.standsAside(req.Term) {
@@ -76,7 +79,8 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 			if resp.Success {
 				e.lease.accept(id, req.Term, sent)
 			}
-			if _, was := t.away.LoadAndDelete(id); was {
+			_, wasSilent := t.silent.LoadAndDelete(id)
+			if wasSilent {
 				t.log.Info("a follower answers again", "address", hostOf(target))
 			}
 			return nil
@@ -85,17 +89,19 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		if !isPeer || !e.leads(req.Term) {
 			return err
 		}
-		if _, was := t.away.Swap(id, true); !was {
+		_, wasSilent := t.silent.Swap(id, true)
+		if !wasSilent {
 			t.log.Warn("a follower does not answer", "address", hostOf(target), "error", err)
 		}
-		if target = current.Address; !pace.Sleep(e.ctx, redialInterval) {
+		target = current.Address
+		if !pace.Sleep(e.ctx, redialInterval) {
 			return err
 		}
 	}
 }
 
-// awaitStepDown holds a call back until Raft can end the leadership, which it cannot
-// while it waits for the disk. It would log every refused call until then.
+// awaitStepDown blocks until Raft has stepped down, which it cannot do while it waits for
+// the disk. Failing the call at once would have Raft log an error for every retry.
 func (t *transport) awaitStepDown(term uint64) {
 	e := t.engine
 	for e.standsAside(term) && (e.State() == raft.Leader || e.logs.speed().pending > slowWrite) {
@@ -124,7 +130,8 @@ func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, 
 	return t.NetworkTransport.RequestPreVote(id, target, req, resp)
 }
 
-// RequestVote does the same for a server that was handed the lead, and so skips the pre-vote.
+// RequestVote is withheld in the same way after StandAside. A leadership transfer skips the
+// pre-vote.
 func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
 	if t.engine.refusal() != nil {
 		return nil

@@ -12,7 +12,7 @@ const (
 	defaultSnapshotThreshold = 16384
 	defaultSnapshotInterval  = 30 * time.Second
 	defaultTrailingLogs      = 10240
-	leastSnapshotInterval    = 5 * time.Millisecond
+	minSnapshotInterval      = 5 * time.Millisecond
 )
 
 // Tuning adjusts Raft. A zero field keeps its default.
@@ -27,7 +27,7 @@ func (t Tuning) timeout() time.Duration { return baseTimeout * time.Duration(max
 
 func (t Tuning) withDefaults() Tuning {
 	t.SnapshotThreshold = cmp.Or(t.SnapshotThreshold, defaultSnapshotThreshold)
-	t.SnapshotInterval = max(cmp.Or(t.SnapshotInterval, defaultSnapshotInterval), leastSnapshotInterval)
+	t.SnapshotInterval = max(cmp.Or(t.SnapshotInterval, defaultSnapshotInterval), minSnapshotInterval)
 	t.TrailingLogs = cmp.Or(t.TrailingLogs, defaultTrailingLogs)
 	return t
 }

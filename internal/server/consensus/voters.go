@@ -11,11 +11,15 @@ import (
 	"muster/internal/state"
 )
 
-// changePeer promotes, demotes or dismisses a server, and says so in the history.
-// It does nothing if the server is that already.
+// changePeer promotes, demotes or removes a server, and records a node event. It does
+// nothing if the change has already been made.
 //
-// A change of voters is announced first. The announcement commits on a quorum of
-// the old voters, so whoever is left out of the change knows that there may be one.
+// Raft makes the change itself safe, by changing one server at a time. The announcement
+// before it is for recovery. A survivor that missed a change would otherwise plan with the
+// old voters, while the new ones may have committed writes without it. The announcement
+// commits on a quorum of the old voters before the change begins, so any survivors that
+// overlap every such quorum know that one may have happened. exclusively appends the settle
+// entry that closes it.
 func (n *Node) changePeer(ctx context.Context, id raft.ServerID, kind model.NodeEventKind, reason string) error {
 	return n.exclusively(ctx, func(e *engine) error {
 		server, isPeer := e.server(id)
@@ -70,15 +74,15 @@ func (n *Node) remove(ctx context.Context, id raft.ServerID, reason string) erro
 // RemovePeer removes the servers that have a node ID, or else an address. One
 // that still runs is admitted again after a minute.
 func (n *Node) RemovePeer(ctx context.Context, nodeID, address string) error {
-	r := n.reign.Load()
-	if r.steward == nil {
+	current := n.leadership.Load()
+	if current.peerManager == nil {
 		return model.ErrNoLeader
 	}
-	matches := slices.DeleteFunc(slices.Clone(r.engine.servers()), func(s raft.Server) bool {
+	matches := slices.DeleteFunc(slices.Clone(current.engine.servers()), func(s raft.Server) bool {
 		if nodeID != "" {
-			return !n.isCalled(s.ID, nodeID)
+			return !n.hasIDOrName(s.ID, nodeID)
 		}
-		return n.peers.locate(s.Address) != address
+		return n.members.locate(s.Address) != address
 	})
 	if len(matches) == 0 && nodeID != "" {
 		return model.ErrFailed.Errorf("id %q was not found in the Raft configuration", nodeID)
@@ -86,23 +90,23 @@ func (n *Node) RemovePeer(ctx context.Context, nodeID, address string) error {
 	if len(matches) == 0 {
 		return model.ErrFailed.Errorf("address %q was not found in the Raft configuration", address)
 	}
-	// Where a server shares its ID or address with its dead predecessor, that one is meant.
-	if dead := slices.DeleteFunc(slices.Clone(matches), func(s raft.Server) bool { return r.steward.roll.get(s.ID).answers() }); len(dead) > 0 {
+	// If a live server shares its node ID or address with a dead one, the dead one is meant.
+	if dead := slices.DeleteFunc(slices.Clone(matches), func(s raft.Server) bool { return current.peerManager.statuses.get(s.ID).answers() }); len(dead) > 0 {
 		matches = dead
 	}
 	for _, s := range matches {
-		boot := n.peers.servers()[s.ID].Boot
-		r.steward.banished.Store(boot, time.Now().Add(banishment))
+		boot := n.members.servers()[s.ID].Boot
+		current.peerManager.readmitAt.Store(boot, time.Now().Add(readmitDelay))
 		if err := n.remove(ctx, s.ID, "by operator raft remove-peer"); err != nil {
-			r.steward.banished.Delete(boot)
+			current.peerManager.readmitAt.Delete(boot)
 			return err
 		}
 	}
 	return nil
 }
 
-// Dismiss removes a peer, unless it answers. Waiting for gossip to say that it left
-// would not do: it may be pruned from there before any leader has looked.
+// Dismiss removes a peer for force-leave, unless it answers. It cannot wait for the
+// peerManager to see the member as left, since gossip may prune the member first.
 func (n *Node) Dismiss(ctx context.Context, peer model.Peer) error {
 	e := n.leadingEngine()
 	if e == nil {

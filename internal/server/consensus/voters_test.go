@@ -19,7 +19,7 @@ import (
 
 func cleaningUp(s *server) { s.opts.Autopilot.CleanupDeadServers = true }
 
-func TestAWipedServerReturnsAsAStrangerAndCopiesASnapshot(t *testing.T) {
+func TestAWipedServerReturnsWithANewIDAndCopiesASnapshot(t *testing.T) {
 	servers := newCluster(t).form(3, cleaningUp, func(s *server) { s.opts.Tuning.TrailingLogs = 1 })
 	write(t, "one", servers...)
 	awaitNotes(t, []string{"one"}, servers...)
@@ -48,9 +48,9 @@ func TestMinQuorumKeepsADeadServerUntilItIsReplaced(t *testing.T) {
 	servers := c.form(3, cleaningUp, func(s *server) { s.opts.Autopilot.MinQuorum = 3 })
 	servers[2].kill()
 	testutil.Eventually(t, func() error {
-		if steward := leaderOf(t, servers...).reign.Load().steward; steward != nil {
-			for _, s := range steward.engine.servers() {
-				if steward.roll.get(s.ID).silentFor() > reportAfter+time.Second {
+		if pm := leaderOf(t, servers...).leadership.Load().peerManager; pm != nil {
+			for _, s := range pm.engine.servers() {
+				if pm.statuses.get(s.ID).silentFor() > unreachableAfter+time.Second {
 					return nil
 				}
 			}
@@ -104,19 +104,19 @@ func TestTheOnlyVoterPromotesANewcomerBeforeLeaving(t *testing.T) {
 	awaitPeers(t, "b", second)
 }
 
-func TestPlanSeats(t *testing.T) {
-	// A seat is its name and traits. It is healthy and ready unless it ails, is new or is down.
-	parse := func(text string) (s seat) {
+func TestPlanVoters(t *testing.T) {
+	// A peer is written as its name and traits. It is healthy and ready unless a trait says otherwise.
+	parse := func(text string) (s peerFacts) {
 		name, traits, _ := strings.Cut(text, ":")
 		has := func(trait string) bool { return strings.Contains(traits, trait) }
-		s = seat{id: raft.ServerID(name), votes: has("votes") || has("leads"), leads: has("leads"), replica: has("replica"), stray: has("stray"), down: has("down")}
-		s.healthy = !s.down && !s.stray && !has("ails")
+		s = peerFacts{id: raft.ServerID(name), votes: has("votes") || has("leads"), leads: has("leads"), replica: has("replica"), misaddressed: has("misaddressed"), down: has("down")}
+		s.healthy = !s.down && !s.misaddressed && !has("unhealthy")
 		s.ready = s.healthy && !has("new")
 		_, s.zone, _ = strings.Cut(traits, "@")
 		return s
 	}
 	for _, test := range []struct {
-		seats     string
+		peers     string
 		minQuorum int
 		want      string
 	}{
@@ -127,19 +127,19 @@ func TestPlanSeats(t *testing.T) {
 		{"a:leads,replica b", 0, "promote b"},
 		{"a:leads b:votes,replica c:votes,down", 0, "refuse b"},
 		{"a:leads b:votes,replica c:votes", 3, "refuse b"},
-		{"a:leads b:votes,stray c:votes", 0, "demote b"},
+		{"a:leads b:votes,misaddressed c:votes", 0, "demote b"},
 		{"a:leads@1 b:@1 c:@2 d:@2", 0, "promote c"},
 		{"a:votes@1 b:leads@1 c:votes@2", 0, "demote a"},
-		{"a:leads@1 b:votes,ails@2 c:@2", 0, ""},
+		{"a:leads@1 b:votes,unhealthy@2 c:@2", 0, ""},
 		{"a:leads@1 b:votes,down@2 c:@2", 0, "promote c"},
 		{"a:leads@1 b:votes,down@2 c:votes@2", 0, "demote b"},
 		{"a:leads@1 b:votes,down@2 c:new@2", 0, ""},
 	} {
-		var seats []seat
-		for text := range strings.FieldsSeq(test.seats) {
-			seats = append(seats, parse(text))
+		var peers []peerFacts
+		for text := range strings.FieldsSeq(test.peers) {
+			peers = append(peers, parse(text))
 		}
-		changes, refused := planSeats(seats, test.minQuorum)
+		changes, refused := planVoters(peers, test.minQuorum)
 		var got []string
 		for verb, ids := range map[string][]raft.ServerID{"promote": changes.Promotions, "demote": changes.Demotions, "refuse": refused, "lead": {changes.Leader}} {
 			for _, id := range ids {
@@ -148,6 +148,6 @@ func TestPlanSeats(t *testing.T) {
 				}
 			}
 		}
-		assert.Equal(t, test.want, strings.Join(got, ", "), test.seats)
+		assert.Equal(t, test.want, strings.Join(got, ", "), test.peers)
 	}
 }

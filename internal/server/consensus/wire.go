@@ -14,8 +14,9 @@ import (
 // Protocol is the name under which the server port passes connections to ServeConn.
 const Protocol = "raft"
 
-// A connection between servers opens with a challenge from the one that was
-// called. Requests and replies then take turns, until one hands it over to Raft.
+// A request is what one server asks of another outside Raft. A connection opens with a
+// challenge from the server that was dialled. Requests and replies then alternate, until
+// verbRaft hands the connection to Raft.
 type request struct {
 	Verb    verb
 	From    raft.ServerID
@@ -28,21 +29,22 @@ type request struct {
 	Reason string      `cbor:",omitzero"` // for verbRecover
 }
 
+// A verb says what a request asks for. Servers of other versions read these strings.
 type verb string
 
 const (
 	verbStatus  verb = "status"
-	verbReserve verb = "reserve" // keep yourself for the cluster that I am starting
-	verbEnlist  verb = "enlist"  // enter this cluster
+	verbReserve verb = "reserve" // first phase of bootstrap
+	verbEnlist  verb = "enlist"  // enter the offered cluster
 
 	// The rest are for servers of the same cluster and epoch.
-	verbRaft    verb = "raft"
-	verbLeave   verb = "leave"   // remove me
-	verbTestify verb = "testify" // say what a recovery needs to know
-	verbFreeze  verb = "freeze"  // that, after cutting your Raft off
-	verbRecover verb = "recover" // begin a new epoch from your log
+	verbRaft           verb = "raft"    // hand this connection to Raft
+	verbLeave          verb = "leave"   // remove the caller from the configuration
+	verbRecoveryStatus verb = "testify" // status, and whether an announcement is open
+	verbFreeze         verb = "freeze"  // the same, after closing Raft's connections
+	verbRecover        verb = "recover" // begin a new epoch from this log
 
-	verbTestDisk verb = "test-disk" // time a write to your log
+	verbTestDisk verb = "test-disk" // time a write to the log
 )
 
 type reply struct {
@@ -50,7 +52,7 @@ type reply struct {
 	Lineage   lineage
 	Status    model.ServerStatus
 	Leading   bool         `cbor:",omitzero"`
-	Announced bool         `cbor:",omitzero"` // for verbTestify and verbFreeze
+	Announced bool         `cbor:",omitzero"` // for verbRecoveryStatus and verbFreeze
 	Err       *model.Error `cbor:",omitzero"`
 }
 

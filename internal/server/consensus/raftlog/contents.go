@@ -10,27 +10,27 @@ type span struct {
 
 func (s span) first() uint64 { return s.Last - s.Count + 1 }
 
-// A change is what one write does. It gives the span that results and not the
-// step to it, so that reading can start at any segment.
+// A change is what one write does. It holds the resulting span and not a difference, so
+// that the log can be read starting from any segment.
 type change struct {
 	span
 	Values map[string][]byte `cbor:"3,keyasint,omitempty"`
 }
 
-// contents are the sum of the changes.
+// contents are the in-memory index of the log: the result of applying every change.
 type contents struct {
 	span
 	values map[string][]byte
-	// places locate the entries that end at Last. While a log is being opened there
+	// locations are those of the entries up to Last. While a log is being opened there
 	// may be fewer than Count, for entries in segments that have since been removed.
-	places []place
+	locations []location
 	// written counts the bytes of all the records since the log was opened, from its oldest.
 	written int64
 }
 
-// apply takes a change and the entries that came with it, which end its span.
-// size is that of their record.
-func (c *contents) apply(next change, added []place, size int64) {
+// apply takes a change, the locations of the entries that it appends, and the size of its
+// record.
+func (c *contents) apply(next change, added []location, size int64) {
 	before := c.written
 	for i := range added {
 		added[i].before = before
@@ -38,13 +38,16 @@ func (c *contents) apply(next change, added []place, size int64) {
 	}
 	c.written += size
 
+	// Keep the entries up to the one that the added ones follow. Later ones were truncated.
 	var kept uint64
-	if follows := next.Last - uint64(len(added)); follows <= c.Last && c.Last-follows < uint64(len(c.places)) {
-		kept = uint64(len(c.places)) - (c.Last - follows)
+	follows := next.Last - uint64(len(added))
+	if follows <= c.Last && c.Last-follows < uint64(len(c.locations)) {
+		kept = uint64(len(c.locations)) - (c.Last - follows)
 	}
-	c.places = append(c.places[:kept], added...)
-	if known := uint64(len(c.places)); known > next.Count {
-		c.places = c.places[known-next.Count:]
+	c.locations = append(c.locations[:kept], added...)
+	// Drop the entries that were removed from the start.
+	if known := uint64(len(c.locations)); known > next.Count {
+		c.locations = c.locations[known-next.Count:]
 	}
 	c.span = next.span
 	maps.Copy(c.values, next.Values)

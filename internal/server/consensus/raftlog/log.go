@@ -1,5 +1,10 @@
-// Package raftlog keeps Raft's entries and its few other values on disk, at the
-// cost of one sync per write. DESIGN.md gives the format and why it is safe.
+// Package raftlog keeps Raft's entries and its few other values on disk, at the cost of one
+// sync per write.
+//
+// It is Muster's own because every write to the cluster waits for it twice, and the
+// existing stores fall short: raft-boltdb syncs twice per write, and raft-wal v0.4.0 cannot
+// be written again after a kill between two segments. DESIGN.md gives the format and why it
+// is safe.
 package raftlog
 
 import (
@@ -19,7 +24,7 @@ import (
 type Log struct {
 	dir         directory
 	segmentSize int64
-	dropped     int64
+	dropped     int64 // see Dropped
 
 	writing sync.Mutex
 	tail    segment // where the last write went, or was meant to; zero in a new log
@@ -27,14 +32,14 @@ type Log struct {
 	encoder encoder
 
 	removing sync.Mutex
-	oldest   uint64 // the number of the first
+	oldest   uint64 // the number of the first segment on disk
 
-	mu       sync.RWMutex // writers hold writing too, which is therefore enough to read
+	mu       sync.RWMutex // changes need both mu and writing, so either is enough for reading
 	contents contents
 	closed   bool
 }
 
-// Close does not sync: every write has.
+// Close needs no sync, since every write has been synced.
 func (l *Log) Close() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
@@ -44,16 +49,16 @@ func (l *Log) Close() error {
 	return l.tail.close()
 }
 
-// write makes one change durable, and then visible. Hold l.writing.
+// write makes one change durable, and then visible. The caller holds l.writing.
 func (l *Log) write(c change, entries []*raft.Log) error {
 	if l.closed {
 		return os.ErrClosed
 	}
-	if err := l.makeRoom(); err != nil {
+	if err := l.rotateIfFull(); err != nil {
 		return err
 	}
 	if l.tail.empty() {
-		// With all the values in each segment, none depends on those before it.
+		// A segment's first record repeats every value, so that older segments can be deleted.
 		all := maps.Clone(l.contents.values)
 		maps.Copy(all, c.Values)
 		c.Values = all
@@ -66,16 +71,17 @@ func (l *Log) write(c change, entries []*raft.Log) error {
 	if err != nil {
 		return err
 	}
-	places := entryPlaces(record[headerSize:], l.tail.number, at+headerSize)
+	locations := entryLocations(record[headerSize:], l.tail.number, at+headerSize)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.contents.apply(c, places, padded(record[headerSize:]))
+	l.contents.apply(c, locations, padded(record[headerSize:]))
 	return nil
 }
 
-// makeRoom moves on from a full segment. A segment is written to only once the
-// next exists, so that the loss of the newest file cannot pass unseen.
-func (l *Log) makeRoom() error {
+// rotateIfFull moves on from a full segment. A segment is written to only once the next one
+// exists. The newest file is therefore always empty, and if it is not, Open knows that a
+// file is missing.
+func (l *Log) rotateIfFull() error {
 	if !l.tail.full() {
 		return nil
 	}
@@ -114,7 +120,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 
 // DeleteRange removes entries from the start of the log or from its end.
 func (l *Log) DeleteRange(from, to uint64) error {
-	needed, err := l.cut(from, to)
+	needed, err := l.recordRemoval(from, to)
 	if err != nil {
 		return err
 	}
@@ -129,8 +135,9 @@ func (l *Log) DeleteRange(from, to uint64) error {
 	return nil
 }
 
-// cut records a removal, and returns the first segment that is still needed.
-func (l *Log) cut(from, to uint64) (needed uint64, _ error) {
+// recordRemoval writes a removal to the log, and returns the first segment that is still
+// needed. Files are deleted only afterwards, so a crash in between leaves only spare files.
+func (l *Log) recordRemoval(from, to uint64) (needed uint64, _ error) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	span := l.contents.span
@@ -150,7 +157,7 @@ func (l *Log) cut(from, to uint64) (needed uint64, _ error) {
 	if span.Count == 0 {
 		return l.tail.number, nil
 	}
-	return l.contents.places[0].segment, nil
+	return l.contents.locations[0].segment, nil
 }
 
 // FirstIndex is 0 for an empty log.
@@ -174,7 +181,7 @@ func (l *Log) SizeFrom(index uint64) int64 {
 	if c.Count == 0 || index > c.Last {
 		return 0
 	}
-	return c.written - c.places[max(index, c.first())-c.first()].before
+	return c.written - c.locations[max(index, c.first())-c.first()].before
 }
 
 func (l *Log) bounds() (first, last uint64) {
@@ -189,28 +196,28 @@ func (l *Log) bounds() (first, last uint64) {
 // GetLog fails with raft.ErrLogNotFound, or with disk.ErrDamaged if the entry is
 // no longer as it was written: a leader must not hand that to its followers.
 func (l *Log) GetLog(index uint64, entry *raft.Log) error {
-	at, err := l.place(index)
+	at, err := l.location(index)
 	if err != nil {
 		return err
 	}
 	// Read with no lock held, so that a follower that catches up delays no write.
 	err = at.read(l.dir.path(at.segment), entry)
 	if errors.Is(err, os.ErrNotExist) {
-		if _, gone := l.place(index); gone != nil {
+		if _, gone := l.location(index); gone != nil {
 			return gone
 		}
 	}
 	return err
 }
 
-func (l *Log) place(index uint64) (place, error) {
+func (l *Log) location(index uint64) (location, error) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	switch {
 	case l.closed:
-		return place{}, os.ErrClosed
+		return location{}, os.ErrClosed
 	case index < l.contents.first() || index > l.contents.Last:
-		return place{}, raft.ErrLogNotFound
+		return location{}, raft.ErrLogNotFound
 	}
-	return l.contents.places[index-l.contents.first()], nil
+	return l.contents.locations[index-l.contents.first()], nil
 }

@@ -130,7 +130,7 @@ func TestWritesSurviveFailuresAndRestarts(t *testing.T) {
 				require.NoError(t, write(l))
 				possible = []held{after}
 			} else {
-				require.NoError(t, l.makeRoom())
+				require.NoError(t, l.rotateIfFull())
 				sound := l.tail.file
 				l.tail.file = failingDisk{sound, random}
 				require.ErrorIs(t, write(l), syscall.EIO)

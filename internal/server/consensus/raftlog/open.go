@@ -27,17 +27,17 @@ func open(dir string, segmentSize int64) (_ *Log, err error) {
 		}
 	}
 	switch {
-	case r.last == nil && l.oldest == 1:
-		return l, r.eraseRemnants()
-	case r.last == nil || uint64(len(l.contents.places)) < l.contents.Count:
+	case r.last == nil && l.oldest == 1: // a new log
+		return l, r.eraseLeftovers()
+	case r.last == nil || uint64(len(l.contents.locations)) < l.contents.Count: // entries that no segment holds
 		return nil, l.missing(l.oldest - 1)
-	case l.tail.number == l.newest:
+	case l.tail.number == l.newest: // see rotateIfFull
 		return nil, l.missing(l.newest + 1)
 	}
-	if err := r.eraseRemnants(); err != nil {
+	if err := r.eraseLeftovers(); err != nil {
 		return nil, err
 	}
-	if err := r.resume(); err != nil {
+	if err := r.rewriteLastRecord(); err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -56,17 +56,17 @@ type reader struct {
 	*Log
 	last   []byte // the latest whole record, which is in the tail
 	lastAt int64
-	broken error // says where the whole records ended, once they have
+	damage error // set once the whole records have ended; returned if a later record was begun
 
-	remnants []remnant
+	leftovers []leftover
 }
 
-func (r *reader) eraseRemnants() error {
-	for _, remnant := range r.remnants {
-		if err := remnant.erase(); err != nil {
+func (r *reader) eraseLeftovers() error {
+	for _, leftover := range r.leftovers {
+		if err := leftover.erase(); err != nil {
 			return err
 		}
-		r.dropped += remnant.to - remnant.from
+		r.dropped += leftover.to - leftover.from
 	}
 	return nil
 }
@@ -79,7 +79,7 @@ func (r *reader) readSegment(number uint64) error {
 	} else if err != nil {
 		return err
 	}
-	s, err := readHead(bytes.NewReader(data), path, number)
+	s, err := readSegmentHeader(bytes.NewReader(data), path, number)
 	if err != nil {
 		return err
 	}
@@ -87,50 +87,58 @@ func (r *reader) readSegment(number uint64) error {
 		return damaged(path, "it has %d of its %d bytes", len(data), s.size)
 	}
 	unread := s.end
-	if r.broken == nil {
+	if r.damage == nil {
 		if err := r.readRecords(&s, data); err != nil {
 			return fmt.Errorf("%s has a record that this version cannot read: %w", path, err)
 		}
 		if s.full() {
 			return nil
 		}
-		r.broken = damaged(path, "the checksum at byte %d does not match", s.end)
-		unread, s.end = s.end, s.end+BlockSize
+		r.damage = damaged(path, "the checksum at byte %d does not match", s.end)
+		unread = s.end
+		s.end += BlockSize // the marker of the record that is not whole does not count
 	}
-	// No write begins before the last is synced, so only the very last can be torn.
-	if s.beginsFrom(data, s.end) {
-		return r.broken
+	// A write begins only after the previous one was synced. So a marker after the bad
+	// record shows that the record was once whole and may have been acknowledged: that is
+	// damage. With no later marker it is taken for a torn last write, which nobody was told
+	// had succeeded, and is dropped.
+	if s.hasMarkerFrom(data, s.end) {
+		return r.damage
 	}
-	if remnant, found := findRemnant(path, data, unread); found {
-		r.remnants = append(r.remnants, remnant)
+	if leftover, found := findLeftover(path, data, unread); found {
+		r.leftovers = append(r.leftovers, leftover)
 	}
 	return nil
 }
 
 func (r *reader) readRecords(s *segment, data []byte) error {
-	for record := s.next(data); record != nil; record = s.next(data) {
+	for {
+		record := s.nextRecord(data)
+		if record == nil {
+			return nil
+		}
 		payload := record[headerSize:]
 		c, err := decodeChange(payload)
 		if err != nil {
 			return err
 		}
-		r.contents.apply(c, entryPlaces(payload, s.number, s.end+headerSize), padded(payload))
+		r.contents.apply(c, entryLocations(payload, s.number, s.end+headerSize), padded(payload))
 		r.last, r.lastAt = record, s.end
-		s.pass(payload)
+		s.advance(payload)
 		r.tail = *s
 	}
-	return nil
 }
 
-// resume writes the last record again. It may have been read from memory alone: its
-// writer was killed, or its sync failed, after which Linux counts the pages as clean.
-func (r *reader) resume() error {
+// rewriteLastRecord writes and syncs the last record again, before Raft can rely on it. It
+// may exist only in the page cache: its writer was killed before the sync, or the sync
+// failed, after which Linux treats the pages as clean.
+func (r *reader) rewriteLastRecord() error {
 	file, err := os.OpenFile(r.dir.path(r.tail.number), os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	r.tail.file = dataFile{file}
-	if err := r.tail.put(r.last, r.lastAt); err != nil {
+	if err := r.tail.writeAndSync(r.last, r.lastAt); err != nil {
 		return errors.Join(err, file.Close())
 	}
 	return nil

@@ -143,7 +143,7 @@ func TestAnUnfinishedSegmentIsRemovedAndOtherFilesAreLeft(t *testing.T) {
 func TestANewerFormatIsRefusedAndIsNotCalledDamage(t *testing.T) {
 	dir := stopped(t)
 	edit(t, dir.path(1), func(data []byte) []byte {
-		size := binary.Size(head{})
+		size := binary.Size(segmentHeader{})
 		data[len(magic)]++
 		binary.BigEndian.PutUint32(data[size:], checksum(data[:size]))
 		return data

@@ -16,11 +16,12 @@ import (
 	"muster/internal/lib/codec"
 )
 
-// A record's payload is parts, each a length and then CBOR: a change, and its entries.
+// A record's payload is a sequence of parts: a change, and then its entries. Each part is
+// a length of lengthSize bytes, followed by CBOR.
 const lengthSize = 4
 
-// keptBuffer is the largest buffer that an encoder keeps for the next record.
-const keptBuffer = 1 << 20
+// maxKeptBuffer is the largest buffer that an encoder keeps for the next record.
+const maxKeptBuffer = 1 << 20
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -39,7 +40,8 @@ type encoder struct{ out bytes.Buffer }
 
 // encode returns room for a header and then the payload, valid until the next call.
 func (e *encoder) encode(c change, entries []*raft.Log) ([]byte, error) {
-	if e.out.Reset(); e.out.Cap() > keptBuffer {
+	e.out.Reset()
+	if e.out.Cap() > maxKeptBuffer {
 		e.out = bytes.Buffer{}
 	}
 	e.out.Write(make([]byte, headerSize))
@@ -84,27 +86,27 @@ func decodeChange(payload []byte) (c change, err error) {
 	return c, err
 }
 
-// A place is where an entry is, and the checksum that it had when its record was whole.
-type place struct {
+// A location is where an entry is, and the checksum that it had when its record was whole.
+type location struct {
 	segment   uint64
 	offset    int64
 	size, sum uint32
 	before    int64 // what contents.written was at this entry
 }
 
-// entryPlaces locates the entries of a payload that starts at offset.
-func entryPlaces(payload []byte, segment uint64, offset int64) (places []place) {
+// entryLocations locates the entries of a payload that starts at offset.
+func entryLocations(payload []byte, segment uint64, offset int64) (locations []location) {
 	for at, part := range parts(payload) {
-		if at > lengthSize {
-			places = append(places, place{segment: segment, offset: offset + at, size: uint32(len(part)), sum: checksum(part)})
+		if at > lengthSize { // the first part is the change
+			locations = append(locations, location{segment: segment, offset: offset + at, size: uint32(len(part)), sum: checksum(part)})
 		}
 	}
-	return places
+	return locations
 }
 
 // read opens the file each time. Raft caches the entries that it usually needs,
 // and a log may have thousands of segments.
-func (p place) read(path string, entry *raft.Log) error {
+func (p location) read(path string, entry *raft.Log) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err

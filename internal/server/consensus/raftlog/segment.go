@@ -22,8 +22,8 @@ const (
 	headerSize = 8 + 8 + 4
 )
 
-// A head is the start of a segment's first block. Its checksum follows it.
-type head struct {
+// A segmentHeader is the start of a segment's first block. Its checksum follows it.
+type segmentHeader struct {
 	Magic  [len(magic)]byte
 	Format uint8
 	Number uint64
@@ -57,9 +57,9 @@ func damaged(path, how string, args ...any) error {
 }
 
 // createSegment writes the whole file now. Syncing a record then changes none of
-// the file system's own data, and takes half the time.
+// the file system's metadata, and takes half the time.
 func createSegment(path string, number uint64, size int64) error {
-	h := head{Magic: [len(magic)]byte([]byte(magic)), Format: format, Number: number, Size: size}
+	h := segmentHeader{Magic: [len(magic)]byte([]byte(magic)), Format: format, Number: number, Size: size}
 	_, _ = rand.Read(h.Salt[:]) // never fails
 	block := make([]byte, BlockSize)
 	n, err := binary.Encode(block, binary.BigEndian, h)
@@ -84,7 +84,7 @@ func openSegment(path string, number uint64) (segment, error) {
 	if err != nil {
 		return segment{}, err
 	}
-	s, err := readHead(file, path, number)
+	s, err := readSegmentHeader(file, path, number)
 	if err != nil {
 		return s, errors.Join(err, file.Close())
 	}
@@ -92,14 +92,14 @@ func openSegment(path string, number uint64) (segment, error) {
 	return s, nil
 }
 
-func readHead(from io.ReaderAt, path string, number uint64) (segment, error) {
+func readSegmentHeader(from io.ReaderAt, path string, number uint64) (segment, error) {
 	block := make([]byte, BlockSize)
 	if _, err := from.ReadAt(block, 0); errors.Is(err, io.EOF) {
 		return segment{}, damaged(path, "it is cut short")
 	} else if err != nil {
 		return segment{}, err
 	}
-	var h head
+	var h segmentHeader
 	n, err := binary.Decode(block, binary.BigEndian, &h)
 	switch {
 	case err != nil:
@@ -124,56 +124,58 @@ func (s *segment) close() error {
 	return s.file.Close()
 }
 
-// marker opens the record at an offset. No stored value can imitate it.
+// marker returns the first eight bytes of a record at an offset. The salt is random and
+// never leaves the file, so user data cannot imitate a marker.
 func (s *segment) marker(offset int64) uint64 { return s.salt ^ uint64(offset) }
 
 // append fills in a record's header, writes it durably and returns its offset.
-// After a failure the next record takes the same place.
+// After a failure the next record is written at the same offset.
 func (s *segment) append(record []byte) (int64, error) {
 	at, payload := s.end, record[headerSize:]
 	binary.BigEndian.PutUint64(record, s.marker(at))
 	binary.BigEndian.PutUint64(record[8:], uint64(len(payload)))
 	binary.BigEndian.PutUint32(record[16:], checksum(payload))
-	if err := s.put(record, at); err != nil {
+	if err := s.writeAndSync(record, at); err != nil {
 		return 0, err
 	}
-	s.pass(payload)
+	s.advance(payload)
 	return at, nil
 }
 
-func (s *segment) put(record []byte, at int64) error {
+func (s *segment) writeAndSync(record []byte, at int64) error {
 	if _, err := s.file.WriteAt(record, at); err != nil {
 		return err
 	}
 	return s.file.Sync()
 }
 
-// pass moves the end beyond the record that starts there.
-func (s *segment) pass(payload []byte) { s.end += padded(payload) }
+// advance moves the segment's end past the record with this payload.
+func (s *segment) advance(payload []byte) { s.end += padded(payload) }
 
 // padded returns the size of a payload's record, in whole blocks.
 func padded(payload []byte) int64 {
 	return (headerSize + int64(len(payload)) + BlockSize - 1) / BlockSize * BlockSize
 }
 
-// begins reports whether a record was begun at an offset of the segment's data.
-func (s *segment) begins(data []byte, at int64) bool {
+// hasMarker reports whether a record was begun at an offset of the segment's data.
+func (s *segment) hasMarker(data []byte, at int64) bool {
 	return at+headerSize <= int64(len(data)) && binary.BigEndian.Uint64(data[at:]) == s.marker(at)
 }
 
-// beginsFrom reports whether one was begun there or later.
-func (s *segment) beginsFrom(data []byte, at int64) bool {
+// hasMarkerFrom reports whether a record was begun at an offset or after it.
+func (s *segment) hasMarkerFrom(data []byte, at int64) bool {
 	for ; at < s.size; at += BlockSize {
-		if s.begins(data, at) {
+		if s.hasMarker(data, at) {
 			return true
 		}
 	}
 	return false
 }
 
-// next returns the record at the end, or nil if there is none or it is not whole.
-func (s *segment) next(data []byte) []byte {
-	if s.full() || !s.begins(data, s.end) {
+// nextRecord returns the record that starts at s.end, or nil if there is none or it is not
+// whole.
+func (s *segment) nextRecord(data []byte) []byte {
+	if s.full() || !s.hasMarker(data, s.end) {
 		return nil
 	}
 	record := data[s.end:]
@@ -181,7 +183,8 @@ func (s *segment) next(data []byte) []byte {
 	if length == 0 || length > uint64(len(record)-headerSize) {
 		return nil
 	}
-	if record = record[:headerSize+length]; binary.BigEndian.Uint32(record[16:]) != checksum(record[headerSize:]) {
+	record = record[:headerSize+length]
+	if binary.BigEndian.Uint32(record[16:]) != checksum(record[headerSize:]) {
 		return nil
 	}
 	return record

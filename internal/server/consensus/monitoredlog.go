@@ -15,13 +15,14 @@ import (
 	"muster/internal/server/consensus/raftlog"
 )
 
-const damageCure = "if the other servers have a leader, move this server's raft directory away and start it again, " +
+const damageAdvice = "if the other servers have a leader, move this server's raft directory away and start it again, " +
 	"and it will copy their data; otherwise restore a snapshot"
 
-// withCure adds what to do about damage to an error that reports it.
-func withCure(err error) error {
+// withDamageAdvice adds what the operator should do to an error that reports a damaged
+// file.
+func withDamageAdvice(err error) error {
 	if errors.Is(err, disk.ErrDamaged) {
-		return fmt.Errorf("%w: %s", err, damageCure)
+		return fmt.Errorf("%w: %s", err, damageAdvice)
 	}
 	return err
 }
@@ -32,18 +33,19 @@ const (
 	// stallLimit is how long one write, or several slow ones in a row, may take
 	// before the disk counts as failing.
 	stallLimit = 3 * time.Second
-	// writeMemory is how long a finished write says something about the disk.
-	writeMemory = 10 * time.Second
-	// growthStep is how many bytes are stored between two signals on watchedLog.grown.
+	// writeSampleTTL is how long the duration of a finished write counts towards the disk's
+	// speed.
+	writeSampleTTL = 10 * time.Second
+	// growthStep is how many bytes are stored between two signals on monitoredLog.grown.
 	growthStep = 1 << 20
 )
 
-// watchedLog remembers why writes fail, and how long they take.
-type watchedLog struct {
+// monitoredLog records why writes to the log fail, and how long they take.
+type monitoredLog struct {
 	raft.LogStore
 	log   *slog.Logger
 	fault atomic.Pointer[diskFault] // nil while writes succeed
-	grown chan struct{}
+	grown chan struct{}             // wakes the compactor
 
 	writing sync.Mutex // so that no write's time includes waiting for another
 	stored  int        // bytes since the last signal; guarded by writing
@@ -60,14 +62,14 @@ type diskFault struct {
 	at  time.Time
 }
 
-func newWatchedLog(store raft.LogStore, log *slog.Logger) *watchedLog {
-	return &watchedLog{LogStore: store, log: log, grown: make(chan struct{}, 1)}
+func newMonitoredLog(store raft.LogStore, log *slog.Logger) *monitoredLog {
+	return &monitoredLog{LogStore: store, log: log, grown: make(chan struct{}, 1)}
 }
 
-func (l *watchedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+func (l *monitoredLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
-func (l *watchedLog) StoreLogs(entries []*raft.Log) error {
-	return l.wrote(l.timed(func() error {
+func (l *monitoredLog) StoreLogs(entries []*raft.Log) error {
+	err := l.timed(func() error {
 		err := l.LogStore.StoreLogs(entries)
 		l.stored += raftlog.BlockSize // the least that a write takes
 		for _, entry := range entries {
@@ -78,11 +80,12 @@ func (l *watchedLog) StoreLogs(entries []*raft.Log) error {
 			pace.Nudge(l.grown)
 		}
 		return err
-	}))
+	})
+	return l.recordResult(err)
 }
 
 // timed runs one write to the log's files, and records how long it takes.
-func (l *watchedLog) timed(write func() error) error {
+func (l *monitoredLog) timed(write func() error) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
@@ -94,7 +97,8 @@ func (l *watchedLog) timed(write func() error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.ended = time.Now()
-	l.took, l.began = l.ended.Sub(l.began), time.Time{}
+	l.took = l.ended.Sub(l.began)
+	l.began = time.Time{}
 	if l.took < slowWrite {
 		l.slowTime = 0
 	} else {
@@ -110,22 +114,23 @@ type diskSpeed struct {
 	slow    bool          // slow writes in a row have taken stallLimit
 }
 
-func (l *watchedLog) speed() (s diskSpeed) {
+func (l *monitoredLog) speed() (s diskSpeed) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var slowTime time.Duration
-	if time.Since(l.ended) < writeMemory {
+	if time.Since(l.ended) < writeSampleTTL {
 		s.latest, slowTime = l.took, l.slowTime
 	}
 	if !l.began.IsZero() {
 		s.pending = time.Since(l.began)
 	}
-	s.latest, s.slow = max(s.latest, s.pending), slowTime+s.pending >= stallLimit
+	s.latest = max(s.latest, s.pending)
+	s.slow = slowTime+s.pending >= stallLimit
 	return s
 }
 
 // problem says why the log cannot be written, or is nil.
-func (l *watchedLog) problem() error {
+func (l *monitoredLog) problem() error {
 	if pending := l.speed().pending; pending >= stallLimit {
 		return fmt.Errorf("a write has not finished after %s", pending.Round(time.Second))
 	}
@@ -135,18 +140,22 @@ func (l *watchedLog) problem() error {
 	return nil
 }
 
-// wrote notes how a write went, and returns its error.
-func (l *watchedLog) wrote(err error) error {
+// recordResult sets or clears the fault after a write, logs a change, and returns err.
+func (l *monitoredLog) recordResult(err error) error {
 	if err == nil {
-		if l.fault.Swap(nil) != nil {
+		previous := l.fault.Swap(nil)
+		if previous != nil {
 			l.log.Info("the Raft log can be written again")
 		}
-	} else if l.fault.Swap(&diskFault{err, time.Now()}) == nil {
+		return nil
+	}
+	previous := l.fault.Swap(&diskFault{err, time.Now()})
+	if previous == nil {
 		l.log.Error("cannot write the Raft log, so this server acknowledges nothing until it can", "error", err)
 	}
 	return err
 }
 
-func (l *watchedLog) GetLog(index uint64, entry *raft.Log) error {
-	return withCure(l.LogStore.GetLog(index, entry))
+func (l *monitoredLog) GetLog(index uint64, entry *raft.Log) error {
+	return withDamageAdvice(l.LogStore.GetLog(index, entry))
 }

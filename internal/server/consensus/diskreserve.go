@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// reserveFile holds space that is given back when the disk is full, since freeing
-	// any of the log takes a snapshot and a write.
+	// reserveFile holds space that is released when the disk is full. Freeing any of the
+	// log takes a snapshot and a write, which need space themselves.
 	reserveFile  = "reserve"
 	reserveBytes = 8 << 20
 	// unknownBytes stands for free space that cannot be measured.
@@ -51,10 +51,10 @@ func (s *storage) releaseReserve() error {
 	return disk.Remove(filepath.Join(s.dir, reserveFile))
 }
 
-// checkWritable fails a start that could never save a term or an entry.
+// checkWritable fails if the log cannot be written, even after releasing the reserve.
 func (s *storage) checkWritable() error {
 	write := func() error { return s.stable.SetUint64(testKey, 0) }
-	if write() == nil {
+	if err := write(); err == nil {
 		return nil
 	}
 	if err := errors.Join(s.releaseReserve(), write()); err != nil {

@@ -12,14 +12,22 @@ import (
 	"muster/internal/model"
 )
 
-// A server that should not lead stands aside. Raft cannot be told to step down, least
-// of all while it waits for the disk. So the transport stops its calls to the
-// followers, which then elect another, and asks for no votes.
+// A server "stands aside" when it must not lead: its disk is far slower than the others',
+// or the agent has called StandAside. hashicorp/raft has no call to step down, and goes on
+// sending heartbeats while its own write hangs. So the transport stops sending appends and
+// vote requests, and the followers time out and elect another leader.
+//
+// This is safe because Raft tolerates lost messages: to the followers it looks like a
+// leader that is cut off. The server stops serving as leader at the same moment, since
+// engine.leads is then false. Proposals in flight fail with model.ErrUncertain, as the next
+// leader may still commit them. The server remains a voter, and votes and stores entries as
+// far as its disk allows.
 
 const (
 	diskPoll = 250 * time.Millisecond
-	// faultQuarantine is how long a server stays out of elections after its disk failed.
-	faultQuarantine = 5 * time.Second
+	// campaignDelay is how long a server stays out of elections after a failed write, or
+	// after resigning because of a slow disk.
+	campaignDelay = 5 * time.Second
 	// fasterBy is how many times faster than the leader's the other disks must be.
 	fasterBy = 8
 )
@@ -49,18 +57,20 @@ func (e *engine) standsAside(term uint64) bool {
 
 // mayCampaign keeps a server out of an election that it could win only to step down again.
 func (e *engine) mayCampaign() bool {
-	if fault := e.logs.fault.Load(); fault != nil && time.Since(fault.at) < faultQuarantine {
+	if fault := e.logs.fault.Load(); fault != nil && time.Since(fault.at) < campaignDelay {
 		return false
 	}
-	if resigned := e.resigned.Load(); resigned != nil && time.Since(resigned.at) < faultQuarantine {
+	if resigned := e.resigned.Load(); resigned != nil && time.Since(resigned.at) < campaignDelay {
 		return false
 	}
 	return e.refusal() == nil
 }
 
-// watchDisk runs with an engine.
+// watchDisk makes a leader resign when its disk is slow and a quorum of the others are
+// fast. It runs until the engine stops.
 func (n *Node) watchDisk(e *engine) {
-	for wasSlow := false; pace.Sleep(e.ctx, diskPoll); {
+	wasSlow := false
+	for pace.Sleep(e.ctx, diskPoll) {
 		speed := e.logs.speed()
 		if speed.slow && !wasSlow {
 			n.log.Warn("the disk of the Raft log is slow or hangs", "directory", n.opts.Dir, "latest_write", speed.latest.Round(time.Millisecond))
@@ -69,8 +79,8 @@ func (n *Node) watchDisk(e *engine) {
 
 		term := e.CurrentTerm()
 		outpaced := speed.slow && e.leads(term) && n.othersWriteFaster(e, speed.latest)
-		// The others are fast again too when a stall of all the disks has just ended. So
-		// this disk must still be slow now that they have answered.
+		// If every disk stalled and the stall has just ended, the others look fast too. So
+		// resign only if this disk is still slow now that they have answered.
 		if outpaced && e.logs.speed().pending >= slowWrite {
 			n.log.Error("giving up the lead, as this server's disk is far slower than the others'", "directory", n.opts.Dir)
 			e.resigned.Store(&termTime{term, time.Now()})
@@ -80,8 +90,8 @@ func (n *Node) watchDisk(e *engine) {
 	}
 }
 
-// othersWriteFaster reports whether the other voters have a quorum of sound disks.
-// Without one, giving up the lead would only add an outage to the delay.
+// othersWriteFaster reports whether the other voters alone are a quorum with much faster
+// disks. If they are not, resigning would only add an outage to the delay.
 func (n *Node) othersWriteFaster(e *engine, ownWrite time.Duration) bool {
 	voters := e.voters()
 	needed := quorum(len(voters))
@@ -91,23 +101,24 @@ func (n *Node) othersWriteFaster(e *engine, ownWrite time.Duration) bool {
 	}
 	ctx, cancel := context.WithTimeout(e.ctx, askTimeout)
 	defer cancel()
-	sound := count(n.askAll(ctx, others, request{Verb: verbTestDisk}), func(r response) bool {
+	faster := count(n.askAll(ctx, others, request{Verb: verbTestDisk}), func(r response) bool {
 		if errors.Is(r.err, model.ErrUnsupported) {
 			r.err = nil // an older server, which reports only failed writes
 		}
 		return r.fitToLead() && r.Status.WriteTime*fasterBy < ownWrite
 	})
-	return sound >= needed
+	return faster >= needed
 }
 
 var testKey = []byte("MusterDiskTest")
 
-// testDisk brings the status's WriteTime up to date. Followers write after their
-// leader, so they may not have noticed yet that all the disks have stalled.
+// testDisk times a write, so that the WriteTime in this server's status is current. A
+// follower writes only after its leader has, so under a stalled leader it may have no
+// recent write to report.
 func (n *Node) testDisk() error {
 	e := n.engine.Load()
 	if e == nil {
-		return errCut
+		return errRaftUnavailable
 	}
 	switch speed := e.logs.speed(); {
 	case speed.pending >= slowWrite:
@@ -118,8 +129,9 @@ func (n *Node) testDisk() error {
 	return e.logs.timed(func() error { return e.stable.SetUint64(testKey, 0) })
 }
 
-// findLeader asks the other servers who leads, for as long as the disk keeps Raft from
-// finding out: Raft follows a new leader only once it has saved the new term.
+// findLeader asks the other servers who leads while this server's disk is stuck. Raft
+// recognises a new leader only after saving the new term, so it cannot find out itself. The
+// answer only directs requests; the leader still checks each one.
 func (n *Node) findLeader(e *engine) {
 	term := e.CurrentTerm()
 	_, leader := e.LeaderWithID()

@@ -3,8 +3,8 @@ package consensus
 const (
 	snapshotAfterBytes = 128 << 20
 	trailingBytes      = 64 << 20
-	// leastBytes is one segment of the log. Trimming less frees nothing.
-	leastBytes = 2 << 20
+	// minBudgetBytes is one segment of the log. Trimming less frees nothing.
+	minBudgetBytes = 2 << 20
 )
 
 // A logBudget is how many bytes the log may take. Counts of entries bound nothing,
@@ -12,11 +12,11 @@ const (
 type logBudget struct {
 	snapshotAfter int64 // take a snapshot once this much was applied since the last
 	trailing      int64 // keep this much afterwards, for followers that are a little behind
-	held          int64 // past this, keep nothing for a follower that is being sent a snapshot
+	transferLimit int64 // past this size, stop keeping entries for followers that are being sent a snapshot
 }
 
-// planBudget shares out the room that is left for the log once there is enough for
-// the next snapshot.
+// planBudget divides room, the bytes that the log may use once the next snapshot has its
+// space. New entries and trailing entries get at most a quarter each.
 func planBudget(room, snapshotBytes int64, tuning Tuning) logBudget {
 	// The log may grow with the state, so that snapshots cost no more than the writes do.
 	b := logBudget{snapshotAfter: max(snapshotAfterBytes, snapshotBytes), trailing: max(trailingBytes, snapshotBytes)}
@@ -27,6 +27,6 @@ func planBudget(room, snapshotBytes int64, tuning Tuning) logBudget {
 	if tuning.TrailingLogs > defaultTrailingLogs {
 		b.trailing = room
 	}
-	quarter := max(room/4, leastBytes)
-	return logBudget{snapshotAfter: min(b.snapshotAfter, quarter), trailing: min(b.trailing, quarter), held: 2 * quarter}
+	quarter := max(room/4, minBudgetBytes)
+	return logBudget{snapshotAfter: min(b.snapshotAfter, quarter), trailing: min(b.trailing, quarter), transferLimit: 2 * quarter}
 }

@@ -17,8 +17,8 @@ import (
 	"muster/internal/state"
 )
 
-// ailingDisk can hang, be slow or be full.
-type ailingDisk struct {
+// faultyDisk can hang, be slow or be full.
+type faultyDisk struct {
 	raft.LogStore
 	raft.StableStore
 	hung  sync.RWMutex
@@ -26,7 +26,7 @@ type ailingDisk struct {
 	full  atomic.Bool
 }
 
-func (d *ailingDisk) write(write func() error) error {
+func (d *faultyDisk) write(write func() error) error {
 	d.hung.RLock()
 	defer d.hung.RUnlock()
 	time.Sleep(time.Duration(d.delay.Load()))
@@ -36,28 +36,28 @@ func (d *ailingDisk) write(write func() error) error {
 	return write()
 }
 
-func (d *ailingDisk) StoreLogs(entries []*raft.Log) error {
+func (d *faultyDisk) StoreLogs(entries []*raft.Log) error {
 	return d.write(func() error { return d.LogStore.StoreLogs(entries) })
 }
 
-func (d *ailingDisk) SetUint64(key []byte, value uint64) error {
+func (d *faultyDisk) SetUint64(key []byte, value uint64) error {
 	return d.write(func() error { return d.StableStore.SetUint64(key, value) })
 }
 
-func (d *ailingDisk) hang(t *testing.T) (mend func()) {
+func (d *faultyDisk) hang(t *testing.T) (resume func()) {
 	d.hung.Lock()
-	mend = sync.OnceFunc(d.hung.Unlock)
-	t.Cleanup(mend)
-	return mend
+	resume = sync.OnceFunc(d.hung.Unlock)
+	t.Cleanup(resume)
+	return resume
 }
 
-// formAiling gives its servers long timeouts, so that only a disk ends a leadership.
-func formAiling(t *testing.T, size int) ([]*server, map[*server]*ailingDisk) {
-	disks := map[*server]*ailingDisk{}
+// formWithFaultyDisks gives its servers long timeouts, so that only a disk ends a leadership.
+func formWithFaultyDisks(t *testing.T, size int) ([]*server, map[*server]*faultyDisk) {
+	disks := map[*server]*faultyDisk{}
 	servers := newCluster(t).form(size, func(s *server) {
 		s.opts.Tuning.Multiplier = 5
 		s.beforeStart = func() {
-			disks[s] = &ailingDisk{LogStore: s.storage.logs.LogStore, StableStore: s.storage.stable}
+			disks[s] = &faultyDisk{LogStore: s.storage.logs.LogStore, StableStore: s.storage.stable}
 			s.storage.logs.LogStore, s.storage.stable = disks[s], disks[s]
 		}
 	})
@@ -77,9 +77,9 @@ func await(t *testing.T, what string, holds func() bool) {
 }
 
 func TestALeaderWhoseDiskHangsGivesUpTheLead(t *testing.T) {
-	servers, disks := formAiling(t, 3)
+	servers, disks := formWithFaultyDisks(t, 3)
 	victim := leaderOf(t, servers...)
-	mend := disks[victim].hang(t)
+	resume := disks[victim].hang(t)
 	_, err := state.RecordEvent.Submit(t.Context(), victim, note("in doubt"))
 	require.ErrorIs(t, err, model.ErrUncertain)
 	require.ErrorIs(t, victim.ConfirmLead(t.Context()), model.ErrNoLeader)
@@ -92,13 +92,13 @@ func TestALeaderWhoseDiskHangsGivesUpTheLead(t *testing.T) {
 	require.Contains(t, victim.Status().DiskFault, "a write has not finished after")
 	require.Equal(t, "Follower", victim.Status().State)
 
-	mend()
+	resume()
 	awaitNotes(t, []string{"one", "two"}, servers...)
 	await(t, "it is current", func() bool { return !victim.Behind() && victim.Status().DiskFault == "" })
 }
 
 func TestALeaderWithTheOnlySlowDiskGivesUpTheLead(t *testing.T) {
-	servers, disks := formAiling(t, 3)
+	servers, disks := formWithFaultyDisks(t, 3)
 	victim := leaderOf(t, servers...)
 	disks[victim].delay.Store(int64(stallLimit / 2))
 	await(t, "another leads", func() bool {
@@ -110,12 +110,12 @@ func TestALeaderWithTheOnlySlowDiskGivesUpTheLead(t *testing.T) {
 func TestALeaderStaysWhenEveryDiskStalls(t *testing.T) {
 	for _, size := range []int{1, 3} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
-			servers, disks := formAiling(t, size)
+			servers, disks := formWithFaultyDisks(t, size)
 			leader := leaderOf(t, servers...)
 			e := leader.engine.Load()
-			var mends []func()
+			var resumes []func()
 			for _, disk := range disks {
-				mends = append(mends, disk.hang(t))
+				resumes = append(resumes, disk.hang(t))
 			}
 			written := make(chan error, 1)
 			go func() {
@@ -124,8 +124,8 @@ func TestALeaderStaysWhenEveryDiskStalls(t *testing.T) {
 			}()
 			await(t, "it has had time to give up", func() bool { return e.logs.speed().pending > stallLimit+2*askTimeout })
 			require.NoError(t, leader.ConfirmLead(t.Context()), "reads go on")
-			for _, mend := range mends {
-				mend()
+			for _, resume := range resumes {
+				resume()
 			}
 			require.NoError(t, <-written)
 			await(t, "a later write shows that its disk is sound", func() bool { return !e.logs.speed().slow })
@@ -135,12 +135,12 @@ func TestALeaderStaysWhenEveryDiskStalls(t *testing.T) {
 }
 
 func TestAStuckFollowerIsBehindThoughHeartbeatsArrive(t *testing.T) {
-	for _, ailment := range []string{"full", "hung"} {
-		t.Run(ailment, func(t *testing.T) {
-			servers, disks := formAiling(t, 3)
+	for _, fault := range []string{"full", "hung"} {
+		t.Run(fault, func(t *testing.T) {
+			servers, disks := formWithFaultyDisks(t, 3)
 			followers := without(servers, leaderOf(t, servers...))
 			stuck, sound := followers[0], followers[1]
-			if ailment == "full" {
+			if fault == "full" {
 				disks[stuck].full.Store(true)
 			} else {
 				disks[stuck].hang(t)
@@ -165,7 +165,7 @@ func TestAStuckFollowerIsBehindThoughHeartbeatsArrive(t *testing.T) {
 }
 
 func TestAFollowerThatIsSlowToNoticeALostLeaderIsNotBehind(t *testing.T) {
-	servers, _ := formAiling(t, 2)
+	servers, _ := formWithFaultyDisks(t, 2)
 	leader := leaderOf(t, servers...)
 	follower := without(servers, leader)[0]
 	e := follower.engine.Load()

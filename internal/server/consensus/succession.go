@@ -20,26 +20,26 @@ import (
 // SuccessionProtocol is the name under which the server port passes connections to ServeSuccession.
 const SuccessionProtocol = "succession/1"
 
-// A notice is what one server tells another about taking over from an earlier
-// cluster. A connection carries a challenge, one notice and its receipt.
-type notice struct {
+// A successionRequest is one step of a take-over that one server asks of another. A
+// connection carries a challenge, one request and its reply.
+type successionRequest struct {
 	Proof []byte // that the caller holds the cluster's secret
 
 	// Permit lists the clusters that an operator has given up. Like an offer, it
 	// needs no proof: it only matters to a server that has no cluster.
 	Permit       []string
 	Predecessors []string
-	// Renew asks the leader for a new history. With Restore that begins with a
-	// state, which follows in pieces of which the last is empty.
+	// Renew asks the leader to start a new history. With Restore, that history starts from
+	// a state which follows the request in pieces, ending with an empty one.
 	Renew, Restore bool
 }
 
-type receipt struct {
+type successionReply struct {
 	Remembered []string
 	Err        *model.Error
 }
 
-// ServeSuccession takes one notice from another server.
+// ServeSuccession answers one successionRequest from another server.
 func (n *Node) ServeSuccession(conn net.Conn) {
 	defer conn.Close()
 	select {
@@ -47,28 +47,36 @@ func (n *Node) ServeSuccession(conn net.Conn) {
 	case <-n.ctx.Done():
 		return
 	}
-	var got notice
+	var req successionRequest
 	challenge := rand.Text()
-	if conn.SetDeadline(time.Now().Add(idleTimeout)) != nil || send(conn, challenge) != nil || receive(conn, &got) != nil {
+	if err := conn.SetDeadline(time.Now().Add(idleTimeout)); err != nil {
+		return
+	}
+	if err := send(conn, challenge); err != nil {
+		return
+	}
+	if err := receive(conn, &req); err != nil {
 		return
 	}
 	key := n.record.Load().Secret
 	var err error
 	switch {
-	case !got.Renew && len(got.Predecessors) == 0:
-		n.takePermit(got.Permit)
-	case key == "" || !hmac.Equal(got.Proof, key.proof(challenge)):
+	case !req.Renew && len(req.Predecessors) == 0:
+		n.storePermit(req.Permit)
+	case key == "" || !hmac.Equal(req.Proof, key.proof(challenge)):
 		err = errors.New("it does not know the caller as a server of its cluster")
-	case got.Restore:
+	case req.Restore:
 		err = n.restoreFrom(conn)
-	case got.Renew:
-		err = n.renew(n.ctx, nil)
+	case req.Renew:
+		err = n.startHistory(n.ctx, nil)
 	default:
-		_, err = n.addPredecessors(got.Predecessors)
+		_, err = n.addPredecessors(req.Predecessors)
 	}
-	if conn.SetDeadline(time.Now().Add(idleTimeout)) == nil {
-		_ = send(conn, receipt{Remembered: clustersOf(n.Remembered()), Err: model.Flatten(err)}) // the caller reports a lost receipt
+	if err := conn.SetDeadline(time.Now().Add(idleTimeout)); err != nil {
+		return
 	}
+	answer := successionReply{Remembered: clustersOf(n.Remembered()), Err: model.Flatten(err)}
+	_ = send(conn, answer) // the caller reports a lost reply
 }
 
 func (n *Node) restoreFrom(conn net.Conn) error {
@@ -83,28 +91,29 @@ func (n *Node) restoreFrom(conn net.Conn) error {
 	return n.Restore(n.ctx, snapshot)
 }
 
-// notify sends a notice to the server at host, and after it the state if there is one.
-func (n *Node) notify(ctx context.Context, host string, message notice, snapshot *state.Snapshot) (answer receipt, _ error) {
+// askSuccession sends a request to the server at host, followed by the state if there is
+// one.
+func (n *Node) askSuccession(ctx context.Context, host string, message successionRequest, snapshot *state.Snapshot) (answer successionReply, _ error) {
 	conn, err := n.opts.Dialer.Dial(ctx, n.opts.Dialer.Datacenter, host, SuccessionProtocol)
 	if err != nil {
 		return answer, err
 	}
 	defer conn.Close()
-	l := &line{Conn: conn, host: host}
-	err = l.within(ctx, func() error {
-		if err := receive(l, &l.challenge); err != nil {
+	c := &controlConn{Conn: conn, host: host}
+	err = c.runExchange(ctx, func() error {
+		if err := receive(c, &c.challenge); err != nil {
 			return err
 		}
-		message.Proof, message.Restore = n.record.Load().Secret.proof(l.challenge), snapshot != nil
-		if err := send(l, message); err != nil {
+		message.Proof, message.Restore = n.record.Load().Secret.proof(c.challenge), snapshot != nil
+		if err := send(c, message); err != nil {
 			return err
 		}
 		if snapshot != nil {
-			if err := sendPieces(l, snapshot); err != nil {
+			if err := sendPieces(c, snapshot); err != nil {
 				return err
 			}
 		}
-		return receive(l, &answer)
+		return receive(c, &answer)
 	})
 	if err == nil && answer.Err != nil {
 		err = answer.Err.Kind.Errorf("the server at %s refused: %s", host, answer.Err.Text)
@@ -112,23 +121,24 @@ func (n *Node) notify(ctx context.Context, host string, message notice, snapshot
 	return answer, err
 }
 
-// notifyAll sends a notice to the other servers side by side, and returns a receipt for each server.
-func (n *Node) notifyAll(ctx context.Context, servers []raft.Server, message notice) []receipt {
-	ctx, cancel := context.WithTimeout(ctx, foundingTimeout)
+// askSuccessionAll sends a request to the other servers concurrently. The replies are in
+// the order of servers, and this server's own is empty.
+func (n *Node) askSuccessionAll(ctx context.Context, servers []raft.Server, message successionRequest) []successionReply {
+	ctx, cancel := context.WithTimeout(ctx, bootstrapTimeout)
 	defer cancel()
-	receipts := make([]receipt, len(servers))
+	replies := make([]successionReply, len(servers))
 	var sending sync.WaitGroup
 	for i, server := range servers {
 		if server.ID == n.id() {
 			continue
 		}
 		sending.Go(func() {
-			answer, err := n.notify(ctx, hostOf(server.Address), message, nil)
-			receipts[i] = receipt{answer.Remembered, model.Flatten(err)}
+			answer, err := n.askSuccession(ctx, hostOf(server.Address), message, nil)
+			replies[i] = successionReply{answer.Remembered, model.Flatten(err)}
 		})
 	}
 	sending.Wait()
-	return receipts
+	return replies
 }
 
 func sendPieces(w io.Writer, snapshot *state.Snapshot) error {
