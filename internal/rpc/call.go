@@ -43,7 +43,7 @@ const (
 
 var callsMade = telemetry.NewTally("client", "rpc")
 
-// Do is Call without the types.
+// Do sends a request whose body and reply are untyped. It retries and fails as Call does.
 func (r *Router) Do(ctx context.Context, info op.Info, request Request) (Reply, error) {
 	callsMade.Inc()
 	if r.admit != nil {
@@ -52,28 +52,38 @@ func (r *Router) Do(ctx context.Context, info op.Info, request Request) (Reply, 
 			return Reply{}, err
 		}
 	}
-	reply, err := r.inTurn(ctx, info, request)
-	if err != nil && ctx.Err() == nil && request.Contact == nil { // its sender asks again without one
+	reply, err := r.sendWithinBudget(ctx, info, request)
+	// A request with a Contact is not counted, since its sender asks again without one.
+	if err != nil && ctx.Err() == nil && request.Contact == nil {
 		metrics.IncrCounter([]string{"client", "rpc", "failed"}, 1)
 	}
 	return reply, err
 }
 
-// persist sends a request until it is answered or the hold timeout is over.
-func (r *Router) persist(ctx context.Context, info op.Info, request Request) (Reply, error) {
+// sendWithRetries sends a request until it is answered, or until the hold timeout has
+// passed since its first failure.
+//
+// A write keeps one ID through all its attempts, and servers remember the outcome of each
+// ID. So a write that is sent again after a lost reply is still applied only once.
+func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Request) (Reply, error) {
 	request.Op = info.Name
 	if request.Datacenter == r.datacenter {
 		request.Datacenter = ""
 	}
 	if !info.ReadOnly {
 		request.ID = r.writes.open()
-		defer r.writes.settle(request.ID.Seq)
+		defer r.writes.finish(request.ID.Seq)
 	}
 	var giveUp time.Time
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+	backoff := pace.Backoff{First: firstPause, Max: lastPause}
+	for {
 		reply, err := r.attempt(ctx, info, request)
 		if !Transient(err) || request.Contact != nil {
-			return reply, doubt(request, err)
+			if request.Repeated && errors.Is(err, model.ErrRateLimited) {
+				// This attempt was refused before the log, but an earlier one may be in it.
+				err = outcomeUnknown(err)
+			}
+			return reply, err
 		}
 		if errors.Is(err, model.ErrUncertain) && !info.ReadOnly {
 			if !info.Repeatable {
@@ -84,51 +94,51 @@ func (r *Router) persist(ctx context.Context, info op.Info, request Request) (Re
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(r.holdTimeout)
 		}
-		if time.Now().After(giveUp) || r.pool.ctx.Err() != nil || !pace.Sleep(ctx, pause) {
+		retry := !time.Now().After(giveUp) && r.pool.ctx.Err() == nil
+		if retry {
+			retry = pace.Sleep(ctx, backoff.Next())
+		}
+		if !retry {
 			if request.Repeated {
-				err = model.ErrUncertain.Errorf("%w; the write may or may not have been applied", err)
+				err = outcomeUnknown(err)
 			}
 			return Reply{}, err
 		}
 	}
 }
 
-// doubt keeps a refusal that came before the log, such as a rate limit, from
-// hiding that an earlier attempt may have been applied.
-func doubt(request Request, err error) error {
-	if request.Repeated && errors.Is(err, model.ErrRateLimited) {
-		return model.ErrUncertain.Errorf("%w; the write may or may not have been applied", err)
-	}
-	return err
+func outcomeUnknown(cause error) error {
+	return model.ErrUncertain.Errorf("%w; the write may or may not have been applied", cause)
 }
 
-// A ledger numbers an agent's writes, and knows the oldest that is still open.
-type ledger struct {
+// writeIDs numbers an agent's writes. Each ID also names the oldest write that may still
+// be sent again, which lets servers forget the outcomes of all earlier ones.
+type writeIDs struct {
 	caller string
 
-	mu      sync.Mutex
-	last    uint64
-	oldest  uint64
-	settled map[uint64]bool // from oldest on
+	mu       sync.Mutex
+	last     uint64
+	oldest   uint64
+	finished map[uint64]bool // writes that ended while an older one was still open
 }
 
-func newLedger() *ledger {
-	return &ledger{caller: rand.Text()[:16], oldest: 1, settled: map[uint64]bool{}}
+func newWriteIDs() *writeIDs {
+	return &writeIDs{caller: rand.Text()[:16], oldest: 1, finished: map[uint64]bool{}}
 }
 
-func (l *ledger) open() state.RequestID {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.last++
-	return state.RequestID{Caller: l.caller, Seq: l.last, Oldest: l.oldest}
+func (w *writeIDs) open() state.RequestID {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.last++
+	return state.RequestID{Caller: w.caller, Seq: w.last, Oldest: w.oldest}
 }
 
-func (l *ledger) settle(seq uint64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.settled[seq] = true
-	for l.settled[l.oldest] {
-		delete(l.settled, l.oldest)
-		l.oldest++
+func (w *writeIDs) finish(seq uint64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.finished[seq] = true
+	for w.finished[w.oldest] {
+		delete(w.finished, w.oldest)
+		w.oldest++
 	}
 }

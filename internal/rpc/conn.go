@@ -16,18 +16,18 @@ import (
 // A silent server is pinged, and given up on if it stays silent. TCP alone would
 // take minutes to notice a frozen process or a cut link.
 const (
-	pulse        = 500 * time.Millisecond
-	busyPatience = 1  // pulses before a ping while a caller expects a prompt reply
-	idlePatience = 20 // pulses before a ping otherwise
-	pongPatience = 5  // pulses to wait for the answer
+	keepAliveTick    = 500 * time.Millisecond
+	busyPingTicks    = 1  // of silence before a ping, while a caller expects a prompt reply
+	idlePingTicks    = 20 // of silence before a ping otherwise
+	pongTimeoutTicks = 5  // to wait for the answer
 )
 
 // A clientConn makes concurrent calls to one server.
 type clientConn struct {
-	link   *link
-	addr   string
-	prompt atomic.Int64 // open calls that are not blocking queries
-	probe  atomic.Bool  // a Contact wants a ping
+	link        *link
+	addr        string
+	promptCalls atomic.Int64 // open calls that expect a prompt reply, unlike blocking queries
+	pingWanted  atomic.Bool  // see Contact.Probe
 
 	mu       sync.Mutex
 	lastCall uint64
@@ -60,6 +60,7 @@ func (c *clientConn) receive() error {
 	return nil
 }
 
+// take removes an open call and returns its reply channel, or nil if it has ended.
 func (c *clientConn) take(call uint64) chan<- frame {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -68,7 +69,8 @@ func (c *clientConn) take(call uint64) chan<- frame {
 	return waiting
 }
 
-// call fails with model.ErrUncertain if the connection ends before the reply.
+// call sends a request and waits for its reply. It fails with model.ErrUncertain
+// if the connection or ctx ends first.
 func (c *clientConn) call(ctx context.Context, request Request) (Reply, error) {
 	f, err := newFrame(frameRequest, &request, request.Body, maxRequestSize)
 	if err != nil {
@@ -77,10 +79,11 @@ func (c *clientConn) call(ctx context.Context, request Request) (Reply, error) {
 	if request.Contact != nil {
 		request.Contact.conn.Store(c)
 	}
-	// The sender of a request that is passed on cannot watch this connection.
+	// A forwarded request counts even if it blocks, because its sender can ping only
+	// this server and would not notice that the next one has died.
 	if request.Wait == 0 || request.From != "" {
-		c.prompt.Add(1)
-		defer c.prompt.Add(-1)
+		c.promptCalls.Add(1)
+		defer c.promptCalls.Add(-1)
 	}
 	answered := make(chan frame, 1)
 	c.mu.Lock()
@@ -115,7 +118,7 @@ func decodeReply(f frame) (Reply, error) {
 }
 
 func (c *clientConn) keepAlive() {
-	ticker := time.NewTicker(pulse)
+	ticker := time.NewTicker(keepAliveTick)
 	defer ticker.Stop()
 	silent, sincePing := 0, 0
 	for {
@@ -125,15 +128,17 @@ func (c *clientConn) keepAlive() {
 			return
 		}
 		silent++
+		heard := c.link.heard.Swap(false)
+		urgent := c.promptCalls.Load() > 0 || c.pingWanted.Load()
 		switch {
-		case c.link.heard.Swap(false):
+		case heard:
 			silent, sincePing = 0, 0
-		case sincePing >= pongPatience:
+		case sincePing >= pongTimeoutTicks:
 			c.link.close(errors.New("it stopped answering"))
 		case sincePing > 0:
 			sincePing++
-		case silent >= idlePatience || silent >= busyPatience && (c.prompt.Load() > 0 || c.probe.Load()):
-			c.probe.Store(false)
+		case silent >= idlePingTicks || silent >= busyPingTicks && urgent:
+			c.pingWanted.Store(false)
 			c.link.send(frame{typ: framePing})
 			sincePing = 1
 		}

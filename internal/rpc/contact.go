@@ -6,7 +6,8 @@ import (
 )
 
 // A Contact lets the sender of a blocking request see whether the server that holds
-// it is still there. Such a request is sent once: its sender must learn of any gap.
+// it is still there. The router does not retry a request that has a Contact, because
+// its sender needs to know of any time in which no server held it.
 type Contact struct{ conn atomic.Pointer[clientConn] }
 
 // LastHeard returns when that server last sent a byte. It reports false if the
@@ -19,12 +20,13 @@ func (c *Contact) LastHeard() (time.Time, bool) {
 	return started.Add(time.Duration(conn.link.heardAt.Load())), true
 }
 
-// Probe has that server pinged soon if it is silent.
+// Probe asks for a ping of that server at the next tick in which it is silent.
 func (c *Contact) Probe() {
 	if conn := c.conn.Load(); conn != nil {
-		conn.probe.Store(true)
+		conn.pingWanted.Store(true)
 	}
 }
 
-// started lets a time be kept in one word, on the monotonic clock.
+// started is the origin for times that are stored as an atomic duration. Unlike Unix
+// times, those do not jump when the clock is set.
 var started = time.Now()

@@ -28,7 +28,7 @@ type directory struct {
 	failed  map[string]failure     // by address
 }
 
-// A failure is when a server last let us down.
+// A failure is the last time that a request to a server failed.
 type failure struct {
 	at     time.Time
 	silent bool // it gave no answer, not even a refusal
@@ -37,7 +37,7 @@ type failure struct {
 type candidate struct {
 	addr  string
 	alive bool
-	epoch int
+	epoch int // how many recoveries of the cluster it has been through
 }
 
 func newDirectory(pool Membership) *directory {
@@ -66,7 +66,7 @@ func (d *directory) demote(to destination, silent bool) {
 	if d.failed == nil {
 		return
 	}
-	d.failed[to.addr] = failure{time.Now(), silent}
+	d.failed[to.addr] = failure{at: time.Now(), silent: silent}
 	d.servers[to.datacenter] = slices.SortedFunc(slices.Values(d.servers[to.datacenter]), d.compare)
 }
 
@@ -94,7 +94,8 @@ func (d *directory) compare(a, b candidate) int {
 		}
 		return 1
 	}
-	// A server that just failed goes last whatever its epoch, which gossip cannot prove.
+	// Failures come before epochs, since a server only advertises its epoch. One with a
+	// wrong epoch must not stay first while it fails every request.
 	return cmp.Or(
 		d.recentFailure(a).Compare(d.recentFailure(b)),
 		cmp.Compare(b.epoch, a.epoch),
@@ -102,19 +103,20 @@ func (d *directory) compare(a, b candidate) int {
 	)
 }
 
-// grudge is how long a failure counts, so that load spreads out again after a restart.
-const grudge = time.Minute
+// failurePenalty is how long a failure lowers a server's rank. It ends so that load
+// spreads out again after a restart.
+const failurePenalty = time.Minute
 
 func (d *directory) recentFailure(c candidate) time.Time {
-	if at := d.failed[c.addr].at; time.Since(at) < grudge {
+	if at := d.failed[c.addr].at; time.Since(at) < failurePenalty {
 		return at
 	}
 	return time.Time{}
 }
 
-// outOfReach reports whether a server did not answer a moment ago. A leader that only
-// other servers can reach is then asked through them.
-func (d *directory) outOfReach(addr string) bool {
+// recentlyUnreachable reports whether a server gave no answer a moment ago. If that is
+// the leader, the router keeps sending through a follower, which may still reach it.
+func (d *directory) recentlyUnreachable(addr string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	last := d.failed[addr]

@@ -3,7 +3,7 @@ package rpc
 import "context"
 
 // AskAll sends a read to every server of this datacenter at once. It returns the first
-// answer that is not a reason to ask another, or the last failure.
+// outcome that is not a Transient error, or else the last error.
 func (r *Router) AskAll(ctx context.Context, request Request) (Reply, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

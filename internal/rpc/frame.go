@@ -10,8 +10,13 @@ import (
 	"muster/internal/model"
 )
 
-// A frame is a type byte, a 64-bit call number, the 32-bit lengths of its head and
-// body, and those two, encoded. The body is apart so that forwarding never decodes it.
+// A frame is a prefix, a head and a body. The prefix has a type byte, a 64-bit call
+// number, and the 32-bit lengths of the other two, which are CBOR.
+//
+// Muster frames its own calls, and does not use net/rpc or a stream multiplexer, for
+// three reasons. A server forwards a body without decoding it. It learns a request's
+// size from the prefix, so it can refuse one before it spends memory on it. And small
+// frames of many calls share one write to the socket (see link).
 const framePrefixSize = 1 + 8 + 4 + 4
 
 type frameType byte
@@ -62,8 +67,8 @@ func encode(value any) (codec.Raw, error) {
 	return codec.Marshal(value)
 }
 
-// encodeSized is encode for a large value whose size is known roughly. It spares the
-// copies that a growing buffer makes.
+// encodeSized encodes a large value whose size is roughly known. It allocates the
+// buffer once, which avoids the copies that a growing one makes.
 func encodeSized(value any, size int64) (codec.Raw, error) {
 	if raw, encoded := value.(codec.Raw); encoded {
 		return raw, nil
@@ -126,13 +131,15 @@ func readPrefix(r io.Reader, limit int) (prefix, error) {
 	return p, checkSize(p.size, limit)
 }
 
-// readRest commits memory to a large size only as the bytes arrive.
+// readRest reads the head and the body. It grows its buffer as bytes arrive, so that
+// a prefix which only claims a large size costs little memory.
 func (p prefix) readRest(r io.Reader) (frame, error) {
 	const firstStep, growth = 1 << 20, 8
 	var data []byte
 	for step := int64(firstStep); int64(len(data)) < p.size; step *= growth {
 		larger := make([]byte, min(step, p.size))
-		if _, err := io.ReadFull(r, larger[copy(larger, data):]); err != nil {
+		copied := copy(larger, data)
+		if _, err := io.ReadFull(r, larger[copied:]); err != nil {
 			return frame{}, err
 		}
 		data = larger

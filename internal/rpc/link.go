@@ -31,7 +31,7 @@ type link struct {
 	conn    net.Conn
 	in      *bufio.Reader
 	heard   atomic.Bool  // set whenever bytes arrive
-	heardAt atomic.Int64 // when they last did, since started
+	heardAt atomic.Int64 // when they last did, as a duration since started
 
 	ctx   context.Context // done, with the cause, once the link is closed
 	close context.CancelCauseFunc
@@ -40,7 +40,7 @@ type link struct {
 
 	mu      sync.Mutex
 	out     []byte       // small frames
-	large   []largeFrame // they are not copied, and small frames pass them
+	large   []largeFrame // queued without a copy; small frames overtake them
 	drained *sync.Cond   // out was emptied, or the link closed
 	queued  chan struct{}
 }
@@ -109,8 +109,8 @@ func (l *link) withdraw(call uint64) {
 	l.large = slices.DeleteFunc(l.large, func(f largeFrame) bool { return f.call == call })
 }
 
-// awaitRoom waits while the peer is behind with its reading. Only servers call it:
-// if both ends did, each could wait for the other.
+// awaitRoom waits while more than maxBacklog bytes are queued for the peer. Only the
+// server's end calls it. If both did, each could stop reading until the other read.
 func (l *link) awaitRoom() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -119,6 +119,7 @@ func (l *link) awaitRoom() {
 	}
 }
 
+// flush writes queued frames until the link is closed.
 func (l *link) flush() {
 	var batch []byte
 	for {
@@ -127,10 +128,11 @@ func (l *link) flush() {
 		case <-l.ctx.Done():
 			return
 		}
-		// Goroutines that are ready to send get to go first; nobody waits for company.
+		// Yield, so that goroutines which are about to send can join this write. Unlike
+		// a timer, that adds no delay when there are none.
 		runtime.Gosched()
 		if cap(batch) > 4*bufferSize {
-			batch = nil
+			batch = nil // do not keep the memory of a burst
 		}
 		var large largeFrame
 		batch, large = l.takeQueued(batch[:0])
@@ -147,8 +149,8 @@ func (l *link) flush() {
 	}
 }
 
-// takeQueued returns the small frames, whose place spare takes, and the first large
-// frame if there is one.
+// takeQueued removes all small frames and the first large one, if any, from the queue.
+// The empty buffer spare collects the small frames that follow.
 func (l *link) takeQueued(spare []byte) (small []byte, large largeFrame) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

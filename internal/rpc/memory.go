@@ -26,7 +26,8 @@ type budgets struct {
 var memory = sync.OnceValue(func() *budgets {
 	return &budgets{
 		open: budget.NewOpen(),
-		// A request that waited would hold up the small ones behind it on its connection.
+		// No timeout, so a request is refused at once. One that waited for memory would
+		// hold up the small ones behind it on its connection.
 		requests: budget.New("large requests to this server", requestsCapacity, 0),
 		replies:  budget.NewAnswers(),
 	}
@@ -40,11 +41,16 @@ type reservation struct {
 	size  int64
 }
 
-// reserve counts a request by what decoding will make of it, since that comes before
-// its token is looked at. It takes over the share, which may be nil.
+// reserve sets aside the memory that a request will take once decoded, which can be many
+// times its encoded size. That must be bounded here, because a request is decoded before
+// its token is checked.
+//
+// The share is the one under which the frame was read, or nil. Reserve keeps it if it is
+// about large enough, and otherwise releases it.
 func reserve(request frame, blocking bool, share *budget.Share) (reservation, error) {
 	weight := int64(len(request.head)) + codec.Weight(request.body)
-	large := weight > budget.Small && !blocking // a blocking query must not keep writers out for minutes
+	// A blocking query never counts as large, or it would hold the budget of large writes for minutes.
+	large := weight > budget.Small && !blocking
 	if large && share != nil && weight <= 2*int64(len(request.head)+len(request.body)) {
 		return reservation{share: share}, nil
 	}

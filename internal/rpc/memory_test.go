@@ -49,7 +49,7 @@ func TestALargeResultIsSentOnlyInItsCallersTurn(t *testing.T) {
 		limits <- r.MaxReply
 		return echo(ctx, r)
 	}))
-	for size, want := range map[int][]int64{unaskedReply / 2: {unaskedReply}, 2 * unaskedReply: {unaskedReply, 0}} {
+	for size, want := range map[int][]int64{maxUnreservedReply / 2: {maxUnreservedReply}, 2 * maxUnreservedReply: {maxUnreservedReply, 0}} {
 		turn := &budget.Turn{Answers: budget.NewAnswers()}
 		reply, err := router.Do(budget.WithTurn(t.Context(), turn), aRead, Request{Body: strings.Repeat("v", size)})
 		if got, _ := op.Decode[string](reply.Body); err != nil || len(got) != size {

@@ -1,5 +1,14 @@
-// Package rpc carries operations from any agent to the right server: the server
-// port and its handshake, multiplexed connections, choice of server, and retries.
+// Package rpc carries operations from any agent to the right server.
+//
+// A request goes from Call, which retries (call.go), to the Router, which chooses a
+// server (router.go, directory.go), and then over the one connection that the agent
+// keeps to that server (pool.go, conn.go). On the server, the Mux accepts the connection
+// (mux.go), and ServeConn runs each request through a Handler (serve.go, reply.go).
+// Both ends exchange frames (frame.go, link.go). An upload or a download, such as a
+// snapshot, gets a connection of its own (stream.go).
+//
+// Three kinds of error tell a caller what became of a write. After model.ErrUnreachable
+// and model.ErrNoLeader it was not applied. After model.ErrUncertain it may have been.
 package rpc
 
 import (
@@ -49,11 +58,12 @@ type Request struct {
 
 	ID       state.RequestID `cbor:"7,keyasint,omitzero"`
 	Repeated bool            `cbor:"8,keyasint,omitzero"` // an earlier attempt may have been applied
-	// ToLeader marks a request that a follower passed on, which goes no further.
+	// ToLeader marks a request that a follower forwarded. It is not forwarded again.
 	ToLeader bool `cbor:"9,keyasint,omitzero"`
-	// ToPrimary marks one that a secondary datacenter passed on, likewise.
+	// ToPrimary marks a request that a secondary datacenter forwarded. It is not forwarded again.
 	ToPrimary bool `cbor:"10,keyasint,omitzero"`
-	// MaxReply, unless it is zero, has a body of more bytes withheld.
+	// MaxReply is the largest body, in bytes, that the caller takes. For a larger one the
+	// server sends only the size, in Reply.Withheld. Zero means no limit.
 	MaxReply int64 `cbor:"11,keyasint,omitzero"`
 
 	Body any `cbor:"-"` // see op.Decode
@@ -76,7 +86,7 @@ type Reply struct {
 	Meta
 	Unchanged bool         `cbor:"5,keyasint,omitzero"` // the caller's result still holds; there is no body
 	Delta     bool         `cbor:"6,keyasint,omitzero"` // the body is a change to the caller's result
-	Leader    string       `cbor:"7,keyasint,omitzero"` // where to send the next one, if it was passed on
+	Leader    string       `cbor:"7,keyasint,omitzero"` // the leader's address, if the request was forwarded to it
 	Err       *model.Error `cbor:"8,keyasint,omitzero"`
 	Withheld  int64        `cbor:"10,keyasint,omitzero"` // the size of a body past the request's MaxReply
 

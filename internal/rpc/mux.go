@@ -40,7 +40,7 @@ type Mux struct {
 	serving sync.WaitGroup
 }
 
-// An admission is what a connection asked to be let in for. It is nil until it has asked.
+// An admission is what Readmit needs of a connection's handshake. It is nil until the hello arrives.
 type admission struct {
 	greeting hello
 	peer     *tls.ConnectionState
@@ -102,8 +102,8 @@ func (m *Mux) Close() {
 	m.serving.Wait()
 }
 
-// Readmit closes the connections that would now be refused. It reaches those
-// whose handlers are still running, apart from those of the spared protocols.
+// Readmit checks the open connections again, and closes those that would now be refused.
+// It skips the spared protocols, and connections whose handlers have returned.
 func (m *Mux) Readmit(spared ...string) {
 	m.mu.Lock()
 	open := maps.Clone(m.open)
@@ -158,11 +158,14 @@ func (m *Mux) handshake(tcp net.Conn) (conn net.Conn, protocol string, err error
 	if err := readHandshake(conn, &greeting); err != nil {
 		return nil, "", err
 	}
-	m.noteAdmission(tcp, &admission{greeting, peer}) // first, so that no Readmit misses it
+	m.noteAdmission(tcp, &admission{greeting, peer}) // before the check, so that a concurrent Readmit cannot miss it
 	if refusal := cmp.Or(m.excess(tcp), m.admit(greeting, peer)); refusal != nil {
 		return nil, "", errors.Join(refusal, writeHandshake(conn, welcome{Refusal: refusal.Error()}))
 	}
-	return conn, greeting.Protocol, errors.Join(writeHandshake(conn, welcome{}), tcp.SetDeadline(time.Time{}))
+	if err := writeHandshake(conn, welcome{}); err != nil {
+		return nil, "", err
+	}
+	return conn, greeting.Protocol, tcp.SetDeadline(time.Time{})
 }
 
 func (m *Mux) startTLS(conn net.Conn) (net.Conn, *tls.ConnectionState, error) {

@@ -11,7 +11,7 @@ import (
 	"muster/internal/op"
 )
 
-// redialPause is how long a failed dial stands for the next ones.
+// redialPause is how long callers get a failed dial's error before the next dial.
 const redialPause = 250 * time.Millisecond
 
 // destination is a server's RPC address, and the datacenter it should be in.
@@ -27,7 +27,7 @@ type pool struct {
 	dials map[destination]*dial
 }
 
-// A dial is shared by all who want its connection.
+// A dial is one attempt to connect, shared by all callers that want that server.
 type dial struct {
 	done chan struct{}
 	conn *clientConn
@@ -50,12 +50,12 @@ func (p *pool) connect(to destination) *dial {
 	if d == nil {
 		d = &dial{done: make(chan struct{})}
 		p.dials[to] = d
-		go p.hold(to, d)
+		go p.run(to, d)
 	}
 	return d
 }
 
-// call fails with model.ErrUnreachable if the request was never sent.
+// call sends a request to a server. It fails with model.ErrUnreachable if it was never sent.
 func (p *pool) call(ctx context.Context, to destination, request Request) (Reply, error) {
 	if upload, streamed := request.Body.(op.Upload); streamed {
 		return p.stream(ctx, to, request, upload)
@@ -95,10 +95,11 @@ func (d *dial) wait(ctx context.Context, to destination) error {
 	return d.err
 }
 
-// hold makes a connection and keeps it in the pool for as long as it lasts.
-func (p *pool) hold(to destination, d *dial) {
+// run makes a connection and keeps it in the pool for as long as it lasts.
+func (p *pool) run(to destination, d *dial) {
 	conn, err := p.dialer.Dial(p.ctx, to.datacenter, to.addr, Protocol)
-	if d.err = err; err == nil {
+	d.err = err
+	if err == nil {
 		d.conn = newClientConn(conn, to.addr)
 	}
 	close(d.done)

@@ -9,19 +9,20 @@ import (
 	"muster/internal/model"
 )
 
-// Gossip takes up to a minute to give up on a distant server. Until then, a request
-// that follows a fruitless one within outageMemory waits only outagePatience for a
-// connection. Dialling goes on regardless, so a later request finds the way open.
+// Gossip takes up to a minute to mark a distant server as failed, and each request would
+// meanwhile wait for a whole dial. So for outageWindow after a datacenter could not be
+// reached, requests wait only outageDialTimeout for a connection. The dial itself goes on,
+// so that a later request can use its connection.
 const (
-	outageMemory   = 10 * time.Second
-	outagePatience = 250 * time.Millisecond
+	outageWindow      = 10 * time.Second
+	outageDialTimeout = 250 * time.Millisecond
 )
 
 var errOutage = errors.New("it did not answer a moment ago either")
 
 // ForwardRemote sends a request from a server to the datacenter that it names.
-// If no server there is reached, the error is final: waiting out a WAN outage
-// helps nobody.
+// If no server there is reached, the error is not Transient: a WAN outage
+// usually outlasts the hold timeout, so retries would only delay the error.
 func (r *Router) ForwardRemote(ctx context.Context, request Request) (Reply, error) {
 	var servers []candidate
 	if r.wan != nil {
@@ -46,7 +47,7 @@ func (r *Router) ForwardRemote(ctx context.Context, request Request) (Reply, err
 		return Reply{}, kind.Errorf("Remote DC has no server currently reachable: datacenter %q: %w", request.Datacenter, err)
 	}
 	r.outages.Delete(request.Datacenter)
-	if Transient(err) { // unnamed, it would read as this datacenter's trouble
+	if Transient(err) { // name the datacenter, or the error would seem to be about this one
 		err = model.KindOf(err).Errorf("%w (in datacenter %q)", err, request.Datacenter)
 	}
 	reply.Leader = "" // of no use outside its datacenter
@@ -61,14 +62,14 @@ func (r *Router) callAny(ctx context.Context, servers []candidate, request Reque
 	for i, server := range servers {
 		dials[i] = r.pool.connect(destination{request.Datacenter, server.addr})
 		if conn := dials[i].open(); conn != nil && request.Wait == 0 {
-			conn.prompt.Add(1)
-			defer conn.prompt.Add(-1)
+			conn.promptCalls.Add(1)
+			defer conn.promptCalls.Add(-1)
 		}
 	}
 	dialling := ctx
-	if at, down := r.outages.Load(request.Datacenter); down && time.Since(at.(time.Time)) < outageMemory {
+	if at, down := r.outages.Load(request.Datacenter); down && time.Since(at.(time.Time)) < outageWindow {
 		var cancel context.CancelFunc
-		dialling, cancel = context.WithTimeoutCause(ctx, outagePatience, errOutage)
+		dialling, cancel = context.WithTimeoutCause(ctx, outageDialTimeout, errOutage)
 		defer cancel()
 	}
 

@@ -9,19 +9,19 @@ import (
 	"muster/internal/rpc/budget"
 )
 
-// unaskedReply is the largest body, in bytes, that an HTTP caller's read brings before
-// that caller has its turn. It is above the default limit on a value.
-const unaskedReply = 1 << 20
+// maxUnreservedReply is the largest reply, in bytes, that the agent fetches for an HTTP request
+// without first reserving memory. A KV value of the default maximum size fits.
+const maxUnreservedReply = 1 << 20
 
-// inTurn sends a request. If it is an HTTP caller's read with a large result, the
-// server first gives only the size, and is asked again once this agent has memory
-// for it. Callers that wait hold nothing meanwhile.
-func (r *Router) inTurn(ctx context.Context, info op.Info, request Request) (Reply, error) {
+// sendWithinBudget sends a request. For an HTTP request's read with a large result, the
+// server first returns only the size. The agent waits until it has that much memory,
+// and then asks again. So any number of such requests can wait without holding a result.
+func (r *Router) sendWithinBudget(ctx context.Context, info op.Info, request Request) (Reply, error) {
 	if !info.ReadOnly || !budget.TakesTurns(ctx) {
-		return r.persist(ctx, info, request)
+		return r.sendWithRetries(ctx, info, request)
 	}
-	request.MaxReply = unaskedReply
-	reply, err := r.persist(ctx, info, request)
+	request.MaxReply = maxUnreservedReply
+	reply, err := r.sendWithRetries(ctx, info, request)
 	if err != nil {
 		return reply, err
 	}
@@ -29,30 +29,30 @@ func (r *Router) inTurn(ctx context.Context, info op.Info, request Request) (Rep
 	if size == 0 {
 		// This agent's own server withholds nothing, and nor does one of release 0.1.0.
 		size = budget.SizeOf(reply.Body)
-		if size <= unaskedReply || budget.TryTurn(ctx, size) {
+		if size <= maxUnreservedReply || budget.TryTurn(ctx, size) {
 			return reply, nil
 		}
 	}
 	if err := budget.AwaitTurn(ctx, size); err != nil {
 		return Reply{}, err
 	}
-	if request.Have == (Version{}) { // a result that replaces a copy adds none
+	if request.Have == (Version{}) { // replacing a copy that the agent has takes no more memory
 		if err := budget.AdmitWatch(ctx, size, false); err != nil {
 			return Reply{}, err
 		}
 	}
 	request.MaxReply = 0
-	return r.persist(ctx, info, request)
+	return r.sendWithRetries(ctx, info, request)
 }
 
-// A sizedReply is ready to be encoded.
+// A sizedReply is a reply with an estimate of its encoded size, in bytes.
 type sizedReply struct {
 	Reply
 	size int64
 }
 
-// fit makes a reply of what a handler returned, for a caller who takes maxReply bytes.
-func fit(reply Reply, err error, maxReply int64) sizedReply {
+// sizeReply makes a reply of what a handler returned. See Request.MaxReply for maxReply.
+func sizeReply(reply Reply, err error, maxReply int64) sizedReply {
 	if err != nil {
 		return sizedReply{Reply{Err: model.Flatten(err), Leader: reply.Leader}, int64(len(err.Error()))}
 	}
@@ -64,12 +64,15 @@ func fit(reply Reply, err error, maxReply int64) sizedReply {
 	return sizedReply{reply, size}
 }
 
-func (s *serverConn) refuse(call uint64, err error) { s.reply(s.link.ctx, call, fit(Reply{}, err, 0)) }
+func (s *serverConn) refuse(call uint64, err error) {
+	s.reply(s.link.ctx, call, sizeReply(Reply{}, err, 0))
+}
 
-// reply encodes a large reply only in its turn, which lasts until the peer has read it.
+// reply sends the reply to a call. It reserves memory before it encodes a large one,
+// and releases that once the frame is written.
 func (s *serverConn) reply(ctx context.Context, call uint64, reply sizedReply) {
 	s.link.awaitRoom()
-	own, shared, err := s.awaitTurn(ctx, reply)
+	own, shared, err := s.reserveReply(ctx, reply)
 	defer own.Release()
 	defer shared.Release()
 	var f frame
@@ -91,15 +94,16 @@ func (s *serverConn) reply(ctx context.Context, call uint64, reply sizedReply) {
 	}
 }
 
-// awaitTurn takes a share of the connection's budget and then of the server's. Either
-// may be nil.
-func (s *serverConn) awaitTurn(ctx context.Context, reply sizedReply) (own, shared *budget.Share, err error) {
+// reserveReply takes a share of the connection's budget and then of the server's. The
+// first keeps one slow peer from using up the second. Either share may be nil.
+func (s *serverConn) reserveReply(ctx context.Context, reply sizedReply) (own, shared *budget.Share, err error) {
 	size := reply.size
 	if size <= budget.Small {
 		return nil, nil, nil
 	}
-	// A reply that is passed on is in memory already, so it waits where a stalled peer is dropped.
-	if _, passedOn := reply.Body.(codec.Raw); !passedOn {
+	// A forwarded reply is in memory already, so waiting for the connection's budget would
+	// save nothing. It goes straight to the server's, which drops peers that have stalled.
+	if _, forwarded := reply.Body.(codec.Raw); !forwarded {
 		own, err = s.replies.For(size).Take(ctx, size, nil)
 	}
 	if err == nil {

@@ -36,9 +36,9 @@ type Router struct {
 	pool        *pool
 	lan, wan    *directory
 	local       Handler
-	leader      atomic.Pointer[string] // the address that a server last pointed to
+	leader      atomic.Pointer[string] // the leader's address, as a follower last reported it
 	outages     sync.Map               // by datacenter: the time.Time at which none of its servers was reached
-	writes      *ledger
+	writes      *writeIDs
 }
 
 // NewRouter returns a Router that connects as it needs to.
@@ -50,7 +50,7 @@ func NewRouter(opts RouterOptions) *Router {
 		readTimeout: opts.ReadTimeout,
 		pool:        newPool(opts.Dialer),
 		lan:         newDirectory(opts.LAN),
-		writes:      newLedger(),
+		writes:      newWriteIDs(),
 	}
 	if opts.WAN != nil {
 		r.wan = newDirectory(opts.WAN)
@@ -78,9 +78,9 @@ func (r *Router) attempt(ctx context.Context, info op.Info, request Request) (Re
 		return Reply{}, ErrNoServers
 	}
 	to := destination{r.datacenter, servers[0].addr}
-	atHome := request.Datacenter == ""
+	sameDatacenter := request.Datacenter == ""
 	hint := r.leader.Load()
-	if hint != nil && atHome && NeedsLeader(info, request.Mode) && asRecent(servers, *hint) {
+	if hint != nil && sameDatacenter && NeedsLeader(info, request.Mode) && inLatestEpoch(servers, *hint) {
 		to.addr = *hint
 	}
 
@@ -92,15 +92,16 @@ func (r *Router) attempt(ctx context.Context, info op.Info, request Request) (Re
 		defer cancel()
 	}
 	reply, err := r.pool.call(attempt, to, request)
+	// Use the outcome to choose better next time.
 	switch {
-	case ctx.Err() != nil:
-	case !atHome && reply.Err != nil: // another datacenter's trouble is not this server's
-	case Transient(err) || err == nil && atHome && !reply.KnownLeader:
+	case ctx.Err() != nil: // the caller gave up, which says nothing of the server
+	case !sameDatacenter && reply.Err != nil: // this server answered, with another datacenter's error
+	case Transient(err) || err == nil && sameDatacenter && !reply.KnownLeader:
 		r.lan.demote(to, err != nil && reply.Err == nil)
 		if hint != nil && *hint == to.addr {
 			r.leader.CompareAndSwap(hint, nil)
 		}
-	case atHome && reply.Leader != "" && !r.lan.outOfReach(reply.Leader):
+	case sameDatacenter && reply.Leader != "" && !r.lan.recentlyUnreachable(reply.Leader):
 		r.leader.Store(&reply.Leader)
 	}
 	return reply, err
@@ -111,9 +112,9 @@ var errReadTimeout = errors.New("limits.rpc_client_timeout has passed")
 // ErrNoServers means that gossip knows of no server yet. Clients match Consul's text.
 var ErrNoServers = model.ErrUnreachable.Errorf("No known Consul servers")
 
-// asRecent reports whether addr is a live server that has been through as many
-// recoveries as the best one, so that a fenced leader is not followed.
-func asRecent(servers []candidate, addr string) bool {
+// inLatestEpoch reports whether addr is a live server that has been through as many
+// recoveries as the best one. A leader from before a recovery must not be used.
+func inLatestEpoch(servers []candidate, addr string) bool {
 	return slices.ContainsFunc(servers, func(c candidate) bool {
 		return c.addr == addr && c.alive && c.epoch >= servers[0].epoch
 	})

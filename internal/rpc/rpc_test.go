@@ -194,13 +194,13 @@ func TestANewLeaderIsAskedDirectlyThoughItRefusedDuringItsElection(t *testing.T)
 }
 
 func TestLedgerKnowsTheOldestOpenWrite(t *testing.T) {
-	l := newLedger()
+	l := newWriteIDs()
 	first, second := l.open(), l.open()
-	l.settle(second.Seq)
+	l.finish(second.Seq)
 	if id := l.open(); id.Oldest != first.Seq {
 		t.Errorf("with the first still open: %+v", id)
 	}
-	l.settle(first.Seq)
+	l.finish(first.Seq)
 	if id := l.open(); id.Oldest != 3 {
 		t.Errorf("with two settled: %+v", id)
 	}

@@ -70,9 +70,10 @@ func (s *serverConn) receiveRequest(p prefix) error {
 		defer func() { _ = s.link.conn.SetReadDeadline(time.Time{}) }()
 		in = s.link.reading.Reader(in)
 		var refusal error
-		if share, refusal = memory().requests.Take(s.link.ctx, p.size, &s.link.reading); refusal != nil {
+		share, refusal = memory().requests.Take(s.link.ctx, p.size, &s.link.reading)
+		if refusal != nil {
 			s.refuse(p.call, refusal)
-			_, err := io.CopyN(io.Discard, in, p.size)
+			_, err := io.CopyN(io.Discard, in, p.size) // skip to the next frame
 			return err
 		}
 	}
@@ -84,7 +85,8 @@ func (s *serverConn) receiveRequest(p prefix) error {
 	return s.start(f, share)
 }
 
-// start takes over the share, which may be nil, that the frame was read under.
+// start runs a request on a worker. The share is the memory under which the frame was
+// read, or nil, and start sees to its release.
 func (s *serverConn) start(f frame, share *budget.Share) error {
 	request := Request{Body: f.payload(), From: s.from}
 	if err := codec.Unmarshal(f.head, &request); err != nil {
@@ -111,7 +113,7 @@ func (s *serverConn) start(f frame, share *budget.Share) error {
 		defer s.end(call)
 		reply, err := s.handler.Serve(ctx, request)
 		if ctx.Err() == nil {
-			s.reply(ctx, call, fit(reply, err, request.MaxReply))
+			s.reply(ctx, call, sizeReply(reply, err, request.MaxReply))
 		}
 	})
 	return nil

@@ -58,7 +58,7 @@ func (s stream) expect(typ frameType) (frame, error) {
 	return f, err
 }
 
-// stream is call for a request whose body is an upload.
+// stream sends a request whose body is an upload, on a new connection.
 func (p *pool) stream(ctx context.Context, to destination, request Request, upload op.Upload) (Reply, error) {
 	conn, err := p.dialer.Dial(ctx, to.datacenter, to.addr, StreamProtocol)
 	if err != nil {
@@ -109,7 +109,8 @@ func (s stream) request(request Request, upload op.Upload) (Reply, error) {
 	}
 }
 
-// fill is io.ReadFull, which cannot tell a short upload from a broken one.
+// fill reads until chunk is full or the upload ends. io.ReadFull would not do: it reports
+// a short last chunk as io.ErrUnexpectedEOF, the same as an upload that broke off.
 func fill(chunk []byte, upload io.Reader) (n int, err error) {
 	for n < len(chunk) && err == nil {
 		var more int

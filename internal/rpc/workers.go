@@ -19,7 +19,8 @@ type workers struct {
 
 func newWorkers(ctx context.Context) *workers { return &workers{ctx: ctx, idle: make(chan func())} }
 
-// run never waits: a blocking query keeps its worker for minutes.
+// run starts a new worker if none is idle. It cannot wait for one, since a blocking
+// query keeps its worker for minutes.
 func (w *workers) run(call func()) {
 	select {
 	case w.idle <- call:

@@ -19,20 +19,20 @@ type key struct {
 	stale                          bool // fed by any server rather than by the leader
 }
 
-// Cache holds an agent's views.
+// Cache holds an agent's copies of results. See eviction.go for its limits.
 type Cache struct {
 	router Router
 	ctx    context.Context
 	stop   context.CancelFunc
 
-	sweeps    atomic.Int64 // a clock cheap enough for every read
-	grown     atomic.Int64 // bytes added since the last sweep
-	sweepSoon chan struct{}
-	trustFor  atomic.Int64 // see LimitTrust
+	sweeps     atomic.Int64 // counts sweepIntervals; cheaper for a read than time.Now
+	grown      atomic.Int64 // bytes added since the last sweep
+	sweepSoon  chan struct{}
+	trustLimit atomic.Int64 // see LimitTrust
 
 	mu      sync.Mutex
 	entries map[key]*entry
-	byUse   [classes]list.List // of *entry, the most recently used first
+	byUse   [classCount]list.List // of *entry, the most recently used first
 	retries map[retryGroup]chan struct{}
 }
 
@@ -50,10 +50,10 @@ func New(router Router) *Cache {
 // Close ends every subscription.
 func (c *Cache) Close() { c.stop() }
 
-// LimitTrust stops a cached copy from being served once it has been out of touch
-// with the servers for longer than limit, since its token can no longer be checked.
+// LimitTrust stops a cached copy from being served once no server has been heard
+// from for longer than limit, since the caller's token may have been deleted meanwhile.
 // Reads with Options.AgentToken are exempt.
-func (c *Cache) LimitTrust(limit time.Duration) { c.trustFor.Store(int64(max(limit, 1))) }
+func (c *Cache) LimitTrust(limit time.Duration) { c.trustLimit.Store(int64(max(limit, 1))) }
 
 // entry returns the entry with a key. If there is none it makes one, or returns
 // nil when newSource is nil.
@@ -81,8 +81,9 @@ func (k key) size() int64 { return int64(len(k.request) + len(k.datacenter) + le
 
 // insert puts an entry first in a class, and evicts the last if it is full. Hold c.mu.
 func (c *Cache) insert(e *entry, to class) {
-	e.class, e.place = to, c.byUse[to].PushFront(e)
-	if c.byUse[to].Len() > limits[to].entries {
+	e.class = to
+	e.place = c.byUse[to].PushFront(e)
+	if c.byUse[to].Len() > classLimits[to].entries {
 		c.remove(c.byUse[to].Back().Value.(*entry))
 	}
 }

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// A read that has a copy to fall back on waits this long for a fresh result: not
-	// long if any age will do, or if the servers are known to be away.
-	revalidateTimeout      = 3 * time.Second
+	// revalidateTimeout is how long a read with a copy to fall back on waits for a server.
+	revalidateTimeout = 3 * time.Second
+	// quickRevalidateTimeout replaces it in AskOrFallBack, and during a known outage.
 	quickRevalidateTimeout = 500 * time.Millisecond
 
 	// pingInterval is the longest that a connection in good order stays silent. Consul
@@ -16,29 +16,29 @@ const (
 	pingInterval = 2 * time.Second
 )
 
-// A followedCopy is a result that a subscription keeps current, or did until its
-// servers went away. No other copy may answer a cached read: one that was not
-// followed up to the outage may have missed the deletion of its token or subject.
-type followedCopy struct {
+// A subscribedCopy is a result that a subscription keeps current, or did until an outage
+// began. No other copy may answer a cached read. Without a subscription, a copy may have
+// missed a change long before the outage, such as the deletion of its token.
+type subscribedCopy struct {
 	reading
-	live     bool
-	trueAge  time.Duration // the reading's age is the one to show
-	isCached bool
+	live     bool          // the subscription is not failing
+	trueAge  time.Duration // compared with the caller's limits; reading.age is what the caller is shown
+	isCached bool          // see entry.cached
 }
 
-// followed returns the copy, if there is one that opts may be given at some age.
-func (e *entry) followed(opts Options) (followedCopy, bool) {
+// subscribedCopy returns the copy if a cached read may use it. The caller checks its age.
+func (e *entry) subscribedCopy(opts Options) (subscribedCopy, bool) {
 	now := time.Now()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.following == nil || !e.held.usableAt(now) {
-		return followedCopy{}, false
+	if e.subscription == nil || !e.held.usableAt(now) {
+		return subscribedCopy{}, false
 	}
 	silence := max(0, now.Sub(e.lastHeard(now)))
-	if limit := time.Duration(e.cache.trustFor.Load()); limit > 0 && silence > limit && !opts.AgentToken {
-		return followedCopy{}, false
+	if limit := time.Duration(e.cache.trustLimit.Load()); limit > 0 && silence > limit && !opts.AgentToken {
+		return subscribedCopy{}, false
 	}
-	held := followedCopy{reading: e.held, live: e.following.live, trueAge: silence, isCached: e.cached}
+	held := subscribedCopy{reading: e.held, live: e.subscription.live, trueAge: silence, isCached: e.cached}
 	held.hit = true
 	held.meta.LastContact += silence
 	if e.source.isAction() {
@@ -51,15 +51,16 @@ func (e *entry) followed(opts Options) (followedCopy, bool) {
 	return held, true
 }
 
-func (c followedCopy) freshEnough(opts Options) bool {
+func (c subscribedCopy) freshEnough(opts Options) bool {
 	return !opts.Revalidate && (opts.MaxAge == 0 || c.trueAge <= opts.MaxAge)
 }
 
+// currentCached returns the copy if it is fresh enough, and otherwise asks a server.
 func (e *entry) currentCached(ctx context.Context, opts Options) (reading, error) {
-	held, ok := e.followed(opts)
+	held, ok := e.subscribedCopy(opts)
 	if ok && held.freshEnough(opts) {
 		if !held.isCached {
-			e.keep(opts)
+			e.markCached(opts)
 		}
 		return held.reading, nil
 	}
@@ -76,21 +77,24 @@ func (e *entry) currentCached(ctx context.Context, opts Options) (reading, error
 
 	r, err := e.refresh(ctx, opts.Mode)
 	if err == nil && (!opts.SkipEmpty || !r.empty()) {
-		e.keep(opts)
+		e.markCached(opts)
 	}
 	if err != nil && fallsBack {
-		if held, ok := e.followed(opts); ok { // a refusal has discarded it
+		// Look again, because a refusal will have discarded the copy.
+		if held, ok := e.subscribedCopy(opts); ok {
 			return held.reading, nil
 		}
 	}
 	return r, err
 }
 
-// keep follows a copy that has just been confirmed, for as long as it is in the cache.
-func (e *entry) keep(opts Options) {
+// markCached keeps a copy subscribed for as long as it is in the cache. The copy must be
+// known to be current: just fetched, or subscribed already.
+func (e *entry) markCached(opts Options) {
 	e.mu.Lock()
-	e.cached, e.brief = true, opts.Brief || e.source.isAction()
-	e.follow()
+	e.cached = true
+	e.brief = opts.Brief || e.source.isAction()
+	e.subscribe()
 	e.mu.Unlock()
 	e.cache.reclassify(e)
 }

@@ -191,7 +191,7 @@ func TestMissesAndOneOffReadsEvictNoCachedCopy(t *testing.T) {
 			t.Errorf("%d subscriptions, want 1", got)
 		}
 		readKeys(t, cache, Options{Cached: true}, "missing", 20000)
-		if got, want := servers.blocked.Load(), int64(1+limits[cachedEmpty].entries); got != want {
+		if got, want := servers.blocked.Load(), int64(1+classLimits[cachedEmpty].entries); got != want {
 			t.Errorf("%d subscriptions, want %d", got, want)
 		}
 		close(servers.down)
@@ -202,11 +202,11 @@ func TestMissesAndOneOffReadsEvictNoCachedCopy(t *testing.T) {
 func TestIdleCopiesAndTheirRetriesAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache, servers := newManyKeys(t)
-		readKeys(t, cache, Options{Cached: true}, "real", maxIdle+100)
+		readKeys(t, cache, Options{Cached: true}, "real", maxIdleEntries+100)
 		time.Sleep(recentlyUsed + 2*sweepInterval)
 		synctest.Wait()
-		if got := servers.blocked.Load(); got != maxIdle {
-			t.Errorf("%d subscriptions, want %d", got, maxIdle)
+		if got := servers.blocked.Load(); got != maxIdleEntries {
+			t.Errorf("%d subscriptions, want %d", got, maxIdleEntries)
 		}
 		close(servers.down)
 		time.Sleep(10 * time.Second)
@@ -220,7 +220,7 @@ func TestABurstOfLargeRequestsIsTrimmedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache, _ := newManyKeys(t)
 		readKeys(t, cache, Options{}, strings.Repeat("k", 1<<20), 120)
-		if got, most := int64(len(cache.newestFirst(uncached)))<<20, limits[uncached].bytes+sweepAfterBytes; got > most {
+		if got, most := int64(len(cache.newestFirst(uncached)))<<20, classLimits[uncached].bytes+sweepAfterBytes; got > most {
 			t.Errorf("%d bytes are held, want at most %d", got, most)
 		}
 	})

@@ -16,7 +16,7 @@ import (
 // watched. After that they ask again, so they notice a server that has gone silent.
 const staleReuse = 100 * time.Millisecond
 
-// An entry is the agent's copy of one query's result for one token.
+// An entry is the agent's copy of one read's result for one token.
 type entry struct {
 	cache   *Cache
 	key     key
@@ -38,14 +38,15 @@ type entry struct {
 	fetching bool         // a round trip is under way
 	queued   *sharedFetch // the next one, which has not begun
 
-	following *subscription
-	cached    bool // the subscription stays when its watchers have gone
-	brief     bool // see Options.Brief
-	watchers  int
-	evicted   bool
+	subscription *subscription
+	cached       bool // the subscription stays when its watchers have gone
+	brief        bool // see Options.Brief
+	watchers     int
+	evicted      bool
 }
 
-// A reading is a result as one reader gets it.
+// A reading is a Result without its type. Readings of one result share a memo, so
+// comparing memos tells whether the result has changed.
 type reading struct {
 	value any
 	meta  rpc.Meta
@@ -67,11 +68,11 @@ func (e *entry) current(ctx context.Context, opts Options) (reading, error) {
 	return e.refresh(ctx, opts.Mode)
 }
 
-// justFetched returns the copy if it is followed and at most staleReuse old.
+// justFetched returns the copy if it is subscribed and at most staleReuse old.
 func (e *entry) justFetched() (reading, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.following == nil || !e.following.live {
+	if e.subscription == nil || !e.subscription.live {
 		return reading{}, false
 	}
 	now := time.Now()
@@ -81,8 +82,8 @@ func (e *entry) justFetched() (reading, bool) {
 	return r, r.usableAt(now) && age < staleReuse
 }
 
-// usableAt is false without a result, and once its token has expired, whether or
-// not a server can say so.
+// usableAt reports whether there is a result and its token has not expired. The agent
+// checks this itself, so that a token also expires during an outage.
 func (r reading) usableAt(now time.Time) bool {
 	return r.memo != nil && (r.meta.Expires.IsZero() || now.Before(r.meta.Expires))
 }
@@ -99,8 +100,8 @@ func (e *entry) baseline() baseline {
 	return baseline{e.held, e.discards}
 }
 
-// fetch asks the servers for anything newer than the copy, and keeps the answer.
-// The request says how: it needs only its Mode, and for blocking Wait and Contact.
+// fetch asks the servers for anything newer than the copy, and stores the answer.
+// The caller sets the request's Mode, and Wait and Contact if it should block.
 func (e *entry) fetch(ctx context.Context, request rpc.Request) (reading, error) {
 	if ctx.Err() != nil {
 		return reading{}, context.Cause(ctx)
@@ -112,8 +113,8 @@ func (e *entry) fetch(ctx context.Context, request rpc.Request) (reading, error)
 	return e.record(base, next, err)
 }
 
-// roundTrip sends a request and returns the result, of which the reply may hold
-// only what differs from base.
+// roundTrip sends a request and returns the whole result. If the reply is "unchanged"
+// or a delta, the rest comes from base.
 func (c *Cache) roundTrip(ctx context.Context, s source, request rpc.Request, base reading) (reading, error) {
 	reply, err := c.router.Do(ctx, s.info(), request)
 	if err != nil {
@@ -138,7 +139,7 @@ func (c *Cache) roundTrip(ctx context.Context, s source, request rpc.Request, ba
 	return next, nil
 }
 
-// record takes in the outcome of a round trip, and returns what its reader gets.
+// record stores the outcome of a round trip, and returns what its reader gets.
 func (e *entry) record(base baseline, next reading, err error) (reading, error) {
 	if err == nil {
 		return e.install(base, next), nil
@@ -159,8 +160,12 @@ func refused(err error) bool {
 	return false
 }
 
-// install makes next the copy, unless a fetch that ran beside this one brought a
-// later result or a refusal. It returns the later result.
+// install makes next the copy, and returns the newest result.
+//
+// The subscription and a reader can have round trips under way together, and replies
+// can arrive in either order. If the other one was refused since base, next is not
+// stored, or a deleted token's copy would come back. If the other brought a newer
+// result, that one stays, so the copy never goes back in time.
 func (e *entry) install(base baseline, next reading) reading {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -177,9 +182,10 @@ func (e *entry) install(base baseline, next reading) reading {
 		}
 	}
 	if next.memo != e.held.memo {
-		e.announce()
+		e.wakeWatchers()
 	}
-	e.held, e.fetched = next, time.Now()
+	e.held = next
+	e.fetched = time.Now()
 	e.confirmed = e.fetched
 	return next
 }
@@ -190,34 +196,35 @@ func (e *entry) discard(refusal error) {
 	defer e.mu.Unlock()
 	e.held, e.cached = reading{}, false
 	e.discards++
-	if e.following != nil {
-		e.following.refusal = refusal
-		e.unfollow()
+	if e.subscription != nil {
+		e.subscription.refusal = refusal
+		e.unsubscribe()
 	}
-	e.announce()
+	e.wakeWatchers()
 }
 
-// next returns a channel that is closed at the next announcement. Hold e.mu.
-func (e *entry) next() <-chan struct{} {
+// nextChange returns a channel that the next wakeWatchers closes. Hold e.mu.
+func (e *entry) nextChange() <-chan struct{} {
 	if e.changed == nil {
 		e.changed = make(chan struct{})
 	}
 	return e.changed
 }
 
-// announce wakes those who wait on the result or on the subscription. Hold e.mu.
-func (e *entry) announce() {
+// wakeWatchers tells them that the result has changed or the subscription has failed. Hold e.mu.
+func (e *entry) wakeWatchers() {
 	if e.changed != nil {
 		close(e.changed)
 		e.changed = nil
 	}
 }
 
+// evict marks an entry that has left the cache. Its subscription lasts while it has watchers.
 func (e *entry) evict() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.evicted = true
 	if e.watchers == 0 {
-		e.unfollow()
+		e.unsubscribe()
 	}
 }

@@ -7,8 +7,11 @@ import (
 	"muster/internal/rpc/budget"
 )
 
-// A sharedFetch is one round trip, shared by the readers that arrived before it began.
-// Joining one that is already under way could miss a write that the reader knows of.
+// A sharedFetch is one round trip that several readers wait for.
+//
+// A reader never joins a round trip that is already under way. The server may have
+// answered that one before a write which the reader has since seen acknowledged. So
+// late readers queue for the next one, which starts when the present one ends.
 type sharedFetch struct {
 	mode   rpc.Mode
 	done   chan struct{}
@@ -22,7 +25,7 @@ func (e *entry) refresh(ctx context.Context, mode rpc.Mode) (reading, error) {
 	if !e.fetching {
 		e.fetching = true
 		e.mu.Unlock()
-		// Nobody shares this one, so it can run here and end with its reader.
+		// Nobody else waits for this result, so the fetch can use this reader's context.
 		result, err := e.fetch(ctx, rpc.Request{Mode: mode})
 		if next := e.takeQueued(); next != nil {
 			go e.fetchQueued(next)
@@ -33,10 +36,11 @@ func (e *entry) refresh(ctx context.Context, mode rpc.Mode) (reading, error) {
 		e.queued = &sharedFetch{done: make(chan struct{})}
 	}
 	f := e.queued
-	f.mode = max(f.mode, mode) // stale readers have entries of their own
+	// Consistent satisfies Default too. Stale is never mixed in, since it has entries of its own.
+	f.mode = max(f.mode, mode)
 	e.mu.Unlock()
 
-	budget.EndTurn(ctx) // the round trip that is under way may be waiting for it
+	budget.EndTurn(ctx) // the round trip under way may be waiting for this reader's memory
 	select {
 	case <-f.done:
 		return f.result, f.err
@@ -50,11 +54,13 @@ func (e *entry) takeQueued() *sharedFetch {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	f := e.queued
-	e.queued, e.fetching = nil, f != nil
+	e.queued = nil
+	e.fetching = f != nil
 	return f
 }
 
-// fetchQueued runs shared fetches until none is queued.
+// fetchQueued runs shared fetches until none is queued. It uses the cache's context,
+// so that one reader who hangs up does not fail the others.
 func (e *entry) fetchQueued(f *sharedFetch) {
 	for ; f != nil; f = e.takeQueued() {
 		f.result, f.err = e.fetch(e.cache.ctx, rpc.Request{Mode: f.mode})

@@ -18,7 +18,8 @@ const (
 	renewEvery = 4 * time.Minute
 	// retryEvery paces a subscription that fails, or whose server has no leader.
 	retryEvery = time.Second
-	// resumePause keeps a server that answers but will not block from being polled flat out.
+	// resumePause follows a failed blocking request. Without it, a server that fails
+	// those but answers the others would be asked in a busy loop.
 	resumePause = 50 * time.Millisecond
 	// maxRetrying is how many failed subscriptions of one retryGroup try again at
 	// once, so that an outage costs the same however many copies there are.
@@ -36,48 +37,50 @@ type retryGroup struct {
 type subscription struct {
 	cancel   context.CancelFunc
 	contact  *rpc.Contact // of its latest blocking request
-	live     bool
+	live     bool         // false from a failure until a server answers again
 	failures int
 	err      error // the latest failure
 	refusal  error // what ended it, if the servers did
 }
 
-// follow makes sure that a copy which has just been confirmed has a subscription. Hold e.mu.
-func (e *entry) follow() {
-	if e.following != nil || e.evicted && e.watchers == 0 {
+// subscribe starts a subscription if there is none. It counts as live at once, so the
+// copy must just have been fetched. Hold e.mu.
+func (e *entry) subscribe() {
+	if e.subscription != nil || e.evicted && e.watchers == 0 {
 		return
 	}
 	ctx, cancel := context.WithCancel(e.cache.ctx)
-	e.following = &subscription{cancel: cancel, contact: &rpc.Contact{}, live: true}
-	go e.subscribe(ctx, e.following)
+	e.subscription = &subscription{cancel: cancel, contact: &rpc.Contact{}, live: true}
+	go e.runSubscription(ctx, e.subscription)
 }
 
-// unfollow ends the subscription, if any. Hold e.mu.
-func (e *entry) unfollow() {
-	if e.following != nil {
-		e.following.cancel()
-		e.following = nil
+// unsubscribe ends the subscription, if any. Hold e.mu.
+func (e *entry) unsubscribe() {
+	if e.subscription != nil {
+		e.subscription.cancel()
+		e.subscription = nil
 	}
 }
 
-// lastHeard returns when the copy was last known to be current. A server pushes
-// changes, so that is when the one that holds the subscription last sent a byte.
-// Hold e.mu.
+// lastHeard reslots when the copy was last known to be current. The server that holds
+// a subscription replies as soon as the result changes. So any other byte from it, even
+// the answer to a ping, shows that the copy was current then. Hold e.mu.
 func (e *entry) lastHeard(now time.Time) time.Time {
-	if e.following == nil || !e.following.live {
+	if e.subscription == nil || !e.subscription.live {
 		return e.confirmed
 	}
-	heard, remote := e.following.contact.LastHeard()
+	heard, remote := e.subscription.contact.LastHeard()
 	switch {
 	case !remote:
-		return now
+		return now // this agent is the server
 	case heard.After(e.confirmed):
 		return heard
 	}
 	return e.confirmed
 }
 
-func (e *entry) subscribe(ctx context.Context, s *subscription) {
+// runSubscription sends one blocking request after another until ctx ends.
+func (e *entry) runSubscription(ctx context.Context, s *subscription) {
 	mode := rpc.Default
 	if e.key.stale {
 		mode = rpc.Stale
@@ -104,12 +107,13 @@ func (e *entry) subscribe(ctx context.Context, s *subscription) {
 	}
 }
 
-// reconnect follows a blocking request that failed. It returns once a server has
-// confirmed the copy, or the subscription has ended. Its requests do not block, and
-// the router retries them through an election or the loss of one server.
+// reconnect runs after a blocking request has failed. It reslots once a server has
+// confirmed the copy, or the subscription has ended. Its requests do not block, so the
+// router retries them through an election or the loss of one server. Watchers hear of
+// such a failure only if that does not help.
 func (e *entry) reconnect(ctx context.Context, s *subscription, mode rpc.Mode, err error) {
 	e.mu.Lock()
-	if e.following == s {
+	if e.subscription == s {
 		e.confirmed = e.lastHeard(time.Now())
 	}
 	s.live = false
@@ -118,29 +122,32 @@ func (e *entry) reconnect(ctx context.Context, s *subscription, mode rpc.Mode, e
 	if kind := model.KindOf(err); kind == model.ErrNoLeader || kind == model.ErrUnreachable || kind == model.ErrUncertain {
 		_, err = e.fetch(ctx, rpc.Request{Mode: mode})
 	}
-	turns := e.cache.retryTurns(retryGroup{e.key.datacenter, e.key.stale})
+	slots := e.cache.retrySlots(retryGroup{e.key.datacenter, e.key.stale})
 	for err != nil && ctx.Err() == nil {
 		e.mu.Lock()
-		s.failures, s.err = s.failures+1, err
-		e.announce()
+		s.failures++
+		s.err = err
+		e.wakeWatchers()
 		e.mu.Unlock()
 
 		pace.Sleep(ctx, retryEvery)
 		select {
-		case turns <- struct{}{}:
+		case slots <- struct{}{}:
 			_, err = e.fetch(ctx, rpc.Request{Mode: mode})
-			if err != nil && e.tokenUnknownAtHome(ctx) {
-				e.discard(err) // readers get the outage, since only that datacenter can refuse them
+			if err != nil && e.tokenUnknownLocally(ctx) {
+				// Readers get the outage as their error, since only the other datacenter can refuse them.
+				e.discard(err)
 			}
-			<-turns
+			<-slots
 		case <-ctx.Done():
 		}
 	}
 }
 
-// tokenUnknownAtHome reports whether this is a copy of another datacenter's data, under
-// a token that the agent's own does not have. It may have been deleted during the outage.
-func (e *entry) tokenUnknownAtHome(ctx context.Context) bool {
+// tokenUnknownLocally reports whether this is a copy from another datacenter whose token
+// the agent's own datacenter does not know. The token may have been deleted during the
+// outage, and the copy must then not be served.
+func (e *entry) tokenUnknownLocally(ctx context.Context) bool {
 	if e.key.datacenter == "" || e.key.token == "" || e.source.info().Public != "" {
 		return false
 	}
@@ -150,8 +157,8 @@ func (e *entry) tokenUnknownAtHome(ctx context.Context) bool {
 	return errors.Is(err, model.ErrDenied) && strings.Contains(err.Error(), model.ErrUnknownToken.Error())
 }
 
-// retryTurns returns the semaphore of a group.
-func (c *Cache) retryTurns(group retryGroup) chan struct{} {
+// retrySlots reslots the semaphore of a group.
+func (c *Cache) retrySlots(group retryGroup) chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.retries[group] == nil {

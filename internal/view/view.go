@@ -1,9 +1,19 @@
-// Package view is how an agent reads: through shared, self-refreshing copies of
-// query results.
+// Package view is how an agent reads from the servers.
 //
-// There is one entry per query and token. Readers that arrive together share one
-// round trip, which usually brings back only "unchanged"; any number of watchers
-// share one subscription; and whatever is derived from a result is derived once.
+// For HTTP and DNS callers, a Cache holds one entry for each read, request and token.
+// The entry has the agent's copy of the result, which saves work in four ways:
+//
+//   - An ordinary read still asks a server, but sends the version of the copy, so the
+//     reply is usually just "unchanged". Readers that arrive together share one round
+//     trip (refresh.go).
+//   - A blocking read is called a watcher. All watchers of an entry share one
+//     subscription: a goroutine that keeps a blocking request open on a server
+//     (blocking.go, subscription.go).
+//   - A cached read is answered from the copy, which a subscription keeps current (cached.go).
+//   - What callers derive from a result, such as its JSON, is built once (memo.go).
+//
+// Since the token is part of an entry's key, no caller sees a result that was filtered
+// for another. The agent's own loops need no sharing, and use a Follower instead.
 package view
 
 import (
@@ -24,13 +34,14 @@ type Options struct {
 	MinIndex uint64
 	Wait     time.Duration
 
-	// Cached answers from the agent's copy, which a subscription then keeps fresh.
-	// While servers are away the copy ages. A server is asked first if the copy is
-	// older than a MaxAge that is not zero, or with Revalidate. If none answers, the
-	// copy is served only if it is no older than StaleIfError.
-	Cached       bool
-	MaxAge       time.Duration
-	Revalidate   bool
+	// Cached answers from the agent's copy, which a subscription then keeps current.
+	// The copy's age is the time since the agent last heard from its server.
+	Cached bool
+	// MaxAge makes a cached read ask a server if the copy is older. Zero allows any age.
+	MaxAge time.Duration
+	// Revalidate makes a cached read ask a server whatever the copy's age.
+	Revalidate bool
+	// StaleIfError is the greatest age at which the copy is served if that request fails.
 	StaleIfError time.Duration
 
 	// SkipEmpty starts no subscription for a cached result that is empty.
@@ -67,15 +78,15 @@ func Held[Q, R any](c *Cache, read *op.Read[Q, R], opts Options, request Q) (Res
 		return Result[R]{}, false // Get reports it
 	}
 	if e := c.entry(k, nil); e != nil {
-		if held, ok := e.followed(opts); ok && held.isCached && held.freshEnough(opts) {
+		if held, ok := e.subscribedCopy(opts); ok && held.isCached && held.freshEnough(opts) {
 			return typed[R](held.reading), true
 		}
 	}
 	return Result[R]{}, false
 }
 
-// GetChanged is Get for a caller that shows only part of the result: a blocked
-// read sleeps on through changes for which same is true.
+// GetChanged runs a read for a caller that shows only part of the result. A blocking
+// read keeps waiting after a change for which same returns true. It may be nil.
 func GetChanged[Q, R any](ctx context.Context, c *Cache, read *op.Read[Q, R], opts Options, request Q,
 	same func(before, after Result[R]) bool,
 ) (Result[R], error) {
@@ -92,23 +103,33 @@ func GetChanged[Q, R any](ctx context.Context, c *Cache, read *op.Read[Q, R], op
 	if opts.MinIndex < first.meta.Version.Index || opts.Wait <= 0 {
 		return typed[R](first), nil
 	}
-	budget.EndTurn(ctx) // a blocked read must not keep others from their turn
+	budget.EndTurn(ctx) // a read that blocks for minutes must not hold memory that others wait for
 	last, err := e.await(ctx, opts, first, func(next reading) bool {
 		if next.meta.Version.Rights != first.meta.Version.Rights {
-			return true
+			return true // the caller may now see more or less, though the index has not moved
 		}
 		return next.meta.Version.Index > opts.MinIndex && (same == nil || !same(typed[R](first), typed[R](next)))
 	})
 	if err != nil {
 		return Result[R]{}, err
 	}
-	if v := last.meta.Version; opts.Mode == rpc.Stale && v.Index < opts.MinIndex && (last.meta.KnownLeader || v.AsOf < opts.MinIndex) {
-		// The caller has seen more than the server that answered. Its index must not
-		// fall, so it gets the leader's answer, or an error while there is no leader.
+	if opts.Mode == rpc.Stale && mayBeBehind(last.meta, opts.MinIndex) {
+		// The caller's index must not fall, so it gets the leader's answer, or an
+		// error while there is no leader.
 		opts.Mode, opts.Wait = rpc.Default, 0
 		return Get(ctx, c, read, opts, request)
 	}
 	return typed[R](last), nil
+}
+
+// mayBeBehind reports whether a stale result may be older than the one that the caller
+// saw at index seen. If the server has applied that index, the result is not older, but
+// its lower index is still checked with the leader when there is one.
+func mayBeBehind(meta rpc.Meta, seen uint64) bool {
+	if meta.Version.Index >= seen {
+		return false
+	}
+	return meta.KnownLeader || meta.Version.AsOf < seen
 }
 
 func (c *Cache) keyOf(operation string, opts Options, request any) (key, error) {
@@ -130,7 +151,8 @@ func typedOrError[R any](r reading, err error) (Result[R], error) {
 	return typed[R](r), nil
 }
 
-// A source is an entry's query, without its types.
+// A source is an entry's operation and request. It hides their types, so that one
+// cache can hold entries of every operation.
 type source interface {
 	info() op.Info
 	body() any

@@ -145,7 +145,7 @@ func TestWatchersShareOneSubscriptionAndOneBody(t *testing.T) {
 			t.Errorf("the body was built %d times", built)
 		}
 
-		time.Sleep(followFor + 2*sweepInterval)
+		time.Sleep(lingerTime + 2*sweepInterval)
 		if _, _, blocked := servers.counts(); blocked != 0 {
 			t.Error("the subscription outlived its watchers")
 		}

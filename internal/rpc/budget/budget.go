@@ -1,5 +1,10 @@
 // Package budget bounds the memory that requests and answers take while they are
 // read, built and sent. The HTTP server and the RPC server both use it.
+//
+// Large things take a Share of a Budget, and wait when it is used up. Small things count
+// against a Quota, which refuses at once. A Transfer tells a Budget which holders are
+// waiting for a peer that has stalled, so that one such peer cannot block everyone. A
+// Turn carries an HTTP request's share to the code that fetches and encodes its answer.
 package budget
 
 import (
@@ -20,9 +25,11 @@ const Small = 64 << 10
 // stallCheck is how often a Budget with callers waiting looks for stalled peers.
 const stallCheck = 250 * time.Millisecond
 
-// A Budget shares out bytes of memory in order of arrival. It gives a share whenever
-// it is not used up, so one of any size gets its turn, and the total is at most the
-// capacity and one share. While it is used up, it drops the peers that have stalled.
+// A Budget shares out bytes of memory in order of arrival.
+//
+// It grants a share of any size whenever less than its capacity is used. So even a share
+// larger than the capacity is granted in time, and Take exceeds the capacity by at most
+// one share. While callers wait, it disconnects holders whose peers have stalled.
 type Budget struct {
 	what     string
 	capacity int64
@@ -52,13 +59,14 @@ type span struct {
 }
 
 // New returns a Budget for what, such as "large answers". A caller waits for
-// its turn up to timeout, which may be zero.
+// a share up to timeout, which may be zero.
 func New(what string, capacity int64, timeout time.Duration) *Budget {
 	return &Budget{what: what, capacity: capacity, timeout: timeout, shares: map[*Share]struct{}{}, pinned: map[span]int{}}
 }
 
 // Take waits for a share, and fails with model.ErrRateLimited after the timeout.
-// If its release depends on a peer, give the transfer that it waits for.
+// If the share will be held while reading from or writing to a peer, pass that Transfer.
+// Otherwise pass nil.
 func (b *Budget) Take(ctx context.Context, size int64, peer *Transfer) (*Share, error) {
 	share := &Share{budget: b, size: size, peer: peer}
 	b.mu.Lock()
@@ -81,7 +89,7 @@ func (b *Budget) Take(ctx context.Context, size int64, peer *Transfer) (*Share, 
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if _, granted := b.shares[share]; granted {
+	if _, granted := b.shares[share]; granted { // perhaps just as the wait ended
 		return share, nil
 	}
 	b.waiting.Remove(place)
@@ -135,7 +143,7 @@ func (s *Share) Release() {
 	defer b.mu.Unlock()
 	delete(b.shares, s)
 	if b.pinned[s.data] > 1 {
-		b.pinned[s.data]--
+		b.pinned[s.data]-- // another share still holds the same bytes
 		return
 	}
 	delete(b.pinned, s.data)
@@ -147,8 +155,9 @@ func (s *Share) Release() {
 	}
 }
 
-// dropStalled runs again and again while callers wait. Hold b.mu, which also keeps
-// Drop from being called after a share's release.
+// dropStalled disconnects stalled holders, and repeats every stallCheck while callers
+// wait. Hold b.mu. Release takes it too, so Drop is never called for a released share,
+// whose connection may be serving another request by then.
 func (b *Budget) dropStalled() {
 	b.checking = b.waiting.Len() > 0
 	if !b.checking {

@@ -21,8 +21,9 @@ type Transfer struct {
 	Drop func()
 
 	moved  int           // bytes of the present piece
-	waited time.Duration // for them
-	since  atomic.Pointer[time.Time]
+	waited time.Duration // spent in reads or writes of the present piece
+	// since is the start of the call under way, less waited. It is nil between calls.
+	since atomic.Pointer[time.Time]
 }
 
 // Reader returns a reader of one message from r.
@@ -48,13 +49,15 @@ func (t *Transfer) Write(w io.Writer, p []byte, beforePiece func()) (n int, err 
 	return n, err
 }
 
-// move counts only the time spent waiting for the peer.
+// move makes one read or write. Only the time inside such calls counts towards a stall,
+// so the agent's own slowness is not blamed on the peer.
 func (t *Transfer) move(call func([]byte) (int, error), p []byte) (int, error) {
 	since := time.Now().Add(-t.waited)
 	t.since.Store(&since)
 	n, err := call(p)
 	t.since.Store(nil)
-	t.moved, t.waited = t.moved+n, time.Since(since)
+	t.moved += n
+	t.waited = time.Since(since)
 	if t.moved >= Piece {
 		t.moved, t.waited = 0, 0
 	}

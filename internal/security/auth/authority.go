@@ -1,5 +1,9 @@
 // Package auth gets from a token to its rights, on servers and on clients, and
 // keeps the tokens that the agent itself uses.
+//
+// A Resolver asks the servers, and caches their answers. An Authority runs on a server
+// and reads its own state. In a secondary datacenter it asks the primary about tokens
+// that it does not have, and about all global tokens while its Replica is not trusted.
 package auth
 
 import (
@@ -34,7 +38,9 @@ type Authority struct {
 	policies *lru.Cache[*model.Policy, []acl.Rule]
 }
 
-// Stored records never change, so a pointer names one version of one.
+// A rightsKey identifies cached rights. An update replaces a stored record and never
+// changes it in place, so the pointer stands for one version of the token. The index
+// rises when any policy or role changes.
 type rightsKey struct {
 	token      *model.Token
 	rulesIndex uint64
@@ -54,22 +60,24 @@ func (a *Authority) RightsIn(s *state.Snapshot, secret string) (*acl.Rights, err
 	if a.isRecovery(secret) {
 		return a.recovery, nil
 	}
-	rights, err := a.held(s, secret)
+	rights, err := a.storedRights(s, secret)
 	if rights != nil {
 		rights, err = a.confirm(secret, rights)
 	} else if err == nil {
-		rights, err = a.elsewhere(s, secret)
+		rights, err = a.missingTokenRights(s, secret)
 	}
-	switch {
-	case err == nil || secret != "":
+	if err == nil || secret != "" {
 		return rights, err
-	case !a.IsPrimary():
+	}
+	// The caller has no token, and the anonymous token could not be resolved.
+	if !a.IsPrimary() {
 		return acl.Unverified().In(a.Datacenter, a.Defaults), nil
 	}
 	return (&acl.Grant{Accessor: model.AnonymousAccessor}).In(a.Datacenter, a.Defaults), nil
 }
 
-// Rights is Resolver.Rights, straight from the state for a token that is there.
+// Rights resolves a token for what this server's agent answers by itself. It uses the
+// state if the token is there, and otherwise asks as a client would.
 func (a *Authority) Rights(ctx context.Context, s *state.Snapshot, secret string) (*acl.Rights, error) {
 	if secret == "" || s.TokenBySecret(secret) != nil {
 		return a.RightsIn(s, secret)
@@ -77,8 +85,9 @@ func (a *Authority) Rights(ctx context.Context, s *state.Snapshot, secret string
 	return a.Resolver.Rights(ctx, secret) // the leader may know it already
 }
 
-// held returns nil and no error for a token that this datacenter does not hold.
-func (a *Authority) held(s *state.Snapshot, secret string) (*acl.Rights, error) {
+// storedRights resolves a token from this server's state. It returns nil and no error
+// if the token is not there.
+func (a *Authority) storedRights(s *state.Snapshot, secret string) (*acl.Rights, error) {
 	token := s.TokenBySecret(secret)
 	if token == nil || !a.HoldsTokens() {
 		return nil, nil
@@ -100,10 +109,11 @@ func (a *Authority) held(s *state.Snapshot, secret string) (*acl.Rights, error) 
 	return rights, nil
 }
 
-func (a *Authority) elsewhere(s *state.Snapshot, secret string) (*acl.Rights, error) {
+// missingTokenRights resolves a token that is not in this server's state.
+func (a *Authority) missingTokenRights(s *state.Snapshot, secret string) (*acl.Rights, error) {
 	switch {
 	case !a.IsPrimary():
-		return a.borrow(s, secret)
+		return a.askPrimary(s, secret)
 	case !s.HasBuiltinACLs() && a.leading():
 		return nil, model.ErrNoLeader.Errorf("%w: the leader is still setting up ACLs", model.ErrNoLeader)
 	case s.BootstrapIndex() == 0:
@@ -112,24 +122,26 @@ func (a *Authority) elsewhere(s *state.Snapshot, secret string) (*acl.Rights, er
 	return nil, model.ErrUnknownToken
 }
 
-// borrow asks the primary datacenter for a token that is not replicated, or not yet.
-func (a *Authority) borrow(s *state.Snapshot, secret string) (*acl.Rights, error) {
+// askPrimary asks the primary datacenter for a token that is not replicated, or not yet.
+func (a *Authority) askPrimary(s *state.Snapshot, secret string) (*acl.Rights, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), primaryTimeout)
 	defer cancel()
-	// Where tokens are replicated, a borrowed one must not outlive its deletion from the state.
+	// Where tokens are replicated, do not cache the answer. A cached one could keep a
+	// token working after replication has deleted it here.
 	replicated := a.HoldsTokens() && s.HasBuiltinACLs()
 	rights, err := a.ask(ctx, a.Primary, secret, !replicated)
 	switch {
 	case err == nil && rights.Grant().Local:
-		return nil, model.ErrUnknownToken
+		return nil, model.ErrUnknownToken // a local token of the primary is not valid here
 	case err == nil || errors.Is(err, model.ErrDenied):
 		return rights, err
 	case replicated:
-		return nil, model.ErrUnknownToken // the copy has the last word, not down_policy
+		return nil, model.ErrUnknownToken // the replica lacks it, so down_policy does not apply
 	}
-	return a.whileDown(err)
+	return a.applyDownPolicy(err)
 }
 
+// grant gathers the rules of a token's policies, roles and templated policies.
 func (a *Authority) grant(s *state.Snapshot, token *model.Token) (*acl.Grant, error) {
 	grant := &acl.Grant{Accessor: token.AccessorID, Local: token.Local, Expires: token.ExpirationTime}
 	roles, policies := s.Linked(token)

@@ -34,7 +34,7 @@ const (
 	replicaOutdated
 )
 
-// A Replica judges a secondary server's copy of the primary datacenter's tokens.
+// A Replica tracks whether a secondary server can trust its copy of the primary datacenter's tokens.
 type Replica struct {
 	// Status asks the leader of a datacenter about its replication.
 	Status func(ctx context.Context, datacenter string) (model.ReplicationStatus, error)
@@ -78,11 +78,12 @@ func (r *Replica) watch(ctx context.Context, own, primary string) {
 	for pace.Sleep(ctx, replicaCheckEvery) {
 		if here, err := status(own); err == nil && here.Following() {
 			laggingSince = time.Time{}
-			r.caughtUp()
+			r.markCaughtUp()
 			continue
 		}
 		if _, err := status(primary); err != nil {
-			// A primary without a leader deletes nothing, and one out of reach cannot be asked.
+			// The primary has no leader, and so deletes no tokens, or it cannot be reached.
+			// Either way asking it is no use, so a copy that only lagged is trusted again.
 			laggingSince = time.Time{}
 			r.trust.CompareAndSwap(replicaLagging, replicaTrusted)
 			continue
@@ -90,16 +91,17 @@ func (r *Replica) watch(ctx context.Context, own, primary string) {
 		if laggingSince.IsZero() {
 			laggingSince = time.Now()
 		}
-		if r.trust.CompareAndSwap(replicaTrusted, replicaLagging) {
+		wasTrusted := r.trust.CompareAndSwap(replicaTrusted, replicaLagging)
+		if wasTrusted {
 			r.OnLag()
 		}
 		if time.Since(laggingSince) >= outdatedAfter {
-			r.outdate()
+			r.markOutdated()
 		}
 	}
 }
 
-func (r *Replica) outdate() {
+func (r *Replica) markOutdated() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	before := r.trust.Swap(replicaOutdated)
@@ -118,10 +120,11 @@ func (r *Replica) outdate() {
 	}
 }
 
-func (r *Replica) caughtUp() {
+func (r *Replica) markCaughtUp() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.trust.Swap(replicaTrusted) != replicaOutdated {
+	before := r.trust.Swap(replicaTrusted)
+	if before != replicaOutdated {
 		return
 	}
 	r.Logger.Info("ACL replication has caught up, so global tokens are checked in this datacenter again")
@@ -130,8 +133,8 @@ func (r *Replica) caughtUp() {
 	}
 }
 
-// confirm returns the rights of a token that this datacenter holds, as the primary
-// has them if the copy is not trusted.
+// confirm takes a token's rights from this server's state, and returns those to use.
+// While the replica is not trusted, it checks a global token with the primary.
 func (a *Authority) confirm(secret string, copied *acl.Rights) (*acl.Rights, error) {
 	replica := a.replica.Load()
 	if replica == nil || replica.Trusted() || copied.Grant().Local {
@@ -146,10 +149,10 @@ func (a *Authority) confirm(secret string, copied *acl.Rights) (*acl.Rights, err
 	case err == nil:
 		return rights, nil
 	case errors.Is(err, model.ErrDenied):
-		replica.outdate()
+		replica.markOutdated() // the copy has a token that the primary has deleted
 		return nil, err
 	case replica.trust.Load() == replicaOutdated:
-		return a.whileDown(err)
+		return a.applyDownPolicy(err)
 	}
 	return copied, nil
 }

@@ -22,8 +22,9 @@ type Options struct {
 	TokenReplication bool
 
 	Defaults acl.Defaults
-	// DownPolicy decides for a token that cannot be checked. With "allow" or "deny" a
-	// known token is trusted for TTL after contact is lost, and otherwise for good.
+	// DownPolicy says what to do with a token while no server can check it. With "allow"
+	// or "deny", its cached rights last for TTL, and then that answer applies. With any
+	// other policy they last for the whole outage.
 	DownPolicy string
 	TTL        time.Duration
 
@@ -63,7 +64,7 @@ func (r *Resolver) Rights(ctx context.Context, secret string) (*acl.Rights, erro
 			// A caller who hangs up must not bring down_policy into force.
 			return nil, model.ErrDenied.Errorf("Permission denied: the request ended before its token was checked")
 		}
-		return r.whileDown(err)
+		return r.applyDownPolicy(err)
 	}
 	return rights, err
 }
@@ -72,7 +73,8 @@ func (r *Resolver) isRecovery(secret string) bool {
 	return secret != "" && subtle.ConstantTimeCompare([]byte(secret), []byte(r.Tokens.Get(RecoveryToken))) == 1
 }
 
-// ask reads stale, so that any server answers from its own state when there is no leader.
+// ask gets a token's rights from the servers of a datacenter. The read is stale, so
+// that it also works while there is no leader.
 func (r *Resolver) ask(ctx context.Context, datacenter, secret string, cached bool) (*acl.Rights, error) {
 	opts := view.Options{
 		Options: rpc.Options{Datacenter: datacenter, Token: secret, Mode: rpc.Stale},
@@ -88,7 +90,8 @@ func (r *Resolver) ask(ctx context.Context, datacenter, secret string, cached bo
 	return view.Memo(result, "rights", func() (*acl.Rights, error) { return result.Value.In(r.Datacenter, r.Defaults), nil })
 }
 
-func (r *Resolver) whileDown(cause error) (*acl.Rights, error) {
+// applyDownPolicy decides for a token that could not be checked.
+func (r *Resolver) applyDownPolicy(cause error) (*acl.Rights, error) {
 	if r.DownPolicy != "allow" {
 		return nil, model.ErrDenied.Errorf("Permission denied: the token cannot be checked, and down_policy is %s: %w", r.DownPolicy, cause)
 	}

@@ -31,8 +31,8 @@ const (
 // Secrets are an agent's tokens by use.
 type Secrets map[Use]string
 
-// Tokens holds an agent's own tokens: those configured, and over them those set
-// through the API.
+// Tokens holds an agent's own tokens: those configured, and those set through the
+// API, which take precedence.
 type Tokens struct {
 	path    string
 	current atomic.Pointer[Secrets]
@@ -95,14 +95,16 @@ func (t *Tokens) Set(use Use, secret string) error {
 	defer t.mu.Unlock()
 	set := Secrets{}
 	maps.Copy(set, t.set)
-	if set[use] = secret; secret == "" {
+	if secret == "" {
 		delete(set, use)
+	} else {
+		set[use] = secret
 	}
 	return t.replace(t.configured, set)
 }
 
-// Configure follows a reload. A token that the configuration newly gives replaces
-// one set through the API, as the later of the two.
+// Configure takes the configured tokens after a reload. One that has changed replaces
+// a token set through the API, because it is the more recent choice.
 func (t *Tokens) Configure(configured Secrets) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -130,7 +132,8 @@ func (t *Tokens) publish() {
 	secrets := Secrets{}
 	maps.Copy(secrets, t.configured)
 	maps.Copy(secrets, t.set)
-	if old := t.current.Swap(&secrets); old != nil && !maps.Equal(*old, secrets) {
+	old := t.current.Swap(&secrets)
+	if old != nil && !maps.Equal(*old, secrets) {
 		close(t.changed)
 		t.changed = make(chan struct{})
 	}

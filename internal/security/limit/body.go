@@ -18,7 +18,7 @@ const (
 	maxHeldBody = 16 << 20
 )
 
-// A body is a request's body, with a deadline and a share of a Budget.
+// A body is a request's body, with a deadline and a share of a memory budget.
 type body struct {
 	io.Closer
 	in      io.Reader
@@ -28,7 +28,7 @@ type body struct {
 
 	share *budget.Share
 	read  int64
-	due   int64 // how much must have been read by the deadline
+	due   int64 // the deadline is renewed once read passes this
 	ended bool
 }
 
@@ -44,13 +44,15 @@ func newBody(w http.ResponseWriter, r *http.Request, timeout time.Duration) *bod
 		b.ended = b.ended || err != nil
 		return n, err
 	})
-	b.peer.Drop = func() { _ = b.control.SetReadDeadline(time.Unix(1, 0)) }
-	b.renewDeadline() // net/http reads what a handler leaves, and needs one too
+	b.peer.Drop = func() { _ = b.control.SetReadDeadline(time.Unix(1, 0)) } // a past deadline fails the read
+	b.renewDeadline()                                                       // now, since net/http drains the body even if no handler reads it
 	return b
 }
 
-// renewDeadline must not be called once the body has ended. By then net/http has
-// cleared the deadline, and would take the next one's passing for a lost connection.
+// renewDeadline gives the caller one timeout to send the next bodyPiece.
+//
+// Do not call it once the body has ended. By then net/http reads in the background to
+// notice a disconnect, and it would cancel the request when a new deadline passed.
 func (b *body) renewDeadline() {
 	b.due = b.read + bodyPiece
 	if b.timeout > 0 {
@@ -72,8 +74,8 @@ func (b *body) awaitShare(ctx context.Context, bodies *budget.Budget, length int
 	return err
 }
 
-// guessLength reads ahead far enough to tell a small body. If that fails, so does
-// the handler's next read.
+// guessLength reads ahead to see whether a body of unknown length is small. It ignores
+// a read error, which the handler gets on its next read.
 func (b *body) guessLength() int64 {
 	start, err := io.ReadAll(io.LimitReader(b.in, budget.Small+1))
 	b.in = io.MultiReader(bytes.NewReader(start), b.in)

@@ -11,9 +11,9 @@ import (
 	"muster/internal/model"
 )
 
-// courtesy is how many connections past the limit are kept open long enough to be
-// told why they are refused. Further ones are just closed.
-const courtesy = 32
+// maxRefusedConns is how many connections of one address past the limit are kept open long
+// enough to be told why they are refused. Further ones are just closed.
+const maxRefusedConns = 32
 
 // Conns counts the open connections of each IP address, across listeners.
 type Conns struct {
@@ -21,17 +21,18 @@ type Conns struct {
 
 	mu   sync.Mutex
 	most int
-	open map[tally]int
+	open map[countKey]int
 }
 
-// A tally counts an address's refused connections apart, so that they never keep out a later one.
-type tally struct {
+// A countKey separates an address's refused connections from its admitted ones, so
+// that refused ones never count against the limit.
+type countKey struct {
 	ip      string
 	refused bool
 }
 
 // NewConns returns a limit whose refusals name a setting.
-func NewConns(setting string) *Conns { return &Conns{setting: setting, open: map[tally]int{}} }
+func NewConns(setting string) *Conns { return &Conns{setting: setting, open: map[countKey]int{}} }
 
 // Set applies to the connections that follow.
 func (c *Conns) Set(most int) {
@@ -40,7 +41,7 @@ func (c *Conns) Set(most int) {
 	c.most = most
 }
 
-// Watch counts the TCP connections of a listener. Whoever serves them asks Excess.
+// Watch counts the TCP connections of a listener. Their server must call Excess on each.
 func (c *Conns) Watch(l net.Listener) net.Listener { return listener{l, c} }
 
 // Excess returns model.ErrRateLimited for a connection that came past the limit.
@@ -85,13 +86,14 @@ func (c *conn) Close() error {
 	return c.TCPConn.Close()
 }
 
-// count returns nil for a connection that is not even owed a refusal.
+// count counts a new connection. It returns nil if the connection should just be closed.
 func (c *Conns) count(tcp *net.TCPConn) *conn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	counted, t := &conn{TCPConn: tcp}, tally{ip: tcp.RemoteAddr().(*net.TCPAddr).IP.String()}
+	counted, t := &conn{TCPConn: tcp}, countKey{ip: tcp.RemoteAddr().(*net.TCPAddr).IP.String()}
 	if c.most > 0 && c.open[t] >= c.most {
-		if t.refused = true; c.open[t] >= courtesy {
+		t.refused = true
+		if c.open[t] >= maxRefusedConns {
 			return nil
 		}
 		counted.excess = model.ErrRateLimited.Errorf("too many concurrent connections from %s: %s is %d", t.ip, c.setting, c.most)
@@ -100,7 +102,8 @@ func (c *Conns) count(tcp *net.TCPConn) *conn {
 	counted.release = sync.OnceFunc(func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.open[t]--; c.open[t] == 0 {
+		c.open[t]--
+		if c.open[t] == 0 {
 			delete(c.open, t)
 		}
 	})

@@ -27,12 +27,13 @@ type HTTP struct {
 	headers *budget.Quota
 	bodies  *budget.Budget
 	answers budget.Answers
-	// watchRoom bounds the heap for blocking queries, whose results outlast their turns.
+	// watchRoom is the budget.Turn.HeapRoom of blocking queries. They need this second
+	// bound because their results stay in memory while they hold no share.
 	watchRoom int64
 }
 
-// NewHTTP returns limits with these timeouts, where zero is none. Both follow
-// progress, so neither ends a blocking query, a monitor or a large snapshot.
+// NewHTTP returns limits with these timeouts, where zero is none. Both start again
+// whenever data moves, so neither ends a blocking query, a monitor or a large snapshot.
 func NewHTTP(readTimeout, writeTimeout time.Duration) *HTTP {
 	return &HTTP{
 		readTimeout: readTimeout, writeTimeout: writeTimeout,
@@ -61,7 +62,7 @@ func (h *HTTP) Wrap(next http.Handler) http.Handler {
 	})
 }
 
-// serve returns an error if it refuses the request.
+// serve reserves memory for a request and runs next. It returns an error if it refuses the request.
 func (h *HTTP) serve(w *response, r *http.Request, next http.Handler, blocking bool) error {
 	var in *body
 	if r.ContentLength != 0 {

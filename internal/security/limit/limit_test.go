@@ -53,7 +53,7 @@ func TestConnsPastTheLimitAreRefusedAndThenDropped(t *testing.T) {
 
 	first := expect(false)
 	expect(false)
-	for range courtesy {
+	for range maxRefusedConns {
 		expect(true)
 	}
 	if _, err := dial().Read(make([]byte, 1)); !errors.Is(err, io.EOF) {

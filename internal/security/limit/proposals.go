@@ -10,7 +10,8 @@ import (
 const (
 	// smallProposal is the size in bytes up to which a write goes straight to the log.
 	smallProposal = 8 << 10
-	// proposalsCapacity keeps the log busy, and is all that a small write waits behind.
+	// proposalsCapacity is enough bytes of large writes to keep the log busy, and few
+	// enough that a small write does not wait long behind them.
 	proposalsCapacity = 1 << 20
 	proposalsTimeout  = 20 * time.Second
 )

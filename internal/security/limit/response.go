@@ -10,8 +10,8 @@ import (
 // buffered is how much of a response net/http holds back before it writes any.
 const buffered = 2 << 10
 
-// A response drops a caller that stops reading, and counts what that caller keeps
-// in memory.
+// A response is a ResponseWriter that disconnects a caller who stops reading. While it
+// writes a large answer, that counts against the memory budget.
 type response struct {
 	http.ResponseWriter
 	timeout time.Duration
@@ -38,7 +38,7 @@ func (r *response) Write(p []byte) (int, error) {
 		r.turn.Pin(p)
 		defer r.turn.Release()
 	}
-	defer r.setDeadline(time.Time{}) // on HTTP/2 it would end a stream that is only quiet
+	defer r.setDeadline(time.Time{}) // on HTTP/2 a deadline also ends a stream that is not writing
 	return r.turn.Peer.Write(r.ResponseWriter, p, r.renewDeadline)
 }
 

@@ -5,7 +5,7 @@ import (
 	"runtime"
 )
 
-// scans has a place for each processor. Scans never wait for I/O, so more at once would
+// scans is a semaphore with a slot for each processor. Scans never wait for I/O, so more at once would
 // finish no sooner, and Raft's heartbeats would queue for a processor behind them all.
 var scans = make(chan struct{}, runtime.GOMAXPROCS(0))
 

@@ -8,7 +8,7 @@ import (
 	"muster/internal/rpc/budget"
 )
 
-// boundUnsent has the kernel queue at most a Piece that the peer has no room for.
+// boundUnsent limits the unsent bytes that the kernel queues to one budget.Piece.
 // Otherwise it queues megabytes and wakes a writer only once a third of them have gone,
 // so that a slow reader looks like one that has stalled.
 func boundUnsent(tcp *net.TCPConn) {

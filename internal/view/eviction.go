@@ -8,26 +8,26 @@ import (
 	"muster/internal/model"
 )
 
-// Entries are evicted only by others of their class, least recently used first. So
-// no number of one-off reads or missing names can take away the copies that answer
-// while servers are away.
+// A class is a group of entries with limits of its own. An entry is evicted only to make
+// room in its class, least recently used first. So a flood of one-off reads or of missing
+// names cannot evict the copies that answer cached reads during an outage.
 type class int
 
 const (
 	uncached    class = iota // kept only to make the next round trip cheap
 	cached                   // kept current by a subscription
-	cachedBrief              // likewise, but costlier for servers to follow
-	cachedEmpty              // likewise, but of something that does not exist
-	classes
+	cachedBrief              // cached, but costly for servers to keep current
+	cachedEmpty              // cached, and says that something does not exist
+	classCount
 )
 
-var limits = [classes]struct {
+var classLimits = [classCount]struct {
 	entries int
 	bytes   int64         // of keys, encoded results and what is derived from them
 	idle    time.Duration // how long an entry that nobody reads is kept
 }{
 	uncached:    {16384, 64 << 20, 30 * time.Second},
-	cached:      {16384, 64 << 20, keepLongest},
+	cached:      {16384, 64 << 20, maxIdleTime},
 	cachedBrief: {1024, 32 << 20, recentlyUsed},
 	cachedEmpty: {1024, 4 << 20, recentlyUsed},
 }
@@ -36,14 +36,14 @@ const (
 	sweepInterval = time.Second
 	// sweepAfterBytes brings a sweep forward, so that a burst cannot outrun the limits.
 	sweepAfterBytes = 16 << 20
-	// followFor is how long a subscription waits for its watchers to come back.
-	followFor = 10 * time.Second
+	// lingerTime is how long a subscription goes on after its last watcher has left.
+	lingerTime = 10 * time.Second
 
-	// Each cached entry holds a request on a server, so only maxIdle of them are
+	// Each cached entry holds a request on a server, so only maxIdleEntries of them are
 	// kept after they have gone unread for recentlyUsed.
-	recentlyUsed = 10 * time.Minute
-	maxIdle      = 1024
-	keepLongest  = 24 * time.Hour
+	recentlyUsed   = 10 * time.Minute
+	maxIdleEntries = 1024
+	maxIdleTime    = 24 * time.Hour
 )
 
 func (c *Cache) grow(bytes int64) {
@@ -64,7 +64,7 @@ func (c *Cache) sweepUntilClosed() {
 			return
 		}
 		c.grown.Store(0)
-		for class := range classes {
+		for class := range classCount {
 			c.sweep(class)
 		}
 	}
@@ -73,10 +73,10 @@ func (c *Cache) sweepUntilClosed() {
 // sweep drops the entries of a class that are idle or over its limits.
 func (c *Cache) sweep(of class) {
 	var total int64
-	idleKept, limit := 0, limits[of]
+	idleKept, limit := 0, classLimits[of]
 	for _, e := range c.newestFirst(of) {
 		idle := time.Duration(c.sweeps.Load()-e.used.Load()) * sweepInterval
-		use := e.review(idle)
+		use := e.maintain(idle)
 		if use.class != of {
 			c.reclassify(e)
 			continue
@@ -87,9 +87,9 @@ func (c *Cache) sweep(of class) {
 		if idle > recentlyUsed {
 			idleKept++
 		}
-		expired := idle > limit.idle || idle > recentlyUsed && idleKept > maxIdle
-		if use.cutOff {
-			expired = idle > keepLongest // it could not be fetched again
+		expired := idle > limit.idle || idle > recentlyUsed && idleKept > maxIdleEntries
+		if use.inOutage {
+			expired = idle > maxIdleTime // during an outage it could not be fetched again
 		}
 		if expired || total+use.bytes > limit.bytes {
 			c.drop(e)
@@ -111,15 +111,16 @@ func (c *Cache) newestFirst(of class) []*entry {
 
 // usage is what a sweep needs to know of an entry.
 type usage struct {
-	class   class
-	bytes   int64 // that dropping it would free
-	watched bool
-	cutOff  bool // it is cached, and its servers are away
+	class    class
+	bytes    int64 // that dropping it would free
+	watched  bool
+	inOutage bool // it is cached, and its subscription is failing
 }
 
-// review ends a subscription that is no longer wanted, and has the server that holds
-// a cached entry's subscription pinged, which keeps the copy's age short.
-func (e *entry) review(idle time.Duration) usage {
+// maintain does an entry's part of a sweep. For a cached entry it asks for a ping of the
+// subscription's server, because the copy's age runs from that server's last byte. For
+// any other it ends a subscription that nobody has used for lingerTime.
+func (e *entry) maintain(idle time.Duration) usage {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	use := usage{class: e.classifyLocked(), bytes: e.key.size(), watched: e.watchers > 0}
@@ -127,10 +128,10 @@ func (e *entry) review(idle time.Duration) usage {
 		use.bytes += e.held.memo.size.Load()
 	}
 	if use.class != uncached {
-		use.cutOff = !e.following.live
-		e.following.contact.Probe()
-	} else if !use.watched && idle > followFor {
-		e.unfollow()
+		use.inOutage = !e.subscription.live
+		e.subscription.contact.Probe()
+	} else if !use.watched && idle > lingerTime {
+		e.unsubscribe()
 	}
 	return use
 }
@@ -143,7 +144,7 @@ func (e *entry) classify() class {
 
 func (e *entry) classifyLocked() class {
 	switch {
-	case !e.cached || e.following == nil || e.held.memo == nil:
+	case !e.cached || e.subscription == nil || e.held.memo == nil:
 		return uncached
 	case e.held.empty():
 		return cachedEmpty
@@ -154,7 +155,7 @@ func (e *entry) classifyLocked() class {
 }
 
 // empty reports whether a result says that what was asked for does not exist.
-// Anyone can invent any number of such requests.
+// These have a small class of their own, since callers can make up any number of names.
 func (r reading) empty() bool {
 	if r.meta.Filtered {
 		return false

@@ -10,10 +10,11 @@ import (
 
 // await blocks until the result is one that done accepts, or opts.Wait has passed.
 //
-// A result that the subscription brings is later than last, which was as fresh as
-// the reader demanded, so it keeps the same promise.
+// The caller has just read last in the consistency mode that it asked for. Whatever the
+// subscription brings afterwards is newer still, so it is fresh enough for that mode too.
 func (e *entry) await(ctx context.Context, opts Options, last reading, done func(reading) bool) (reading, error) {
-	// A watcher keeps the copy beyond the cache's bounds. Further watchers add nothing.
+	// The copy of a watched entry stays in memory whatever the cache's limits, so there
+	// must be room for it. Only the first watcher is checked, since later ones share it.
 	if !e.watched.Load() {
 		if err := budget.AdmitWatch(ctx, budget.SizeOf(last.value), true); err != nil {
 			return reading{}, err
@@ -22,29 +23,32 @@ func (e *entry) await(ctx context.Context, opts Options, last reading, done func
 	}
 	e.mu.Lock()
 	e.watchers++
-	e.follow()
-	s := e.following
+	e.subscribe()
+	s := e.subscription
 	failures := s.failures
 	e.mu.Unlock()
-	defer e.release()
+	defer e.removeWatcher()
 
 	timeout := time.NewTimer(opts.Wait)
 	defer timeout.Stop()
-	for expired := false; ; {
+	expired := false
+	for {
 		e.mu.Lock()
-		held, changed, err := e.held, e.next(), s.refusal
+		held, changed, err := e.held, e.nextChange(), s.refusal
 		if err == nil && s.failures > failures && !opts.Cached {
-			err = s.err
+			err = s.err // an outage began during this wait, and only a cached read outlasts one
 		}
 		e.mu.Unlock()
 		switch {
 		case err != nil:
 			return reading{}, err
 		case held.memo == nil:
-			return e.refresh(ctx, opts.Mode) // the request was refused a moment ago; this says why
+			// A refusal discarded the copy before this subscription began. Ask again to get the error.
+			return e.refresh(ctx, opts.Mode)
 		case expired && (opts.Cached || opts.Mode == rpc.Stale):
+			// The copy may have aged during the wait, so check it as a new read would.
 			opts.Revalidate = false
-			return e.current(ctx, opts) // for its true age, which may be too great by now
+			return e.current(ctx, opts)
 		case expired || held.memo != last.memo && done(held):
 			held.hit = last.hit
 			return held, nil
@@ -60,13 +64,14 @@ func (e *entry) await(ctx context.Context, opts Options, last reading, done func
 	}
 }
 
-// release lets a subscription linger after its last watcher, who usually comes back at once.
-func (e *entry) release() {
+// removeWatcher leaves the subscription running unless the entry was evicted, since a
+// watcher usually comes back at once. A sweep ends it after lingerTime.
+func (e *entry) removeWatcher() {
 	e.used.Store(e.cache.sweeps.Load())
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.watchers--
 	if e.watchers == 0 && e.evicted {
-		e.unfollow()
+		e.unsubscribe()
 	}
 }

@@ -12,7 +12,7 @@ import (
 // A server need not block an action's request, so this is also how often it is polled.
 const actionPace = time.Second
 
-// Ask runs an action that only reads. A cached reply is followed like any other result.
+// Ask runs an action that only reads. With Options.Cached, a subscription keeps its reply current.
 func Ask[Q, R any](ctx context.Context, c *Cache, action *op.Action[Q, R], opts Options, request Q) (Result[R], error) {
 	s := actionSource[Q, R]{action, request}
 	if !opts.Cached {
@@ -25,17 +25,19 @@ func Ask[Q, R any](ctx context.Context, c *Cache, action *op.Action[Q, R], opts 
 	return typedOrError[R](c.entry(k, func() source { return s }).currentCached(ctx, opts))
 }
 
-// AskOrFallBack runs an action every time. If no server answers within half a second, it
-// returns the cached reply to fallback, unless that is older than a MaxAge that is not
-// zero. The two requests may differ only in ways that leave a reply valid for both, so
-// many callers can share one copy. An empty reply starts no copy.
+// AskOrFallBack runs an action on a server every time, and caches the reply under the
+// request fallback. If no server answers within half a second, it returns the cached
+// reply, provided that this is within opts.MaxAge. Empty replies are not cached.
+//
+// A reply to request must also be a valid reply to fallback. Callers whose requests
+// differ only in details, such as their own address, can then share one copy.
 func AskOrFallBack[Q, R any](ctx context.Context, c *Cache, action *op.Action[Q, R], opts Options, request, fallback Q) (Result[R], error) {
 	k, err := c.keyOf(action.Name, opts, fallback)
 	if err != nil {
 		return Result[R]{}, err
 	}
 	e := c.entry(k, func() source { return actionSource[Q, R]{action, fallback} })
-	if held, ok := e.followed(opts); ok && held.freshEnough(opts) {
+	if held, ok := e.subscribedCopy(opts); ok && held.freshEnough(opts) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, quickRevalidateTimeout)
 		defer cancel()
@@ -45,17 +47,18 @@ func AskOrFallBack[Q, R any](ctx context.Context, c *Cache, action *op.Action[Q,
 	r, err := c.askOnce(ctx, actionSource[Q, R]{action, request}, opts.Options, base.meta.Version)
 	_, _ = e.record(base, r, err) // the caller gets its own reply, even if the copy is later
 	if err == nil && !r.empty() {
-		e.keep(opts)
+		e.markCached(opts)
 	}
 	if err != nil {
-		if held, ok := e.followed(opts); ok && held.freshEnough(opts) {
+		if held, ok := e.subscribedCopy(opts); ok && held.freshEnough(opts) {
 			return typed[R](held.reading), nil
 		}
 	}
 	return typedOrError[R](r, err)
 }
 
-// askOnce takes the version that the agent has, so that no server answers with an older one.
+// askOnce makes one round trip. It sends have, the version of the agent's copy, so
+// that no server answers with an older one.
 func (c *Cache) askOnce(ctx context.Context, s source, opts rpc.Options, have rpc.Version) (reading, error) {
 	if ctx.Err() != nil {
 		return reading{}, context.Cause(ctx)
