@@ -87,6 +87,11 @@ func serverFor(peer model.Peer) raft.Server {
 // checkedPlan plans a recovery from the responses, and fails unless it is needed and is the
 // one that the operator agreed to.
 func (n *Node) checkedPlan(ctx context.Context, responses []response, req model.RecoveryRequest) (model.RecoveryPlan, error) {
+	if n.takeOverUnfinished() {
+		// A recovery starts a history, which would hand the old fleet to an empty cluster.
+		return model.RecoveryPlan{}, model.ErrConflict.Errorf("cluster %s was started to replace another and has no data to recover: "+
+			"empty the servers' data directories, and run the restore or take-over again", n.ClusterID())
+	}
 	var survivors []survivor
 	own := n.record.Load().Lineage
 	for _, r := range responses {

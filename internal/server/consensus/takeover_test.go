@@ -94,6 +94,8 @@ func TestAReplacementServesNothingUntilItIsComplete(t *testing.T) {
 		require.Equal(t, []string{"old"}, s.Replacing())
 		require.Empty(t, s.Predecessors())
 	}
+	_, err = follower.Recover(t.Context(), model.RecoveryRequest{})
+	require.ErrorContains(t, err, "has no data to recover")
 
 	require.NoError(t, follower.StartFrom(t.Context(), state.NewStore().Snapshot()))
 	testutil.Eventually(t, func() error {
