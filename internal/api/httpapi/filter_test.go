@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"muster/internal/lib/filter"
+	"muster/internal/filter"
 	"muster/internal/model"
 )
 

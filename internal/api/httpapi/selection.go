@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"muster/internal/lib/filter"
+	"muster/internal/filter"
 	"muster/internal/model"
 )
 
