@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/consul/api"
-	"github.com/hashicorp/hcl"
 
+	"muster/internal/lib/hcltext"
 	"muster/internal/lib/loose"
 )
 
@@ -138,11 +138,11 @@ func (c *call) templatedPolicies(name, file string) (policies []*api.ACLTemplate
 	if err != nil {
 		return nil, err
 	}
-	var tree map[string]any
 	var listed struct {
 		TemplatedPolicy []map[string][]api.ACLTemplatedPolicyVariables
 	}
-	if err = hcl.Decode(&tree, text); err == nil {
+	tree, err := hcltext.Decode(text, hcltext.FileDepth)
+	if err == nil {
 		_, err = loose.Decode(tree, &listed)
 	}
 	if err != nil {

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,10 +9,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/hashicorp/hcl"
-	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"muster/internal/lib/hcltext"
 )
 
 const maxFileBytes = 2 << 20
@@ -109,7 +107,7 @@ func readFile(path, format string) (block, error) {
 	}
 	text := lineEnds.Replace(string(data))
 	if format == "json" {
-		return parseJSON([]byte(text))
+		return parseJSON(text)
 	}
 	return parseHCL(text)
 }
@@ -117,23 +115,10 @@ func readFile(path, format string) (block, error) {
 // Only a line feed ends a comment for the parsers.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-func parseJSON(data []byte) (block, error) {
-	if err := checkJSONDepth(data); err != nil {
-		return nil, err
-	}
-	if _, err := hujson.Parse([]byte(string(data) + "\nnull")); err == nil {
-		return nil, nil // the file has only space and comments
-	}
-	// The newline ends a comment on the last line.
-	data, err := hujson.Standardize(append(data, '\n'))
+func parseJSON(text string) (block, error) {
+	value, err := hcltext.DecodeJSON(text, hcltext.FileDepth)
 	if err != nil {
 		return nil, syntaxError(err)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var value any
-	if err := decoder.Decode(&value); err != nil {
-		return nil, err
 	}
 	switch tree := tidy(value).(type) {
 	case nil:
@@ -145,17 +130,9 @@ func parseJSON(data []byte) (block, error) {
 	}
 }
 
-func parseHCL(text string) (tree block, err error) {
-	if err := checkHCLDepth([]byte(text)); err != nil {
-		return nil, err
-	}
-	defer func() {
-		// HCL 1 panics on some literals, such as a bad escape in a key.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("invalid HCL: %v", cause)
-		}
-	}()
-	if err := hcl.Decode(&tree, text); err != nil {
+func parseHCL(text string) (block, error) {
+	tree, err := hcltext.Decode(text, hcltext.FileDepth)
+	if err != nil {
 		return nil, syntaxError(err)
 	}
 	tidy(tree)
@@ -170,8 +147,7 @@ var (
 // syntaxError drops the text that the parsers quote, which may be a secret that
 // lost its quotation marks. The position stays.
 func syntaxError(err error) error {
-	message := strings.TrimPrefix(err.Error(), "hujson: ")
-	message = quotedValue.ReplaceAllString(message, "invalid value: text needs double quotes, and a backslash in it another")
+	message := quotedValue.ReplaceAllString(err.Error(), "invalid value: text needs double quotes, and a backslash in it another")
 	return errors.New(quotedKey.ReplaceAllString(message, "after the key before this, expected"))
 }
 
