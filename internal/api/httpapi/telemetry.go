@@ -87,7 +87,7 @@ func streamMetrics(r *request) (any, error) {
 func monitorLog(r *request) (any, error) {
 	level, err := logging.ParseLevel(cmp.Or(r.query.Get("loglevel"), "info"))
 	if err != nil {
-		return nil, err
+		return nil, model.ErrInvalid.Errorf("%w", err)
 	}
 	monitor := r.api.Log.Monitor(level, r.flag("logjson"))
 	defer monitor.Close()

@@ -4,19 +4,18 @@ package logging
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"muster/internal/model"
 )
 
 // LevelTrace is the most detailed level.
 const LevelTrace = slog.LevelDebug - 4
 
-// ParseLevel reads a level's name in any case. It fails with model.ErrInvalid.
+// ParseLevel reads a level's name in any case.
 func ParseLevel(name string) (slog.Level, error) {
 	switch strings.ToLower(name) {
 	case "trace":
@@ -30,7 +29,7 @@ func ParseLevel(name string) (slog.Level, error) {
 	case "err", "error":
 		return slog.LevelError, nil
 	}
-	return 0, model.ErrInvalid.Errorf("Unknown log level: %q; use trace, debug, info, warn or error", name)
+	return 0, fmt.Errorf("Unknown log level: %q; use trace, debug, info, warn or error", name)
 }
 
 // Options say where the log goes.
