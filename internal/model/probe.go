@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"strings"
 
@@ -142,7 +141,7 @@ func validateHostPort(field, address string) error {
 	if strings.ContainsAny(address, "@?") { // not quoted, since those come with secrets
 		return fmt.Errorf("%s must be a host and a port alone, such as localhost:8080", field)
 	}
-	if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
+	if _, port := SplitHostPort(address); port == "" {
 		return fmt.Errorf("%s is %q and must be a host and a port, such as localhost:8080", field, address)
 	}
 	return nil

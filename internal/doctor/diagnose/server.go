@@ -2,9 +2,10 @@ package diagnose
 
 import (
 	"fmt"
-	"net"
 	"slices"
 	"time"
+
+	"muster/internal/model"
 )
 
 // serverFaults finds what is wrong with single servers that are running.
@@ -17,7 +18,7 @@ func (c *cluster) serverFaults() (findings []Finding) {
 		f := Finding{Severity: severity, Nodes: []string{s.Name}}
 		switch reason := c.whyUnreachable(s); {
 		case reason != "":
-			host, port, _ := net.SplitHostPort(s.Address)
+			host, port := model.SplitHostPort(s.Address)
 			f.Code, f.Command = ServerUnreachable, "nc -vz "+quote(host, port)
 			f.Summary = fmt.Sprintf("Server %s runs, and cannot be reached at its advertised address %s", s.Name, s.Address)
 			f.Detail = reason + ". Correct its advertise_addr, ports.server or TLS settings, or open the port. Test it from another server."
