@@ -98,9 +98,10 @@ func (c Client) waitUntilDue(ctx context.Context, cert *x509.Certificate, rootID
 	ctx, cancel := context.WithTimeout(ctx, life/2+mathrand.N(life/4))
 	defer cancel()
 
-	opts := view.Options{Options: rpc.Options{Mode: rpc.Stale}, Wait: 10 * time.Minute}
+	follower := view.Follower[op.None, []*model.CARoot]{Router: c.Router, Read: op.ListCARoots, Mode: rpc.Stale}
+	var have rpc.Version
 	for {
-		roots, err := view.Get(ctx, c.Views, op.ListCARoots, opts, op.None{})
+		roots, err := follower.Next(ctx, have)
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -109,6 +110,6 @@ func (c Client) waitUntilDue(ctx context.Context, cert *x509.Certificate, rootID
 		case !slices.ContainsFunc(roots.Value, func(root *model.CARoot) bool { return root.ID == rootID }):
 			return errors.New("the root that signed the certificate is not among the servers' roots")
 		}
-		opts.MinIndex = roots.Version.Index
+		have = roots.Version
 	}
 }
