@@ -3,10 +3,6 @@ package cli
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
-	"os"
-
-	"muster/internal/server/snapshot"
 )
 
 var _ = register(command{
@@ -19,14 +15,9 @@ var _ = register(command{
 })
 
 func snapshotDecode(c *call) error {
-	file, err := os.Open(c.arg(0))
+	archive, err := loadArchive(c.arg(0))
 	if err != nil {
-		return fmt.Errorf("Error opening snapshot file: %w", err)
-	}
-	defer file.Close()
-	archive, err := snapshot.Read(file)
-	if err != nil {
-		return fmt.Errorf("Error reading snapshot: %w", err)
+		return err
 	}
 	out := bufio.NewWriter(c.stdout)
 	lines := json.NewEncoder(out)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"muster/internal/migrate/consul"
 	"muster/internal/model"
 	"muster/internal/server/snapshot"
 	"muster/internal/state"
@@ -44,14 +45,9 @@ func snapshotInspect(flags *flag.FlagSet) action {
 	depth := flags.Uint("kvdepth", 2, "How many `levels` of a key make its prefix, or 0 for all; implies -kvdetails")
 	filter := flags.String("kvfilter", "", "Count only the keys with this `prefix`; implies -kvdetails")
 	return func(c *call) error {
-		file, err := os.Open(c.arg(0))
+		archive, err := loadArchive(c.arg(0))
 		if err != nil {
-			return fmt.Errorf("Error opening snapshot file: %w", err)
-		}
-		defer file.Close()
-		archive, err := snapshot.Read(file)
-		if err != nil {
-			return fmt.Errorf("Error reading snapshot: %w", err)
+			return err
 		}
 		report := inspection{Omitted: archive.Omitted}
 		if report.Stats, err = archive.State.Usage(); err != nil {
@@ -71,6 +67,19 @@ func snapshotInspect(flags *flag.FlagSet) action {
 		c.printInspection(report)
 		return nil
 	}
+}
+
+func loadArchive(path string) (*snapshot.Archive, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("Error opening snapshot file: %w", err)
+	}
+	defer file.Close()
+	archive, err := snapshot.Load(file, consul.ReadArchive)
+	if err != nil {
+		return nil, fmt.Errorf("Error reading snapshot: %w", err)
+	}
+	return archive, nil
 }
 
 func usageByPrefix(entries []*model.KVEntry, depth uint) []state.Usage {

@@ -18,6 +18,7 @@ import (
 
 	"muster/internal/lib/pace"
 	"muster/internal/lib/testutil"
+	"muster/internal/migrate/consul"
 	"muster/internal/model"
 	"muster/internal/server/snapshot"
 	"muster/test/harness"
@@ -179,7 +180,7 @@ func wantEveryTableFilled(t *testing.T, a *harness.Agent) {
 	file, err := os.Open(path)
 	must(t, err)
 	defer file.Close()
-	archive, err := snapshot.Read(file)
+	archive, err := snapshot.Load(file, consul.ReadArchive)
 	must(t, err)
 	format, err := os.ReadFile("../../internal/state/testdata/format.golden")
 	must(t, err)

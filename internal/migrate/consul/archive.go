@@ -10,24 +10,19 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"muster/internal/model"
 )
 
-// An Archive is what `consul snapshot save` wrote. Once decompressed that is a tar
-// file of these three members. The layout of the state was worked out from
-// archives of Consul 1.7.3: a MessagePack header, then records that are each a
-// type byte and one MessagePack value.
-type Archive struct {
+// An archive is what has been read so far of a file from `consul snapshot save`.
+// Once decompressed that is a tar file of the three members below. The layout of the state was
+// worked out from archives of Consul 1.7.3: a MessagePack header, then records that are
+// each a type byte and one MessagePack value.
+type archive struct {
 	Data
-	Version     int // of the archive's layout
-	Index, Term uint64
-	Created     time.Time
-	Datacenter  string
-	Release     string // of a server, if the catalog says
+	result model.ConsulArchive // gets Data at the end
 }
 
 const (
@@ -40,8 +35,8 @@ const (
 
 // ReadArchive reads a decompressed archive and checks its checksums. Compressed
 // returns how many bytes have been read of the archive as it was saved.
-func ReadArchive(r io.Reader, compressed func() int64) (*Archive, error) {
-	var a Archive
+func ReadArchive(r io.Reader, compressed func() int64) (*model.ConsulArchive, error) {
+	var a archive
 	var listed []byte
 	sums := map[string]string{}
 	for members := tar.NewReader(r); ; {
@@ -58,7 +53,8 @@ func ReadArchive(r io.Reader, compressed func() int64) (*Archive, error) {
 		digest := sha256.New()
 		switch content := io.TeeReader(members, digest); member.Name {
 		case metaFile:
-			a.Created, err = member.ModTime.UTC(), a.readMeta(content)
+			a.result.Created = member.ModTime.UTC()
+			err = a.readMeta(content)
 		case stateFile:
 			err = a.readState(newRecordReader(content, compressed))
 		case sumsFile:
@@ -79,10 +75,11 @@ func ReadArchive(r io.Reader, compressed func() int64) (*Archive, error) {
 			return nil, fmt.Errorf("%s: its checksum does not match", name)
 		}
 	}
-	return &a, nil
+	a.result.Records, a.result.Omitted = a.Records, a.Omitted
+	return &a.result, nil
 }
 
-func (a *Archive) readMeta(r io.Reader) error {
+func (a *archive) readMeta(r io.Reader) error {
 	text, err := io.ReadAll(io.LimitReader(r, maxTextSize))
 	if err != nil {
 		return err
@@ -97,7 +94,7 @@ func (a *Archive) readMeta(r io.Reader) error {
 	if meta.Version != 1 {
 		return fmt.Errorf("it has Consul's format %d, and this version reads format 1: use muster migrate", meta.Version)
 	}
-	a.Version, a.Index, a.Term = meta.Version, meta.Index, meta.Term
+	a.result.Version, a.result.Index, a.result.Term = meta.Version, meta.Index, meta.Term
 	return nil
 }
 
@@ -128,7 +125,7 @@ type registration struct {
 	Check      *check
 }
 
-func (a *Archive) readState(r *recordReader) error {
+func (a *archive) readState(r *recordReader) error {
 	// By default the decoder allocates at most 256 kB ahead of the bytes that it has read.
 	decoder := codec.NewDecoder(r, &codec.MsgpackHandle{})
 	if err := decoder.Decode(&struct{}{}); err != nil {
@@ -189,7 +186,7 @@ func decodeOnto[T any](decoder *codec.Decoder, list []T) ([]T, error) {
 	return append(list, record), err
 }
 
-func (a *Archive) readRegistration(decoder *codec.Decoder, hosts catalog) error {
+func (a *archive) readRegistration(decoder *codec.Decoder, hosts catalog) error {
 	var r registration
 	if err := decoder.Decode(&r); err != nil {
 		return err
@@ -198,7 +195,7 @@ func (a *Archive) readRegistration(decoder *codec.Decoder, hosts catalog) error 
 	case r.Service != nil:
 		hosts.putService(r.Node, *r.Service)
 		if r.Service.Service == model.ServerServiceName && !r.Service.foreign() {
-			a.Datacenter, a.Release = r.Datacenter, r.Service.Meta["version"]
+			a.result.Datacenter, a.result.Release = r.Datacenter, r.Service.Meta["version"]
 		}
 	case r.Check != nil:
 		hosts.putCheck(*r.Check)

@@ -78,11 +78,13 @@ func (a *Archive) Write(w io.Writer) error {
 	return buffered.Flush()
 }
 
-// Read reads all of an archive, Muster's or Consul's. It fails with
+// Load reads all of an archive, Muster's or Consul's. It fails with
 // model.ErrInvalid if that is cut, damaged, from a newer version or too large for memory.
-func Read(r io.Reader) (*Archive, error) { return readWithin(r, heap.Limit()) }
+func Load(r io.Reader, readConsul ConsulReader) (*Archive, error) {
+	return loadWithin(r, readConsul, heap.Limit())
+}
 
-func readWithin(r io.Reader, memory int64) (archive *Archive, _ error) {
+func loadWithin(r io.Reader, readConsul ConsulReader, memory int64) (archive *Archive, _ error) {
 	compressed := &counter{in: r}
 	err := decompress(compressed, func(plain io.Reader) error {
 		in := bufio.NewReaderSize(&boundedReader{counter: counter{in: plain}, memory: memory}, maxHeaderSize)
@@ -92,7 +94,7 @@ func readWithin(r io.Reader, memory int64) (archive *Archive, _ error) {
 		case string(start) == magic:
 			archive, err = readOwn(in)
 		default:
-			archive, err = readConsul(in, compressed, memory)
+			archive, err = importConsul(in, readConsul, compressed, memory)
 		}
 		if err != nil {
 			return err
@@ -105,7 +107,7 @@ func readWithin(r io.Reader, memory int64) (archive *Archive, _ error) {
 	return archive, nil
 }
 
-// Verify checks that an archive arrived whole. Unlike Read it takes no memory,
+// Verify checks that an archive arrived whole. Unlike Load it takes no memory,
 // and accepts one from any version.
 func Verify(r io.Reader) error {
 	return decompress(r, drain)

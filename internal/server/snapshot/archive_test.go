@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"muster/internal/migrate/consul"
 	"muster/internal/model"
 	"muster/internal/state"
 )
@@ -18,6 +19,8 @@ func check(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+func load(r io.Reader) (*Archive, error) { return Load(r, consul.ReadArchive) }
 
 func sampleState(t testing.TB) *state.Snapshot {
 	direct := &state.Direct{Store: state.NewStore()}
@@ -61,7 +64,7 @@ func unzip(t testing.TB, data []byte) []byte {
 
 func TestArchiveGivesBackItsState(t *testing.T) {
 	want := sampleState(t)
-	archive, err := Read(bytes.NewReader(sampleArchive(t)))
+	archive, err := load(bytes.NewReader(sampleArchive(t)))
 	check(t, err)
 	if hashOf(t, archive.State) != hashOf(t, want) {
 		t.Error("the state changed")
@@ -74,7 +77,7 @@ func TestArchiveGivesBackItsState(t *testing.T) {
 func TestEveryCutIsRefused(t *testing.T) {
 	data := sampleArchive(t)
 	for size := 1; size < len(data); size++ {
-		_, err := Read(bytes.NewReader(data[:size]))
+		_, err := load(bytes.NewReader(data[:size]))
 		if !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), "cut short") {
 			t.Fatalf("%d of %d bytes: %v", size, len(data), err)
 		}
@@ -86,13 +89,13 @@ func TestEveryCutIsRefused(t *testing.T) {
 
 func TestNoFlippedBitChangesWhatIsRead(t *testing.T) {
 	data := sampleArchive(t)
-	want, err := Read(bytes.NewReader(data))
+	want, err := load(bytes.NewReader(data))
 	check(t, err)
 	for i := range data {
 		damaged := bytes.Clone(data)
 		damaged[i] ^= 1 << (i % 8)
 		// Some bits, such as gzip's timestamp, mean nothing.
-		if got, err := Read(bytes.NewReader(damaged)); err == nil && (got.Header != want.Header || hashOf(t, got.State) != hashOf(t, want.State)) {
+		if got, err := load(bytes.NewReader(damaged)); err == nil && (got.Header != want.Header || hashOf(t, got.State) != hashOf(t, want.State)) {
 			t.Fatalf("damage at byte %d went unnoticed", i)
 		}
 	}
@@ -108,7 +111,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"header is damaged":       edited(`{"Format"`, strings.Repeat(" ", maxHeaderSize)),
 		"checksum does not match": edited("hello", "jello"),
 	} {
-		if _, err := Read(bytes.NewReader(data)); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
+		if _, err := load(bytes.NewReader(data)); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -119,7 +122,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(unzip(f, sampleArchive(f)))
 	f.Add(unzip(f, consulArchive(f)))
 	f.Fuzz(func(t *testing.T, plain []byte) {
-		archive, err := Read(bytes.NewReader(zip(t, plain)))
+		archive, err := load(bytes.NewReader(zip(t, plain)))
 		if err != nil {
 			if !errors.Is(err, model.ErrInvalid) {
 				t.Fatal(err)
@@ -128,7 +131,7 @@ func FuzzRead(f *testing.F) {
 		}
 		var saved bytes.Buffer
 		check(t, New(archive.State, "dc1", 1).Write(&saved))
-		again, err := Read(&saved)
+		again, err := load(&saved)
 		check(t, err)
 		if hashOf(t, again.State) != hashOf(t, archive.State) {
 			t.Fatal("what was read does not survive being saved")

@@ -44,7 +44,7 @@ func TestArchivesThatWouldCostFarMoreThanTheirSizeAreRefused(t *testing.T) {
 		{"twice", []string{"state.bin", header, "state.bin", header}},
 		{"more than 16 files", manyFiles},
 	} {
-		if _, err := Read(consulsLayout(t, c.files...)); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), c.want) {
+		if _, err := load(consulsLayout(t, c.files...)); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
@@ -62,10 +62,10 @@ func TestAnArchiveIsReadOnlyIfItFitsInMemory(t *testing.T) {
 		"large values":        data.Bytes(),
 		"bytes after the end": zip(t, append(unzip(t, sampleArchive(t)), make([]byte, 20<<20)...)),
 	} {
-		if _, err := readWithin(bytes.NewReader(archive), 16<<20); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), "16 MiB of memory") {
+		if _, err := loadWithin(bytes.NewReader(archive), nil, 16<<20); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), "16 MiB of memory") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	_, err := readWithin(&data, 1<<30) // however well it compresses
+	_, err := loadWithin(&data, nil, 1<<30) // however well it compresses
 	check(t, err)
 }

@@ -7,17 +7,20 @@ import (
 	"strings"
 
 	"muster/internal/acl"
-	"muster/internal/migrate/consul"
 	"muster/internal/model"
 	"muster/internal/state"
 )
 
 const importBatchSize = 256
 
-// readConsul makes a state of an archive of Consul's, as if muster migrate had
+// A ConsulReader reads an archive of Consul's, after decompression. Calling compressed tells
+// it how many bytes have been read of the file as it was saved. Package consul has one.
+type ConsulReader func(plain io.Reader, compressed func() int64) (*model.ConsulArchive, error)
+
+// importConsul builds a state from an archive of Consul's, as if muster migrate had
 // filled an empty cluster. That command can therefore carry on from it.
-func readConsul(in io.Reader, compressed *counter, memory int64) (*Archive, error) {
-	source, err := consul.ReadArchive(in, func() int64 { return compressed.count })
+func importConsul(in io.Reader, read ConsulReader, compressed *counter, memory int64) (*Archive, error) {
+	source, err := read(in, func() int64 { return compressed.count })
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ func consulArchive(t testing.TB) []byte {
 }
 
 func TestConsulsArchiveIsAccountedFor(t *testing.T) {
-	archive, err := Read(bytes.NewReader(consulArchive(t)))
+	archive, err := load(bytes.NewReader(consulArchive(t)))
 	check(t, err)
 	counts := archive.State.Counts()
 	got := fmt.Sprintln(archive.Program, archive.Datacenter, archive.Omitted.Locks, archive.Omitted.Refused,
@@ -35,7 +35,7 @@ func TestConsulsArchiveIsAccountedFor(t *testing.T) {
 func TestDamagedArchiveOfConsulsIsRefused(t *testing.T) {
 	data := consulArchive(t)
 	for size := 1; size < len(data); size += 7 {
-		if _, err := Read(bytes.NewReader(data[:size])); !errors.Is(err, model.ErrInvalid) {
+		if _, err := load(bytes.NewReader(data[:size])); !errors.Is(err, model.ErrInvalid) {
 			t.Fatalf("%d of %d bytes: %v", size, len(data), err)
 		}
 	}
@@ -46,7 +46,7 @@ func TestDamagedArchiveOfConsulsIsRefused(t *testing.T) {
 		"it has no SHA256SUMS":                   bytes.Split(plain, []byte("SHA256SUMS"))[0],
 		"neither Muster's":                       bytes.Repeat([]byte("some other file\n"), 100),
 	} {
-		if _, err := Read(bytes.NewReader(zip(t, damaged))); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
+		if _, err := load(bytes.NewReader(zip(t, damaged))); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestRecordsHaveConsulsNames(t *testing.T) {
-	archive, err := Read(bytes.NewReader(consulArchive(t)))
+	archive, err := load(bytes.NewReader(consulArchive(t)))
 	check(t, err)
 	var lines bytes.Buffer
 	counts := map[string]int{}
