@@ -108,7 +108,7 @@ func TestBrokenFilesAreNamed(t *testing.T) {
 }
 
 func TestDebugHoldsNoSecret(t *testing.T) {
-	args := []string{"-config-file=testdata/server.hcl", "-retry-join=provider=aws secret_access_key=secret-cloud",
+	args := []string{"-config-file=testdata/server.hcl", "-retry-join=provider=aws access_key_id=id secret_access_key=secret-cloud",
 		`-hcl=service { name = "db", token = "secret-service" }`}
 	for _, key := range newDraft(false).keys() {
 		if strings.HasPrefix(key.name, "acl.tokens.") {
