@@ -64,6 +64,9 @@ type conn struct {
 	*net.TCPConn
 	excess  error
 	release func()
+
+	holdNext bool // see joinWrites
+	held     []byte
 }
 
 func (l listener) Accept() (net.Conn, error) {

@@ -48,7 +48,7 @@ func NewHTTP(readTimeout, writeTimeout time.Duration) *HTTP {
 // Wrap applies the limits to a handler.
 func (h *HTTP) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		out := newResponse(w, h)
+		out := newResponse(w, r, h)
 		defer out.finish()
 		blocking := mayBlock(r)
 		if blocking {

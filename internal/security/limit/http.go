@@ -12,9 +12,12 @@ type excessKey struct{}
 
 // RefuseExcess has a server answer 429 on the connections that came past a Conns limit.
 func RefuseExcess(server *http.Server) {
-	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		if err := Excess(conn); err != nil {
+	server.ConnContext = func(ctx context.Context, accepted net.Conn) context.Context {
+		if err := Excess(accepted); err != nil {
 			return context.WithValue(ctx, excessKey{}, err)
+		}
+		if plain, ok := accepted.(*conn); ok {
+			return context.WithValue(ctx, plainConnKey{}, plain)
 		}
 		return ctx
 	}

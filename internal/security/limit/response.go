@@ -17,10 +17,12 @@ type response struct {
 	timeout time.Duration
 	turn    budget.Turn
 	written int
+	request *http.Request
+	renewed time.Time // when the write deadline was set; zero while there is none
 }
 
-func newResponse(w http.ResponseWriter, h *HTTP) *response {
-	return &response{ResponseWriter: w, timeout: h.writeTimeout, turn: budget.Turn{Answers: h.answers}}
+func newResponse(w http.ResponseWriter, r *http.Request, h *HTTP) *response {
+	return &response{ResponseWriter: w, request: r, timeout: h.writeTimeout, turn: budget.Turn{Answers: h.answers}}
 }
 
 // Unwrap serves http.ResponseController.
@@ -38,14 +40,18 @@ func (r *response) Write(p []byte) (int, error) {
 		r.turn.Pin(p)
 		defer r.turn.Release()
 	}
-	defer r.setDeadline(time.Time{}) // on HTTP/2 a deadline also ends a stream that is not writing
-	return r.turn.Peer.Write(r.ResponseWriter, p, r.renewDeadline)
+	defer r.endWrite()
+	write := func() (int, error) { return r.turn.Peer.Write(r.ResponseWriter, p, r.renewDeadline) }
+	if plain, ok := r.request.Context().Value(plainConnKey{}).(*conn); ok && len(p) > 2*writeBuffer {
+		return plain.joinWrites(write)
+	}
+	return write()
 }
 
 // FlushError serves http.ResponseController.
 func (r *response) FlushError() error {
 	r.renewDeadline()
-	defer r.setDeadline(time.Time{})
+	defer r.endWrite()
 	return http.NewResponseController(r.ResponseWriter).Flush()
 }
 
@@ -55,9 +61,20 @@ func (r *response) finish() {
 	r.renewDeadline()
 }
 
+// renewDeadline keeps a deadline that is nearly new, since setting one is costly.
 func (r *response) renewDeadline() {
-	if r.timeout > 0 {
-		r.setDeadline(time.Now().Add(r.timeout))
+	now := time.Now()
+	if r.timeout > 0 && now.Sub(r.renewed) > r.timeout/100 {
+		r.renewed = now
+		r.setDeadline(now.Add(r.timeout))
+	}
+}
+
+// endWrite clears the deadline on HTTP/2, where it would end a stream that is only quiet.
+func (r *response) endWrite() {
+	if r.request.ProtoMajor == 2 {
+		r.renewed = time.Time{}
+		r.setDeadline(time.Time{})
 	}
 }
 
