@@ -79,6 +79,7 @@ func (b boot) tags() (map[string]string, error) {
 	return map[string]string{advertTag: string(data)}, nil
 }
 
+// bootOf decodes a Serf member. It fails for one that is not a Muster agent.
 func bootOf(m serf.Member) (boot, error) {
 	var a advert
 	if err := codec.Unmarshal([]byte(m.Tags[advertTag]), &a); err != nil {

@@ -8,13 +8,12 @@ import (
 	"muster/internal/model"
 )
 
-// bridgeInterval is how soon a server tries again a neighbour that it could not
-// join on the WAN.
+// bridgeInterval is the least time between two attempts to join one server on the WAN.
 const bridgeInterval = 10 * time.Second
 
-// Bridge ties a server's WAN pool to its LAN pool until ctx ends. The WAN shows
-// what the LAN advertises, and the server joins its datacenter's other servers
-// there, so that joining one server joins them all.
+// Bridge ties a server's WAN pool to its LAN pool until ctx ends. It copies what the
+// server advertises on the LAN to the WAN. It also joins the datacenter's other servers
+// on the WAN, so that an operator who joins one server joins them all.
 func Bridge(ctx context.Context, lan, wan *Pool) {
 	var tried map[model.Boot]time.Time
 	for {
@@ -31,48 +30,50 @@ func Bridge(ctx context.Context, lan, wan *Pool) {
 			if m.Server == nil || m.Server.WANPort == 0 || wan.view.Load().alive(m.Boot) {
 				continue
 			}
-			if pending[m.Boot] = tried[m.Boot]; time.Since(tried[m.Boot]) >= bridgeInterval {
+			pending[m.Boot] = tried[m.Boot]
+			if time.Since(tried[m.Boot]) >= bridgeInterval {
 				pending[m.Boot] = time.Now()
 				targets = append(targets, netip.AddrPortFrom(m.Addr.Addr(), m.Server.WANPort).String())
 			}
 		}
 		tried = pending
 		wan.Join(ctx, targets)
-		wan.greetFollowers(ctx)
-		passOnRemovals(lan, wan)
+		wan.announceTakeover(ctx)
+		copyRemovals(lan, wan)
 
 		select {
 		case <-ctx.Done():
 			return
 		case <-v.changed:
 		case <-wanChanged:
-		case <-time.After(orphanInterval):
+		case <-time.After(noServerInterval):
 		}
 	}
 }
 
-// passOnRemovals removes from the WAN the dead servers that were removed from the LAN,
+// copyRemovals removes from the WAN the dead servers that were removed from the LAN,
 // by autopilot or through any agent. They would keep a retired datacenter listed.
-func passOnRemovals(lan, wan *Pool) {
+func copyRemovals(lan, wan *Pool) {
 	for _, m := range wan.Members() {
 		if m.Status == model.MemberAlive || m.Datacenter != lan.Self().Datacenter {
 			continue
 		}
-		left, forgotten := lan.fateOf(m.Boot)
+		left, forgotten := lan.removalOf(m.Boot)
 		if forgotten {
 			if err := wan.forget(m.Boot); err != nil {
 				wan.log.Warn("cannot prune a server", "node", m.Name, "error", err)
 			}
 		}
 		if (left || forgotten) && m.Status == model.MemberFailed {
-			// It fails only by not seeing the broadcast out, which goes on regardless.
+			// Its only error is a timeout while waiting for the broadcast, which goes
+			// on regardless.
 			_ = wan.serf.RemoveFailedNode(serfName(m.Boot))
 		}
 	}
 }
 
-// fateOf reports whether a boot has left this pool, and whether it has been forgotten.
-func (p *Pool) fateOf(id model.Boot) (left, forgotten bool) {
+// removalOf reports whether a boot has left this pool, and whether it has been forgotten.
+func (p *Pool) removalOf(id model.Boot) (left, forgotten bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if b := p.roster.boots[id]; b != nil {

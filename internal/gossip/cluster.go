@@ -9,25 +9,29 @@ import (
 )
 
 const (
-	// promiseTime is how long an agent without a cluster holds to the one it was
-	// told of: long enough to hear from that cluster's servers.
-	promiseTime = 3 * time.Second
+	// provisionalTime is how long a provisional choice lasts: long enough for gossip to
+	// list that cluster's servers, which makes the choice final.
+	provisionalTime = 3 * time.Second
 	// maxMissing keeps a hello within its size.
 	maxMissing = 16
 )
 
 // clusters is the part of the roster that knows which cluster each datacenter is.
 //
-// A cluster is chosen once. A client keeps its own, and a server those of the other
-// datacenters, however long their servers are away: silence may be a partition,
-// and whoever answers at their addresses may be a stranger.
+// A cluster is chosen once. A client keeps its own, and a server keeps those of the
+// other datacenters, however long their servers are away. Silence may be only a
+// partition, and whoever now answers at those addresses may be an unrelated cluster,
+// which would get this agent's tokens and registrations. The choice is saved
+// (cluster_file.go), so a restart does not reopen it. It ends only when this agent
+// leaves, when a successor takes over, or, for another datacenter, when all its servers
+// have left.
 type clusters struct {
 	chosen       map[string]string // by datacenter
 	missing      map[string]string // the chosen ones that have no live server; replaced, never changed
 	predecessors []string          // of a client's cluster, as its peers have told
 
-	promised   string // for this agent's datacenter, while none is chosen
-	promisedAt time.Time
+	provisional   string // for this agent's datacenter, while none is chosen
+	provisionalAt time.Time
 }
 
 // clusterOf returns the only cluster ID that this agent accepts in a
@@ -36,21 +40,26 @@ func (r *roster) clusterOf(datacenter string, now time.Time) string {
 	if id := r.chosen[datacenter]; id != "" {
 		return id
 	}
-	if datacenter == r.self.Datacenter && now.Sub(r.promisedAt) < promiseTime {
-		return r.promised
+	if datacenter == r.self.Datacenter && now.Sub(r.provisionalAt) < provisionalTime {
+		return r.provisional
 	}
 	return ""
 }
 
-// accepts reports whether a member of the given cluster may enter the pool.
-// Accepting one on a server's word commits this agent at once, before the
-// roster hears of that server, so that it cannot bridge two clusters.
-func (r *roster) accepts(datacenter, id string, vouched bool, now time.Time) bool {
+// accepts reports whether a member of the given cluster may enter the pool. One that
+// has no cluster yet always may.
+func (r *roster) accepts(datacenter, id string, now time.Time) bool {
 	ours := r.clusterOf(datacenter, now)
-	if ours == "" && id != "" && vouched && datacenter == r.self.Datacenter {
-		r.promised, r.promisedAt = id, now
-	}
 	return ours == "" || id == "" || id == ours
+}
+
+// chooseProvisionally binds an agent that has no cluster to the one it has just
+// admitted. The roster hears of that cluster's servers only later, from Serf. An
+// agent that joins two clusters at once would admit both meanwhile, and merge them.
+func (r *roster) chooseProvisionally(datacenter, id string, now time.Time) {
+	if id != "" && datacenter == r.self.Datacenter && r.clusterOf(datacenter, now) == "" {
+		r.provisional, r.provisionalAt = id, now
+	}
 }
 
 // chooseClusters gives each datacenter that has no cluster the one that its live
@@ -67,29 +76,33 @@ func (r *roster) chooseClusters(current map[string]*boot) {
 		r.chosen[own] = r.self.ClusterID
 	}
 	for _, b := range current {
-		// A server that waits for admission goes by the live servers, and keeps to the same ones.
+		// A server that is not in Raft yet has no cluster ID of its own, and goes by
+		// the live servers. If they disagree, it keeps its earlier choice.
 		unchanged := b.Datacenter == own && r.self.ClusterID == "" && b.ClusterID == before[own]
-		if b.serves() && (r.chosen[b.Datacenter] == "" || unchanged) {
+		if b.isLiveServer() && (r.chosen[b.Datacenter] == "" || unchanged) {
 			r.chosen[b.Datacenter] = b.ClusterID
 		}
 	}
 	if r.self.Server == nil {
 		r.self.ClusterID = r.chosen[own]
 	}
+}
 
+// findMissing notes which of the chosen clusters have no live server.
+func (r *roster) findMissing(current map[string]*boot) {
 	r.missing = maps.Clone(r.chosen)
 	if r.self.Server != nil {
-		delete(r.missing, own)
+		delete(r.missing, r.self.Datacenter)
 	}
 	for _, b := range current {
-		if b.serves() && b.ClusterID == r.missing[b.Datacenter] {
+		if b.isLiveServer() && b.ClusterID == r.missing[b.Datacenter] {
 			delete(r.missing, b.Datacenter)
 		}
 	}
 }
 
-// serves reports whether b is a live server that has a cluster.
-func (b *boot) serves() bool { return b.Server != nil && b.ClusterID != "" && b.live() }
+// isLiveServer reports whether b is a live server that has a cluster.
+func (b *boot) isLiveServer() bool { return b.Server != nil && b.ClusterID != "" && b.live() }
 
 // retired reports whether a cluster has servers in the pool, and all have left.
 func retired(current map[string]*boot, datacenter, id string) (found bool) {
@@ -122,8 +135,8 @@ func (r *roster) someMissing() map[string]string {
 	return some
 }
 
-// foreign reports whether a boot, let in before it or this agent had its present
-// cluster ID, has turned out to belong to another cluster.
+// foreign reports whether a boot belongs to another cluster. Such a boot is in the pool
+// if it was admitted before it, or this agent, had its present cluster ID.
 func (r *roster) foreign(b *boot) bool {
 	ours := r.chosen[b.Datacenter]
 	return ours != "" && b.ClusterID != "" && b.ClusterID != ours

@@ -32,7 +32,8 @@ func (p *Pool) loadClusters() (remote map[string]string) {
 	return remote
 }
 
-// saveClusters keeps the chosen clusters for the next start. An agent that has left has none.
+// saveClusters keeps the chosen clusters for the next start. An agent that has left
+// saves none, so that it may join another cluster, unless RejoinAfterLeave is set.
 func (p *Pool) saveClusters() {
 	p.saved.Lock()
 	defer p.saved.Unlock()

@@ -70,6 +70,7 @@ func compileFilter(event model.Event) (eventFilter, error) {
 	return filter, errors.Join(errs...)
 }
 
+// wants reports whether an event's filters match this agent.
 func (p *Pool) wants(event model.Event) bool {
 	filter, err := compileFilter(event)
 	if err != nil || !filter.node.MatchString(p.Self().Name) {
@@ -116,22 +117,27 @@ func (l *eventLog) clock() eventClock {
 	return l.at
 }
 
-// skipPast keeps a newcomer from taking a peer's backlog for news, and running
-// last week's deploy hook. Serf can do that only for the side that dials.
-func (l *eventLog) skipPast(peer eventClock, acquainted bool) {
+// skipPast sets, at this agent's first hello, which events are too old for it. Serf
+// replays recent events to a new member, which would then run the handlers of events
+// from before it started. Serf can suppress that only for the end that dials.
+//
+// If the peer is a member already, gossip has connected the two before this hello. The
+// events that the peer has heard since it joined were then meant for this agent too.
+func (l *eventLog) skipPast(peer eventClock, alreadyMember bool) {
 	l.Lock()
 	defer l.Unlock()
 	if l.at.Next != 0 {
 		return
 	}
 	floor := peer.Next
-	if acquainted { // what it has heard since it came was meant for this agent too
+	if alreadyMember {
 		floor = peer.Floor
 	}
 	l.at = eventClock{Floor: floor, Next: floor}
 }
 
-// witness notes an event's time, and reports whether it is news.
+// witness advances the clock past an event, and reports whether the event was fired
+// after this agent joined.
 func (l *eventLog) witness(ltime uint64) bool {
 	l.Lock()
 	defer l.Unlock()
@@ -142,7 +148,9 @@ func (l *eventLog) witness(ltime uint64) bool {
 func (l *eventLog) add(event model.Event) {
 	l.Lock()
 	defer l.Unlock()
-	l.kept = append(l.kept[max(0, len(l.kept)+1-keptEvents):], event) // never writes where a reader looks
+	dropped := max(0, len(l.kept)+1-keptEvents)
+	// Readers share the array, but append writes only past the end of their slices.
+	l.kept = append(l.kept[dropped:], event)
 	close(l.arrived)
 	l.arrived = make(chan struct{})
 }

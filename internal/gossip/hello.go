@@ -22,7 +22,8 @@ const (
 
 var errNotMuster = errors.New("what answers there is not Muster's gossip port (a Consul agent cannot be joined)")
 
-// hello is what each end of a stream says first, the caller before the callee.
+// hello is what each end of a stream says first, the caller before the callee. Its
+// field names are the wire format.
 type hello struct {
 	Boot    model.Boot
 	Addr    netip.AddrPort
@@ -31,10 +32,10 @@ type hello struct {
 	Cluster string // the only cluster ID that the sender accepts, if any
 	Events  eventClock
 
-	Predecessors []string          `cbor:",omitempty"` // the clusters whose place the sender's has taken
+	Predecessors []string          `cbor:",omitempty"` // the clusters that the sender's cluster took over
 	Missing      map[string]string `cbor:",omitempty"` // by datacenter, the clusters of which it knows no live server
 
-	About []string `cbor:",omitempty"` // node IDs, in a probe
+	About []string `cbor:",omitempty"` // in a probe, the IDs of nodes that may have left
 	Left  []string `cbor:",omitempty"` // those of them that the callee saw leave
 
 	Probe        bool   // the caller only wants to know who is there

@@ -29,9 +29,9 @@ const (
 type origin int
 
 const (
-	remembered origin = iota // only the clusters that it knows
-	upgraded                 // any datacenter too: 0.1.0 saved the address, and no clusters beside it
-	asked                    // their successors too: the address is from an operator
+	fromMemory     origin = iota // saved or gossiped: only clusters that this agent knows
+	fromOldRelease               // saved by 0.1.0, which kept no cluster IDs: new datacenters too
+	fromOperator                 // a join list or `muster join`: new datacenters and successors too
 )
 
 // Probe returns who answers at a gossip address right now.
@@ -50,10 +50,11 @@ func (p *Pool) Probe(ctx context.Context, addr netip.AddrPort) (model.Boot, erro
 // optional port that defaults to this agent's own, as in Consul. Whoever was
 // joined is a member by the time it returns.
 func (p *Pool) Join(ctx context.Context, targets []string) []Outcome {
-	return p.join(ctx, targets, nil, asked)
+	return p.join(ctx, targets, nil, fromOperator)
 }
 
-// join takes the addresses of the known members as joined, without a call.
+// join is Join for addresses of any origin. An address of one of the known members
+// counts as joined without a call.
 func (p *Pool) join(ctx context.Context, targets []string, known []model.Member, from origin) []Outcome {
 	at := make(map[netip.AddrPort]model.Member, len(known))
 	for _, m := range known {
@@ -90,8 +91,8 @@ func (p *Pool) resolve(ctx context.Context, target string) []Outcome {
 	return outcomes
 }
 
-// preferFamily drops a name's addresses of the other IP family, if it has any of
-// own's. They are the same machines again, at addresses where none gossips.
+// preferFamily keeps only the addresses in the same IP family as own, if there are any.
+// The others are the same machines again, at addresses where no agent gossips.
 func preferFamily(ips []netip.Addr, own netip.Addr) []netip.Addr {
 	same := slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return ip.Unmap().Is4() != own.Is4() })
 	if len(same) == 0 {
@@ -137,7 +138,10 @@ func (p *Pool) exchange(ctx context.Context, addr netip.AddrPort, from origin) (
 		return model.Member{}, errors.New("this agent has left the cluster")
 	}
 	conn, theirs, err := p.transport.dial(ctx, addr.String(), purpose{})
-	followed := from == asked && succeeded(err) && p.followSuccessor(ctx, theirs)
+	followed := false
+	if from == fromOperator && refusedAsSucceeded(err) {
+		followed = p.followSuccessor(ctx, theirs)
+	}
 	if followed {
 		conn, theirs, err = p.transport.dial(ctx, addr.String(), purpose{})
 	}
@@ -146,8 +150,8 @@ func (p *Pool) exchange(ctx context.Context, addr netip.AddrPort, from origin) (
 		return peer, err
 	}
 	defer conn.Close()
-	if from == remembered {
-		if err := p.expects(theirs); err != nil {
+	if from == fromMemory {
+		if err := p.checkExpected(theirs); err != nil {
 			return peer, err
 		}
 	}
@@ -157,19 +161,23 @@ func (p *Pool) exchange(ctx context.Context, addr netip.AddrPort, from origin) (
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	name, takeBack := p.transport.lend(conn)
 	defer takeBack()
-	// Serf's own Join would dial one address at a time, and its join intents
-	// only matter to names that are used again.
+	// This bypasses Serf's Join, which dials one address at a time. All that it adds is
+	// a join intent, which matters only when a member's name is used again.
 	if _, err := p.serf.Memberlist().Join([]string{name + "/" + addr.String()}); err != nil {
 		return peer, fmt.Errorf("exchange member lists: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
-	p.await(ctx, func(v *view) bool { return v.alive(peer.Boot) })
+	p.await(ctx, func(v *memberView) bool { return v.alive(peer.Boot) })
 	return peer, nil
 }
 
-// joinSoon joins an address in the background, one at a time. The pause lets gossip
-// do it first for an agent that is merely new.
+// joinSoon joins an address in the background, unless another such join is pending. It
+// pauses first, because gossip will introduce an agent that is merely new.
 func (p *Pool) joinSoon(addr netip.AddrPort, from origin) {
-	if p.ctx.Err() != nil || !p.joiningSoon.CompareAndSwap(false, true) {
+	if p.ctx.Err() != nil {
+		return
+	}
+	pending := p.joiningSoon.Swap(true)
+	if pending {
 		return
 	}
 	p.tasks.Go(func() {
@@ -180,7 +188,8 @@ func (p *Pool) joinSoon(addr netip.AddrPort, from origin) {
 	})
 }
 
-// dialAll maps items through a function that waits on the network.
+// dialAll calls dial for each item, up to maxDials at once, and returns the results in
+// order.
 func dialAll[In, Out any](items []In, dial func(In) Out) []Out {
 	results := make([]Out, len(items))
 	var group errgroup.Group

@@ -17,15 +17,16 @@ const (
 	// firstInterval doubles up to RetryInterval, since an agent's peers are often
 	// only moments behind it in starting.
 	firstInterval = 500 * time.Millisecond
-	// orphanInterval is the longest that a client which has lost its servers waits
+	// noServerInterval is the longest that a client which has lost its servers waits
 	// between rounds.
-	orphanInterval = 2 * time.Second
-	// shortCallTime lets such a client reach a server that has started empty, and
-	// longCallTime one whose rounds wait for addresses that time out.
-	shortCallTime = orphanInterval + time.Second
+	noServerInterval = 2 * time.Second
+	// shortCallTime is long enough for such a client to call a server that has started
+	// empty. longCallTime allows for a client whose rounds are slowed by addresses that
+	// time out.
+	shortCallTime = noServerInterval + time.Second
 	longCallTime  = 10 * time.Second
-	// rediscoverInterval spares a cloud's API the questions of every agent that
-	// has already found its servers.
+	// rediscoverInterval is how often an agent that has found its servers asks a
+	// cloud's API again.
 	rediscoverInterval = 5 * time.Minute
 	discoverTimeout    = 30 * time.Second
 )
@@ -51,16 +52,16 @@ type JoinOptions struct {
 // remembers. It goes on after the first success, because groups that formed
 // apart never merge unaided.
 type Joiner struct {
-	pool     *Pool
-	opts     JoinOptions
-	peers    *peerBook
-	clouds   map[string]discovery
-	asked    chan struct{}
-	outcomes atomic.Pointer[[]Outcome]
-	recalled atomic.Pointer[[]Outcome] // of the remembered addresses
+	pool       *Pool
+	opts       JoinOptions
+	book       *addressBook
+	clouds     map[string]discovery
+	asked      chan struct{}
+	outcomes   atomic.Pointer[[]Outcome]
+	remembered atomic.Pointer[[]Outcome] // of the remembered addresses
 
-	// searching is set on a client from when a server is silent until one answers.
-	// It belongs to Run.
+	// searching is set on a client from RecheckServers until one of its servers
+	// answers. Only Run's goroutine uses it.
 	searching bool
 }
 
@@ -70,18 +71,20 @@ type discovery struct {
 	at    time.Time
 }
 
-// DoubtServers has a client's Joiner call its servers now. One that was rebuilt waits
-// for that only a few seconds, and gossip takes longer to miss the old ones.
-func (p *Pool) DoubtServers() { pace.Nudge(p.serverSilent) }
+// RecheckServers has a client's Joiner call its join addresses now, even those that
+// gossip lists as alive. A server that was rebuilt waits only CallTime for the old
+// cluster's agents to call, and gossip takes longer than that to notice that the old
+// servers are gone.
+func (p *Pool) RecheckServers() { pace.Nudge(p.recheckServers) }
 
 // NewJoiner returns a Joiner that does nothing until Run.
 func NewJoiner(pool *Pool, opts JoinOptions) *Joiner {
 	j := &Joiner{
 		pool: pool, opts: opts, clouds: map[string]discovery{}, asked: make(chan struct{}),
-		peers: openPeerBook(opts.PeersFile, pool.log),
+		book: openAddressBook(opts.PeersFile, pool.log),
 	}
 	j.outcomes.Store(new([]Outcome))
-	j.recalled.Store(new([]Outcome))
+	j.remembered.Store(new([]Outcome))
 	return j
 }
 
@@ -91,11 +94,12 @@ func (j *Joiner) Asked() <-chan struct{} { return j.asked }
 // Outcomes returns what the configured addresses did in the latest round.
 func (j *Joiner) Outcomes() []Outcome { return *j.outcomes.Load() }
 
-// CallTime returns how long a server without a cluster should wait for the agents
-// of an earlier one to call. One that was told of no other address need not.
+// CallTime returns how long a server without a cluster should wait before it bootstraps
+// one, so that the agents of an earlier cluster can call it first. It is zero if the
+// server knows no address but its own.
 func (j *Joiner) CallTime() (wait time.Duration) {
 	view := j.pool.view.Load()
-	for _, o := range slices.Concat(j.Outcomes(), *j.recalled.Load()) {
+	for _, o := range slices.Concat(j.Outcomes(), *j.remembered.Load()) {
 		switch {
 		case o.Result == ReachedSelf:
 		case o.Result == Joined || view.aliveAt(o.Addr.String()):
@@ -110,15 +114,17 @@ func (j *Joiner) CallTime() (wait time.Duration) {
 // Run joins until ctx ends. It returns an error only when RetryMax is used up
 // without this agent ever having met another.
 func (j *Joiner) Run(ctx context.Context) error {
-	var remember sync.WaitGroup
-	defer remember.Wait()
+	var saving sync.WaitGroup
+	defer saving.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	remember.Go(func() { j.peers.follow(ctx, j.pool, j.opts.RejoinAfterLeave) })
+	saving.Go(func() { j.book.keepSaved(ctx, j.pool, j.opts.RejoinAfterLeave) })
 
 	j.round(ctx)
 	close(j.asked)
 	giveUp := time.Now().Add(time.Duration(j.opts.RetryMax) * j.opts.RetryInterval)
+	// RetryMax stops applying for good once this agent has met another, or if its
+	// list leads only to itself.
 	limited := j.opts.RetryMax > 0 && len(j.opts.RetryJoin) > 0
 	for interval := firstInterval; ; interval *= 2 {
 		interval = min(interval, j.opts.RetryInterval)
@@ -134,53 +140,59 @@ func (j *Joiner) Run(ctx context.Context) error {
 	}
 }
 
-// pause waits for the next round, and reports false if there is to be none.
+// pause waits for the next round, and reports false if there is to be none. A client
+// that has lost its servers, or is rechecking them, waits at most noServerInterval.
 func (j *Joiner) pause(ctx context.Context, interval time.Duration) bool {
-	for left := interval; left > 0 && ctx.Err() == nil; left -= orphanInterval {
-		wake := j.pool.serverSilent
-		if j.searching || !j.belongs() {
+	for left := interval; left > 0 && ctx.Err() == nil; left -= noServerInterval {
+		wake := j.pool.recheckServers
+		if j.searching || !j.isClientWithCluster() {
 			wake = nil
 		}
 		select {
 		case <-ctx.Done():
 		case <-wake:
 			j.searching = true
-			pace.Sleep(ctx, min(left, firstInterval)) // however often it is woken
-		case <-time.After(min(left, orphanInterval)):
+			pace.Sleep(ctx, min(left, firstInterval)) // bounds the rate of rounds, however often it is woken
+		case <-time.After(min(left, noServerInterval)):
 		}
-		if j.searching || j.belongs() && !j.pool.view.Load().served() {
+		if j.searching || j.isClientWithCluster() && !j.pool.view.Load().hasServer() {
 			break
 		}
 	}
 	return ctx.Err() == nil && j.pool.Self().Status == model.MemberAlive
 }
 
-// belongs reports whether this agent is a client that has a cluster.
-func (j *Joiner) belongs() bool {
+// isClientWithCluster reports whether this agent is a client that has a cluster.
+func (j *Joiner) isClientWithCluster() bool {
 	self := j.pool.Self()
 	return self.Server == nil && self.ClusterID != ""
 }
 
+// round tries the configured and the remembered addresses once each.
 func (j *Joiner) round(ctx context.Context) {
 	view := j.pool.view.Load()
-	known, served := view.peers(), view.served() && !j.searching
-	if j.belongs() && !served { // servers are called, whatever gossip says of them
+	known, hasServer := view.peers(), view.hasServer() && !j.searching
+	if j.isClientWithCluster() && !hasServer { // servers are called, whatever gossip says of them
 		known = slices.DeleteFunc(known, func(m model.Member) bool { return m.Server != nil })
 	}
-	var recalled []Outcome
-	var recall sync.WaitGroup // beside the rest, as neither should wait for the other's timeouts
-	recall.Go(func() { recalled = j.pool.join(ctx, j.peers.targets(served), known, j.pool.rememberedAs) })
+	var remembered []Outcome
+	var joining sync.WaitGroup // so that neither list waits for the other's timeouts
+	joining.Go(func() { remembered = j.pool.join(ctx, j.book.targets(hasServer), known, j.pool.savedOrigin) })
 	targets, outcomes := j.expand(ctx, slices.Concat(j.opts.StartJoin, j.opts.RetryJoin))
-	outcomes = append(outcomes, j.pool.join(ctx, targets, known, asked)...)
-	recall.Wait()
-	j.peers.settle(recalled)
-	j.recalled.Store(&recalled)
+	outcomes = append(outcomes, j.pool.join(ctx, targets, known, fromOperator)...)
+	joining.Wait()
+	j.book.markAnswered(remembered)
+	j.remembered.Store(&remembered)
 
 	view = j.pool.view.Load()
-	found := func(o Outcome) bool { return o.Result == Joined && view.servedBy(o.Peer) }
-	j.searching = j.searching && view.served() && !slices.ContainsFunc(slices.Concat(outcomes, recalled), found)
+	found := func(o Outcome) bool { return o.Result == Joined && view.isOwnServer(o.Peer) }
+	// Once gossip lists no server either, pause keeps the rounds short without the flag.
+	if !view.hasServer() || slices.ContainsFunc(slices.Concat(outcomes, remembered), found) {
+		j.searching = false
+	}
 	if ctx.Err() == nil {
-		j.report(outcomes, *j.outcomes.Swap(&outcomes))
+		previous := j.outcomes.Swap(&outcomes)
+		j.report(outcomes, *previous)
 	}
 }
 
@@ -188,7 +200,7 @@ func (j *Joiner) round(ctx context.Context) {
 // that says why there are none.
 func (j *Joiner) expand(ctx context.Context, entries []string) (targets []string, failures []Outcome) {
 	maxAge := j.opts.RetryInterval
-	if j.pool.Self().ClusterID != "" && j.pool.view.Load().served() {
+	if j.pool.Self().ClusterID != "" && j.pool.view.Load().hasServer() {
 		maxAge = max(maxAge, rediscoverInterval)
 	}
 	for _, entry := range entries {
@@ -204,7 +216,7 @@ func (j *Joiner) expand(ctx context.Context, entries []string) (targets []string
 			found.at = time.Now()
 			j.clouds[entry] = found
 		}
-		if found.err != nil { // the entry itself may hold credentials
+		if found.err != nil { // not named by its entry, which may hold credentials
 			failures = append(failures, Outcome{Target: "cloud auto-join", Result: Unreachable, Reason: found.err.Error()})
 		}
 		targets = append(targets, found.addrs...)

@@ -106,12 +106,12 @@ func (k *keyring) save(keys [][]byte) error {
 	return disk.WriteFile(k.File, data)
 }
 
-// manageable says why keys cannot travel by gossip, if they cannot.
-func (k *keyring) manageable() error {
+// checkManageable returns an error unless keys can safely be sent by gossip.
+func (k *keyring) checkManageable() error {
 	if k.ring == nil {
 		return errors.New("gossip encryption is not enabled: set encrypt on every agent first")
 	}
-	if !k.VerifyIncoming || !k.VerifyOutgoing { // anybody could ask, or read the answer
+	if !k.VerifyIncoming || !k.VerifyOutgoing { // anybody could ask for the keys, or read the answer
 		return errors.New("keys cannot be listed or changed while encrypt_verify_incoming or encrypt_verify_outgoing is false")
 	}
 	return nil
@@ -167,8 +167,8 @@ func (k *keyring) seal(plain []byte) ([]byte, error) {
 	return aead.Seal(nil, nil, plain, []byte(helloMagic)), nil
 }
 
-// open returns the text of a hello, under the rules that memberlist has for
-// the rest of the stream.
+// open decrypts a hello, or accepts it in plain text where memberlist would accept the
+// rest of the stream so.
 func (k *keyring) open(body []byte, sealed bool) ([]byte, error) {
 	if !sealed && (k.ring == nil || !k.VerifyIncoming) {
 		return body, nil

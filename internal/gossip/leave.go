@@ -56,9 +56,10 @@ func (p *Pool) Answers(ctx context.Context, m model.Member) bool {
 	return answered.NodeID == m.NodeID
 }
 
-// ForceLeave has every agent count a dead member as having left, or with prune,
-// forget it. A member that answers is left alone. One that is running out of
-// this agent's reach is not harmed either: it refutes the news.
+// ForceLeave has every agent count a dead member as having left, or with prune, forget
+// it. A member that answers a probe is left alone. One that is running but out of this
+// agent's reach is not harmed either: when it hears that it has left, Serf refutes
+// that.
 func (p *Pool) ForceLeave(ctx context.Context, nameOrID string, prune bool) (Removal, error) {
 	removal := UnknownMember
 	for _, m := range p.Find(nameOrID) {
@@ -71,7 +72,8 @@ func (p *Pool) ForceLeave(ctx context.Context, nameOrID string, prune bool) (Rem
 				return "", err
 			}
 		}
-		// It fails only by not seeing the broadcast out, which goes on regardless.
+		// Its only error is a timeout while waiting for the broadcast, which goes on
+		// regardless.
 		_ = p.serf.RemoveFailedNode(serfName(m.Boot))
 		if removal == UnknownMember {
 			removal = Removed
@@ -80,8 +82,9 @@ func (p *Pool) ForceLeave(ctx context.Context, nameOrID string, prune bool) (Rem
 	return removal, nil
 }
 
-// forget has every agent reap a boot as soon as that agent sees it dead. Serf's
-// own pruning would erase a live member too, and stall whoever thinks it alive.
+// forget has every agent reap a boot as soon as that agent sees it dead. Serf's own
+// pruning is not used: it would erase a live member too, and it stalls an agent that
+// lists the member as alive.
 func (p *Pool) forget(id model.Boot) error {
 	p.edit(func(r *roster) { r.prune(id, time.Now()) })
 	return p.serf.UserEvent(pruneEventName, []byte(serfName(id)), false)

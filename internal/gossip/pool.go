@@ -1,11 +1,3 @@
-// Package gossip tells an agent who else is in its cluster and who is alive.
-// One type, Pool, serves a datacenter's LAN and the servers' WAN.
-//
-// Serf does the gossiping, but is never given a node's name. To Serf every boot
-// of a node is a different member, so a restart, rename or move never conflicts
-// with what peers remember; the roster folds boots back into one member per
-// node ID. Every stream opens with a hello, which tells who answered at an
-// address and keeps strangers out before any state is exchanged.
 package gossip
 
 import (
@@ -44,9 +36,10 @@ type Options struct {
 	SaveClusterID func(id string) error
 	// ClustersFile keeps, for the WAN, which cluster each other datacenter is. It may be empty.
 	ClustersFile string
-	// RejoinAfterLeave keeps both of these through a leave.
+	// RejoinAfterLeave keeps the saved cluster IDs when the agent leaves.
 	RejoinAfterLeave bool
-	// Predecessors lists the clusters whose place a server's has taken. It must not block.
+	// Predecessors lists the clusters that a server's cluster took over. It must not
+	// block.
 	Predecessors func() []string
 	// Services lists this agent's services, for the filters of user events.
 	Services func() []*model.Service
@@ -67,15 +60,15 @@ type Pool struct {
 	callers *lru.Cache[string, caller] // by node ID
 	saved   savedClusters
 
-	// rememberedAs is the origin of the addresses that the last run saved.
-	rememberedAs origin
-	joiningSoon  atomic.Bool
+	// savedOrigin is the origin of the addresses that the last run saved.
+	savedOrigin origin
+	joiningSoon atomic.Bool
 
-	view     atomic.Pointer[view]
-	announce chan struct{} // the advertisement changed
-	contest  chan struct{} // some boots need probing
-	// serverSilent says that a server did not answer, seconds before Serf calls it failed.
-	serverSilent chan struct{}
+	view      atomic.Pointer[memberView]
+	announce  chan struct{} // the advertisement changed
+	verifyNow chan struct{} // some boots need probing
+	// recheckServers wakes the Joiner; see RecheckServers.
+	recheckServers chan struct{}
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
@@ -98,13 +91,13 @@ func New(opts Options) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{
-		opts:         opts,
-		log:          opts.Logger,
-		keys:         keys,
-		events:       newEventLog(),
-		announce:     make(chan struct{}, 1),
-		contest:      make(chan struct{}, 1),
-		serverSilent: make(chan struct{}, 1),
+		opts:           opts,
+		log:            opts.Logger,
+		keys:           keys,
+		events:         newEventLog(),
+		announce:       make(chan struct{}, 1),
+		verifyNow:      make(chan struct{}, 1),
+		recheckServers: make(chan struct{}, 1),
 	}
 	p.callers, _ = lru.New[string, caller](maxCallers) // fails only for a size below 1
 	p.ctx, p.cancel = context.WithCancel(context.Background())
@@ -129,10 +122,10 @@ func (p *Pool) start() (err error) {
 	p.saved.own, p.saved.remote = self.ClusterID, p.loadClusters()
 	p.roster.chosen = maps.Clone(p.saved.remote)
 	if p.saved.remote == nil {
-		p.rememberedAs = upgraded
+		p.savedOrigin = fromOldRelease
 	}
-	p.view.Store(&view{self: self.Member, changed: make(chan struct{})})
-	p.edit(func(*roster) {})
+	p.view.Store(&memberView{self: self.Member, changed: make(chan struct{})})
+	p.edit(func(*roster) {}) // publishes the first view
 	p.tasks.Go(p.transport.accept)
 
 	events := make(chan serf.Event, 256)
@@ -140,9 +133,9 @@ func (p *Pool) start() (err error) {
 		_ = p.transport.Shutdown() // it never fails
 		return err
 	}
-	p.tasks.Go(func() { p.follow(events) })
+	p.tasks.Go(func() { p.handleSerfEvents(events) })
 	p.tasks.Go(p.announceUpdates)
-	p.tasks.Go(p.settleContests)
+	p.tasks.Go(p.verifyBoots)
 	p.tasks.Go(p.keepClustersSaved)
 	return nil
 }
@@ -163,7 +156,8 @@ func (p *Pool) Close() error {
 // address a live one has taken. The slice is shared: do not change it.
 func (p *Pool) Members() []model.Member { return p.view.Load().shown }
 
-// All is like Members, but keeps the waiting and the replaced.
+// All is like Members, but includes those that wait for a name, were replaced or were
+// pruned.
 func (p *Pool) All() []model.Member { return p.view.Load().all }
 
 // Changed returns a channel that is closed at the next change to any member.
@@ -182,7 +176,8 @@ func (p *Pool) Update(change func(*model.Member)) (err error) {
 			next.Server = new(*next.Server)
 		}
 		change(&next.Member)
-		if _, err = next.tags(); err == nil {
+		_, err = next.tags()
+		if err == nil {
 			r.self = next
 		}
 	})
@@ -197,7 +192,7 @@ func (p *Pool) Stats() map[string]string {
 	for _, m := range members {
 		count[m.Status]++
 	}
-	// Serf counts boots.
+	// Serf's own figures count boots, not nodes.
 	stats["members"] = fmt.Sprint(len(members))
 	stats["failed"] = fmt.Sprint(count[model.MemberFailed])
 	stats["left"] = fmt.Sprint(count[model.MemberLeft])

@@ -32,14 +32,15 @@ type refusalLog struct {
 
 // Refusals returns the latest refusals in either direction, oldest first.
 func (p *Pool) Refusals() []Refusal {
-	p.dropSettledRefusals(p.view.Load())
+	p.dropResolvedRefusals(p.view.Load())
 	p.refusals.Lock()
 	defer p.refusals.Unlock()
 	return slices.Clone(p.refusals.recent)
 }
 
-// dropSettledRefusals forgets those about a cluster whose agent is a member in v.
-func (p *Pool) dropSettledRefusals(v *view) {
+// dropResolvedRefusals forgets refusals over cluster IDs whose agent has since become a
+// live member with a cluster, as v shows.
+func (p *Pool) dropResolvedRefusals(v *memberView) {
 	p.refusals.Lock()
 	defer p.refusals.Unlock()
 	p.refusals.recent = slices.DeleteFunc(p.refusals.recent, func(r Refusal) bool {
@@ -51,7 +52,8 @@ func (r Refusal) aboutCluster() bool {
 	return r.Cause == model.RefusedForeign || r.Cause == model.RefusedRebuilt || r.Cause == model.RefusedSucceeded
 }
 
-// dropClusterRefusals forgets what a change of cluster has outdated.
+// dropClusterRefusals forgets all refusals over cluster IDs, which no longer apply once
+// this agent has followed a successor.
 func (p *Pool) dropClusterRefusals() {
 	p.refusals.Lock()
 	defer p.refusals.Unlock()
@@ -65,14 +67,14 @@ func (p *Pool) noteRefusal(peer netip.Addr, id model.Boot, r *refusal) {
 	defer p.refusals.Unlock()
 	same := func(old Refusal) bool { return old.Peer == peer && old.Reason == r.reason }
 	repeat := slices.ContainsFunc(p.refusals.recent, same)
-	// An earlier cause, of the same agent, would lead to a cure that no longer fits.
+	// Also drop the same boot's refusals for other causes, whose advice no longer fits.
 	recent := slices.DeleteFunc(p.refusals.recent, func(old Refusal) bool {
 		return same(old) || old.boot == id && old.Cause != r.cause
 	})
 	if !repeat {
 		level := slog.LevelError
 		if r.cause == model.RefusedSucceeded {
-			level = slog.LevelInfo // nearly every client is refused once on its way across
+			level = slog.LevelInfo // most clients are refused once before they follow a successor
 		}
 		p.log.Log(p.ctx, level, "join refused", "peer", peer, "reason", r.reason)
 	}

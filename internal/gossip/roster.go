@@ -15,11 +15,11 @@ import (
 
 const (
 	// tombstones is how many reaped boots an agent remembers.
-	tombstones = 4096
+	maxReaped = 4096
 	// minServerReap keeps a short reconnect_timeout, meant for clients, from
 	// making agents forget a server during an ordinary outage.
 	minServerReap = 8 * time.Hour
-	// pruneWindow is how long an order to prune waits for its boot to be seen dead.
+	// pruneWindow is how long a request to prune waits for its boot to be seen dead.
 	pruneWindow = time.Minute
 	// replacedReap is how long a client is kept, unlisted, once it has been replaced.
 	replacedReap = time.Minute
@@ -30,28 +30,34 @@ type boot struct {
 	model.Member       // Status is Serf's opinion
 	started      int64 // by its own clock, so only a hint between machines
 
-	silent     bool      // alive to Serf, but a probe found it gone
-	doubted    bool      // reported alive after it was reaped, and not yet heard from
+	foundGone  bool      // alive to Serf, but not according to a probe
+	unverified bool      // reported alive after it was reaped, and has answered no probe since
 	superseded bool      // another boot of its node has taken over
 	replaced   bool      // it is dead, and a live node has its name or address
 	pruned     bool      // to be reaped as soon as it is dead
-	prunedAt   time.Time // of an order that came while it seemed alive
+	prunedAt   time.Time // when pruning was last asked for
 	probeAt    time.Time // the soonest that it is probed again
 }
 
-func (b *boot) live() bool { return b.Status == model.MemberAlive && !b.silent && !b.doubted }
+// live reports whether Serf calls the boot alive, and this agent has no reason to
+// disagree.
+func (b *boot) live() bool { return b.Status == model.MemberAlive && !b.foundGone && !b.unverified }
 
 func (b boot) String() string { return fmt.Sprintf("%q at %s", b.Name, b.Addr) }
 
-// outranks reports whether b rather than other should stand for their node. Of
-// two live boots the first keeps its place until a probe finds it gone, so a
-// clone displaces nobody.
-func (b *boot) outranks(other *boot) bool {
+// preferredTo reports whether b rather than other should stand for their node. A live
+// boot wins over a dead one. Of two live boots the earlier wins, so a clone displaces
+// nobody; after a restart, a probe soon finds the earlier one gone. Of two dead boots
+// the later wins, since it shows how the node ended.
+func (b *boot) preferredTo(other *boot) bool {
 	if b.live() != other.live() {
 		return b.live()
 	}
-	first := cmp.Or(cmp.Compare(b.started, other.started), cmp.Compare(b.BootID, other.BootID)) < 0
-	return first == b.live()
+	earlier := cmp.Or(cmp.Compare(b.started, other.started), cmp.Compare(b.BootID, other.BootID)) < 0
+	if b.live() {
+		return earlier
+	}
+	return !earlier
 }
 
 // roster decides which boots count as members, and for how long. It does no I/O.
@@ -64,7 +70,7 @@ type roster struct {
 }
 
 func newRoster(self boot, reconnectTimeout time.Duration) *roster {
-	reaped, _ := lru.New[model.Boot, struct{}](tombstones) // fails only for a size below 1
+	reaped, _ := lru.New[model.Boot, struct{}](maxReaped) // fails only for a size below 1
 	return &roster{
 		self:             self,
 		boots:            map[model.Boot]*boot{},
@@ -79,11 +85,11 @@ func (r *roster) observe(seen boot, now time.Time) {
 	switch {
 	case seen.Boot == r.self.Boot:
 	case known == nil:
-		// A peer that was frozen still lists as alive what others have reaped.
-		seen.doubted = r.reaped.Contains(seen.Boot)
+		// An agent that was suspended still gossips, as alive, boots that others have reaped.
+		seen.unverified = r.reaped.Contains(seen.Boot)
 		r.boots[seen.Boot] = &seen
 	case known.Status != model.MemberAlive && seen.Status == model.MemberAlive:
-		seen.doubted = known.doubted
+		seen.unverified = known.unverified
 		*known = seen
 	default:
 		known.Member = seen.Member
@@ -101,12 +107,18 @@ func (r *roster) prune(id model.Boot, now time.Time) {
 }
 
 // reapAfter says how long after its death a boot should be forgotten.
+//
+// Serf asks only about members that it has marked as failed or left, so a zero here
+// never removes a live one. A boot that is not listed goes at once. A server stays for
+// hours, because Serf keeps trying to reconnect to a failed member, and that is how
+// agents find a server again after an outage. Reaping too early is repaired too: the
+// boot is listed again once it is reported alive and answers a probe.
 func (r *roster) reapAfter(id model.Boot) time.Duration {
 	b := r.boots[id]
 	switch {
 	case b == nil:
 		return r.reconnectTimeout
-	case b.superseded || b.pruned || b.doubted || b.Waiting:
+	case b.superseded || b.pruned || b.unverified || b.Waiting:
 		return 0
 	case b.Server != nil:
 		return max(r.reconnectTimeout, minServerReap)
@@ -116,42 +128,54 @@ func (r *roster) reapAfter(id model.Boot) time.Duration {
 	return cmp.Or(b.ReapAfter, r.reconnectTimeout)
 }
 
+// reap forgets a boot, but keeps its ID, so that outdated gossip alone cannot bring it
+// back.
 func (r *roster) reap(id model.Boot) {
 	delete(r.boots, id)
 	r.reaped.Add(id, struct{}{})
 }
 
-// current returns the boot that stands for each node but this one, and marks
-// the dead among the others as superseded. One that started later waits for a
-// probe of the live one, which may have crashed before it and not been missed yet.
+// current returns the boot that stands for each node but this one. It marks the node's
+// other dead boots as superseded, so that they are reaped and never stand for it again.
+//
+// A dead boot that started after the current one is not marked yet. The current one may
+// have crashed without Serf noticing, and the node then restarted and left. Both are
+// kept until a probe of the current one shows which is true.
 func (r *roster) current() map[string]*boot {
 	current := make(map[string]*boot, len(r.boots))
 	for _, b := range r.boots {
-		if b.doubted || b.superseded || b.NodeID == r.self.NodeID {
+		if b.unverified || b.superseded || b.NodeID == r.self.NodeID {
 			continue
 		}
-		if best := current[b.NodeID]; best == nil || b.outranks(best) {
+		if best := current[b.NodeID]; best == nil || b.preferredTo(best) {
 			current[b.NodeID] = b
 		}
 	}
 	for _, b := range r.boots {
-		if best := current[b.NodeID]; !b.live() && !b.doubted && best != b && (best == nil || best.started >= b.started) {
+		best := current[b.NodeID]
+		if b.live() || b.unverified || b == best {
+			continue
+		}
+		if best == nil || best.started >= b.started {
 			b.superseded = true
 		}
 	}
 	return current
 }
 
-// members returns the lists behind Pool.All and Pool.Members.
+// members draws this agent's conclusions from what Serf and the probes have said, and
+// returns the lists behind Pool.All and Pool.Members.
 func (r *roster) members() (all, shown []model.Member) {
 	current := r.current()
 	r.chooseClusters(current)
+	r.findMissing(current)
 	boots := []*boot{&r.self}
 	for _, b := range current {
 		if !r.foreign(b) {
 			boots = append(boots, b)
 		} else if !b.live() {
-			b.superseded = true // or it would come back when the cluster that replaced its own goes
+			// Otherwise it would be listed again once its datacenter has no chosen cluster.
+			b.superseded = true
 		}
 	}
 	markReplaced(boots)
@@ -161,7 +185,7 @@ func (r *roster) members() (all, shown []model.Member) {
 	all, shown = make([]model.Member, 0, len(boots)), make([]model.Member, 0, len(boots))
 	for _, b := range boots {
 		m := b.Member
-		if b.silent && m.Status == model.MemberAlive {
+		if b.foundGone && m.Status == model.MemberAlive {
 			m.Status = model.MemberFailed
 		}
 		all = append(all, m)
@@ -172,6 +196,7 @@ func (r *roster) members() (all, shown []model.Member) {
 	return all, shown
 }
 
+// markReplaced marks the dead boots whose name or address a live one has taken.
 func markReplaced(boots []*boot) {
 	type place struct{ datacenter, name string }
 	placeOf := func(b *boot) place { return place{b.Datacenter, strings.ToLower(b.Name)} }

@@ -58,12 +58,12 @@ func TestAReapedBootIsBelievedOnlyOnceItAnswers(t *testing.T) {
 
 	r.observe(a, time.Time{})
 	r.probed(a.Boot, model.Boot{}, time.Time{})
-	if got := shownBy(r); got != "self" || len(r.contested(later)) != 1 {
-		t.Errorf("a stale list gave %q, with %d boots to probe", got, len(r.contested(later)))
+	if got := shownBy(r); got != "self" || len(r.dueForProbe(later)) != 1 {
+		t.Errorf("a stale list gave %q, with %d boots to probe", got, len(r.dueForProbe(later)))
 	}
 	r.probed(a.Boot, a.Boot, time.Time{})
-	if got := shownBy(r); got != "a self" || len(r.contested(later)) != 0 {
-		t.Errorf("its answer gave %q, with %d boots to probe", got, len(r.contested(later)))
+	if got := shownBy(r); got != "a self" || len(r.dueForProbe(later)) != 0 {
+		t.Errorf("its answer gave %q, with %d boots to probe", got, len(r.dueForProbe(later)))
 	}
 }
 
@@ -72,12 +72,12 @@ func TestARestartCostsEachPeerOneProbe(t *testing.T) {
 	next.BootID, next.started = "second", 1
 	r.observe(old, time.Time{})
 	r.observe(next, time.Time{})
-	contested := r.contested(time.Time{})
-	for _, id := range contested[old.Addr] {
+	dueForProbe := r.dueForProbe(time.Time{})
+	for _, id := range dueForProbe[old.Addr] {
 		r.probed(id, next.Boot, time.Time{})
 	}
-	if got, again := shownBy(r), r.contested(later); got != "new self" || len(contested) != 1 || len(again) != 0 {
-		t.Errorf("probing %v gave %q, and left %v to probe", contested, got, again)
+	if got, again := shownBy(r), r.dueForProbe(later); got != "new self" || len(dueForProbe) != 1 || len(again) != 0 {
+		t.Errorf("probing %v gave %q, and left %v to probe", dueForProbe, got, again)
 	}
 }
 
@@ -92,13 +92,13 @@ func TestABootThatLeftOutranksAnEarlierOneOnlyIfThatIsGone(t *testing.T) {
 		if earlierAnswers {
 			answered = old.Boot
 		}
-		for _, id := range r.contested(time.Time{})[old.Addr] {
+		for _, id := range r.dueForProbe(time.Time{})[old.Addr] {
 			r.probed(id, answered, time.Time{})
 		}
 		if got := shownBy(r); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if again := r.contested(later); earlierAnswers && (len(again) != 0 || r.reapAfter(next.Boot) != 0) {
+		if again := r.dueForProbe(later); earlierAnswers && (len(again) != 0 || r.reapAfter(next.Boot) != 0) {
 			t.Errorf("a clone that left is kept, with %v to probe", again)
 		}
 	}

@@ -72,18 +72,20 @@ func (p *Pool) createSerf(self boot, events chan<- serf.Event) (*serf.Serf, erro
 	return serf.Create(conf)
 }
 
-// libraryLogger logs at debug level, since the libraries speak of boots and
-// routine failures. The pool logs what an operator should see.
+// libraryLogger logs Serf's and memberlist's messages at debug level, since they name
+// boots rather than nodes and report routine failures. The pool logs what an operator
+// should see.
 func (p *Pool) libraryLogger() *log.Logger {
 	return slog.NewLogLogger(p.log.Handler(), slog.LevelDebug)
 }
 
-// hooks are the questions that Serf asks the pool.
+// hooks implements Serf's delegate interfaces.
 type hooks struct{ *Pool }
 
-// NotifyMerge vets a member that gossip says is alive. Serf also calls it with
-// a peer's whole list, the dead included; the hello has vetted that peer, and
-// each live member of the list is then offered by itself.
+// NotifyMerge checks a member that gossip says is alive. Serf also calls it with a
+// peer's whole list, the dead included. That call can pass unchecked: the peer was
+// admitted by its hello, and memberlist then calls again for each live member of the
+// list.
 func (h hooks) NotifyMerge(members []*serf.Member) error {
 	if len(members) != 1 {
 		return nil
@@ -92,7 +94,7 @@ func (h hooks) NotifyMerge(members []*serf.Member) error {
 	if err != nil {
 		return err
 	}
-	return h.admitRumour(b)
+	return h.admitGossiped(b)
 }
 
 // ReconnectTimeout says how long after its death a boot is reaped.

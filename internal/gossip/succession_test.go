@@ -19,7 +19,7 @@ func succeeding(ids ...string) option {
 func remembering(id string) option { return func(o *Options) { o.Self.ClusterID = id } }
 
 func (a agent) recall(t *testing.T, other agent) Outcome {
-	return a.join(t.Context(), []string{other.addr()}, nil, remembered)[0]
+	return a.join(t.Context(), []string{other.addr()}, nil, fromMemory)[0]
 }
 
 func TestAClientKeepsItsClusterUntilItLeaves(t *testing.T) {

@@ -59,6 +59,8 @@ func (t *transport) DialTimeout(addr string, timeout time.Duration) (net.Conn, e
 	return t.DialAddressTimeout(memberlist.Address{Addr: addr}, timeout)
 }
 
+// DialAddressTimeout opens a stream for memberlist. If a live server is not the one to
+// answer at its address, that is early news that it may be gone.
 func (t *transport) DialAddressTimeout(addr memberlist.Address, timeout time.Duration) (net.Conn, error) {
 	if conn, ok := t.lent.LoadAndDelete(addr.Name); ok {
 		return conn.(net.Conn), nil
@@ -67,20 +69,21 @@ func (t *transport) DialAddressTimeout(addr memberlist.Address, timeout time.Dur
 	defer cancel()
 	conn, theirs, err := t.dial(ctx, addr.Addr, purpose{})
 	if wanted := parseSerfName(addr.Name); theirs.Boot != wanted && t.pool.view.Load().serverAlive(wanted) {
-		t.pool.DoubtServers()
+		t.pool.RecheckServers()
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := t.pool.expects(theirs); err != nil {
+	if err := t.pool.checkExpected(theirs); err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return conn, nil
 }
 
-// lend returns a node name under which memberlist's next dial gets conn. So a
-// join talks to the very agent that said hello, even through a load balancer.
+// lend returns a made-up node name, for which memberlist's next dial gets conn instead
+// of a new connection. A join then reaches the same agent that said hello, even through
+// a load balancer.
 func (t *transport) lend(conn net.Conn) (name string, takeBack func()) {
 	name = rand.Text()
 	t.lent.Store(name, conn)
@@ -104,7 +107,8 @@ func (t *transport) dial(ctx context.Context, addr string, wants purpose) (net.C
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	theirs, err := t.greet(ctx, conn, addr, wants)
-	if !stop() {
+	inTime := stop()
+	if !inTime {
 		err = errors.New("it accepted the connection but did not answer in time")
 	}
 	if err != nil {
@@ -114,6 +118,7 @@ func (t *transport) dial(ctx context.Context, addr string, wants purpose) (net.C
 	return conn, theirs, nil
 }
 
+// greet exchanges hellos as the caller.
 func (t *transport) greet(ctx context.Context, conn net.Conn, addr string, wants purpose) (hello, error) {
 	ours := t.pool.hello()
 	ours.Probe, ours.About, ours.Knows = wants.probe, wants.about, t.pool.view.Load().aliveAt(addr)
@@ -130,7 +135,7 @@ func (t *transport) greet(ctx context.Context, conn net.Conn, addr string, wants
 	case err != nil:
 		return theirs, err
 	case theirs.Refusal != "":
-		t.pool.noteSide(theirs.sender())
+		t.pool.noteCluster(theirs.sender())
 		return theirs, &refusal{theirs.Cause, theirs.Refusal, theirs.CauseMissing}
 	case wants.probe:
 		return theirs, nil
@@ -177,8 +182,9 @@ func (t *transport) answer(conn net.Conn) bool {
 		ours.Knows = t.pool.view.Load().alive(theirs.Boot)
 		ours.Left = t.pool.view.Load().left(theirs.About)
 		if theirs.Probe && ours.Knows && !theirs.Knows {
-			// One that was reaped while its machine was suspended has no other reason to join again.
-			t.pool.joinSoon(theirs.Addr, remembered)
+			// The caller has reaped this agent, as when this machine was suspended, and
+			// is verifying it. Nothing else would make this agent join again.
+			t.pool.joinSoon(theirs.Addr, fromMemory)
 		}
 	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
@@ -188,5 +194,9 @@ func (t *transport) answer(conn net.Conn) bool {
 		t.pool.log.Debug("dropped a gossip connection", "from", conn.RemoteAddr(), "error", err)
 		return false
 	}
-	return writeHello(conn, t.pool.keys, ours) == nil && err == nil && !theirs.Probe
+	admitted := err == nil && !theirs.Probe
+	if err := writeHello(conn, t.pool.keys, ours); err != nil {
+		return false
+	}
+	return admitted
 }

@@ -1,6 +1,3 @@
-// Package claim is an agent's side of its node's identity. It claims the node's
-// ID and name from the leader, claims them again whenever the catalog loses
-// them, and tells the rest of the agent whether this boot may write.
 package claim
 
 import (
@@ -19,9 +16,11 @@ import (
 )
 
 const (
-	// errorPause is short because the router has already waited out its hold timeout.
+	// errorPause is the wait after a failed call. It is short because the router has
+	// already retried for some seconds.
 	errorPause = 250 * time.Millisecond
-	// deniedPause is how soon a token that has gained a policy is noticed.
+	// deniedPause is the wait after ACLs deny a claim. The token may gain a policy
+	// meanwhile.
 	deniedPause = 5 * time.Second
 )
 
@@ -47,8 +46,10 @@ type Claimer struct {
 	servers    Servers
 	setWaiting func(bool)
 	log        *slog.Logger
-	reported   report // belongs to Run
-	ownerIndex uint64 // the same; when the node's owner record last changed
+
+	// Only Run's goroutine uses these.
+	reported   report
+	ownerIndex uint64 // at which the node's owner record last changed
 
 	mu        sync.Mutex
 	claim     model.Claim
@@ -136,7 +137,7 @@ func (c *Claimer) attempt(ctx context.Context, claim model.Claim) {
 		c.setHeld(true)
 		c.followGranted(ctx, claim.Boot())
 	default:
-		c.setHeld(false) // the leader held the claim, which paces the next
+		c.setHeld(false) // no pause: the leader delays each refusal by a second
 	}
 }
 
@@ -152,13 +153,15 @@ func (c *Claimer) followGranted(ctx context.Context, boot model.Boot) {
 			c.setHeld(false)
 			return
 		}
-		c.noticeReturn(next)
+		c.notifyIfOwnerChanged(next)
 		last = next
 	}
 }
 
-// followDenied lets an agent without node:write sync all the same, with its
-// services' own tokens, while gossip keeps its node in the catalog.
+// followDenied watches the catalog for deniedPause after ACLs have denied a claim. The
+// leader adds a node whose name and ID are unused on gossip's word alone, so this boot
+// may be the owner all the same. The agent can then sync its services under their own
+// tokens.
 func (c *Claimer) followDenied(ctx context.Context, boot model.Boot) {
 	ctx, cancel := context.WithTimeout(ctx, deniedPause)
 	defer cancel()
@@ -169,28 +172,29 @@ func (c *Claimer) followDenied(ctx context.Context, boot model.Boot) {
 			continue
 		}
 		if next.restoredSince(last) {
-			c.setHeld(false)
+			c.setHeld(false) // wakes the readers of Held, even if the boot is still the owner
 		}
 		c.setHeld(next.Held)
-		c.noticeReturn(next)
+		c.notifyIfOwnerChanged(next)
 		last = next
 	}
 }
 
-// noticeReturn has the agent sync when its owner record changes, as it does when
-// the node returns after a failure. The leader has then made its checks critical.
-func (c *Claimer) noticeReturn(holding Holding) {
+// notifyIfOwnerChanged has the agent sync again when its owner record changes. That
+// happens when the node returns after a failure: the leader has then made its checks
+// critical, and they stay so until the agent reports them.
+func (c *Claimer) notifyIfOwnerChanged(holding Holding) {
 	if !holding.Held || holding.Version.Index == c.ownerIndex {
 		return
 	}
 	c.ownerIndex = holding.Version.Index
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.announce()
+	c.notify()
 }
 
-// announce closes the channel that Held gave out. The caller holds mu.
-func (c *Claimer) announce() {
+// notify closes the channel that Held gave out. The caller holds mu.
+func (c *Claimer) notify() {
 	close(c.changed)
 	c.changed = make(chan struct{})
 }
@@ -200,10 +204,11 @@ func (c *Claimer) setHeld(held bool) {
 	defer c.mu.Unlock()
 	if c.status.Held != held {
 		c.status.Held = held
-		c.announce()
+		c.notify()
 	}
 }
 
+// record stores and logs the result of an attempt, and updates what gossip advertises.
 func (c *Claimer) record(claim model.Claim, verdict model.Verdict, err error) {
 	c.mu.Lock()
 	was := c.status.Verdict
@@ -214,14 +219,15 @@ func (c *Claimer) record(claim model.Claim, verdict model.Verdict, err error) {
 		c.status.Verdict, c.status.Error = verdict, ""
 	}
 	c.mu.Unlock()
-	if err == nil && hidden(verdict) != hidden(was) {
-		c.setWaiting(hidden(verdict))
+	if err == nil && hidesMember(verdict) != hidesMember(was) {
+		c.setWaiting(hidesMember(verdict))
 	}
 	c.report(claim, verdict, err)
 }
 
-// hidden reports whether an agent should stay out of the member list. One that
-// still has its node under another name may be a voter, and must stay in.
-func hidden(verdict model.Verdict) bool {
+// hidesMember reports whether a verdict keeps the agent out of the member list. An
+// agent that waits for a new name but still has its node under the old one stays in,
+// since it may be a Raft voter.
+func hidesMember(verdict model.Verdict) bool {
 	return verdict.Outcome == model.ClaimCloned || verdict.Outcome == model.ClaimNameHeld && verdict.Keeps == ""
 }

@@ -138,7 +138,7 @@ func TestANewcomerWaitsOutOfSightAndSaysWhoHoldsTheName(t *testing.T) {
 		if logs := f.logs.String(); strings.Count(logs, "holder=web holder_id=id-old holder_addr=10.0.0.1:8301") != 1 {
 			f.t.Errorf("want the holder once in:\n%s", logs)
 		}
-		time.Sleep(repeatAfter)
+		time.Sleep(logRepeatInterval)
 		f.answer(nameHeld, granted)
 		f.expect(true, 5)
 		if strings.Count(f.logs.String(), "holder_id") != 2 || !slices.Equal(f.waiting, []bool{true, false}) {

@@ -8,30 +8,32 @@ import (
 	"muster/internal/rpc"
 )
 
-// repeatAfter is how often a refusal that goes on is logged.
-const repeatAfter = 5 * time.Minute
+// logRepeatInterval is how often a refusal that goes on is logged.
+const logRepeatInterval = 5 * time.Minute
 
 // report is the result that was logged last.
 type report struct {
 	verdict model.Verdict
 	failure model.Kind
 	denial  string
-	// alone is how most starts begin, and must not hide why a server then refuses, such as TLS.
-	alone bool
-	at    time.Time
+	// noServers is how most starts begin. It is kept apart from failure, so that a
+	// later error of the same kind, such as a TLS failure, is still logged.
+	noServers bool
+	at        time.Time
 }
 
-// report logs the result of an attempt, unless it is old news.
+// report logs the result of an attempt, unless the same one was logged recently.
 func (c *Claimer) report(claim model.Claim, verdict model.Verdict, err error) {
-	next := report{verdict: verdict, alone: errors.Is(err, rpc.ErrNoServers), at: time.Now()}
+	next := report{verdict: verdict, noServers: errors.Is(err, rpc.ErrNoServers), at: time.Now()}
 	if err != nil {
 		next.failure = model.KindOf(err)
 	}
 	if errors.Is(err, model.ErrDenied) {
 		next.denial = err.Error() // a new token may lack something else
 	}
-	same := next.verdict == c.reported.verdict && next.failure == c.reported.failure && next.denial == c.reported.denial && next.alone == c.reported.alone
-	if same && (verdict.Outcome == model.ClaimGranted || next.at.Sub(c.reported.at) < repeatAfter) {
+	same := next.verdict == c.reported.verdict && next.failure == c.reported.failure &&
+		next.denial == c.reported.denial && next.noServers == c.reported.noServers
+	if same && (verdict.Outcome == model.ClaimGranted || next.at.Sub(c.reported.at) < logRepeatInterval) {
 		return
 	}
 	c.reported = next

@@ -23,6 +23,8 @@ type Holding struct {
 	Version rpc.Version
 }
 
+// restoredSince reports whether the state was restored or recovered after last was
+// read. The catalog may then have lost what this agent wrote.
 func (h Holding) restoredSince(last Holding) bool {
 	return last != Holding{} && h.Version.History != last.Version.History
 }

@@ -10,8 +10,9 @@ import (
 	"muster/internal/model"
 )
 
-// view is what readers see of the roster at one moment. It never changes.
-type view struct {
+// memberView is what readers see of the roster at one moment. It never changes, so they
+// need no lock.
+type memberView struct {
 	self       model.Member
 	all, shown []model.Member
 	byNode     map[string]model.Member
@@ -28,7 +29,7 @@ func (p *Pool) edit(change func(*roster)) {
 	if slices.EqualFunc(all, old.all, sameMember) && slices.EqualFunc(shown, old.shown, sameMember) {
 		return
 	}
-	next := &view{
+	next := &memberView{
 		self: p.roster.self.Member, all: all, shown: shown,
 		byNode: make(map[string]model.Member, len(all)), changed: make(chan struct{}),
 	}
@@ -40,7 +41,7 @@ func (p *Pool) edit(change func(*roster)) {
 	if next.self.Status == model.MemberAlive && !sameMember(next.self, old.self) {
 		pace.Nudge(p.announce)
 	}
-	p.dropSettledRefusals(old)
+	p.dropResolvedRefusals(old)
 	p.logChanges(old, next)
 }
 
@@ -51,7 +52,7 @@ func sameMember(a, b model.Member) bool {
 	return a == b
 }
 
-func (p *Pool) logChanges(old, next *view) {
+func (p *Pool) logChanges(old, next *memberView) {
 	report := func(what string, m model.Member) {
 		p.log.Info("member "+what, "node", m.Name, "id", m.NodeID, "addr", m.Addr, "datacenter", m.Datacenter)
 	}
@@ -73,41 +74,42 @@ func (p *Pool) logChanges(old, next *view) {
 }
 
 // alive reports whether the boot is a live member.
-func (v *view) alive(id model.Boot) bool {
+func (v *memberView) alive(id model.Boot) bool {
 	m := v.byNode[id.NodeID]
 	return m.Boot == id && m.Status == model.MemberAlive
 }
 
 // aliveAt reports whether a live member has the address.
-func (v *view) aliveAt(text string) bool {
+func (v *memberView) aliveAt(text string) bool {
 	addr, _ := netip.ParseAddrPort(text) // no member has the zero address
 	return slices.ContainsFunc(v.all, func(m model.Member) bool { return m.Addr == addr && m.Status == model.MemberAlive })
 }
 
 // peers returns the live members other than this agent.
-func (v *view) peers() []model.Member {
+func (v *memberView) peers() []model.Member {
 	return slices.DeleteFunc(slices.Clone(v.all), func(m model.Member) bool {
 		return m.Status != model.MemberAlive || m.Boot == v.self.Boot
 	})
 }
 
 // serverAlive reports whether the boot is a live server.
-func (v *view) serverAlive(id model.Boot) bool {
+func (v *memberView) serverAlive(id model.Boot) bool {
 	return v.alive(id) && v.byNode[id.NodeID].Server != nil
 }
 
-// served reports whether a server other than this agent is alive. For a client,
+// hasServer reports whether a server other than this agent is alive. For a client,
 // only one of its own cluster counts.
-func (v *view) served() bool { return slices.ContainsFunc(v.all, v.servedBy) }
+func (v *memberView) hasServer() bool { return slices.ContainsFunc(v.all, v.isOwnServer) }
 
-func (v *view) servedBy(m model.Member) bool {
+// isOwnServer reports whether m is a server that counts for hasServer.
+func (v *memberView) isOwnServer(m model.Member) bool {
 	return m.Server != nil && m.Status == model.MemberAlive && m.Boot != v.self.Boot &&
 		(v.self.Server != nil || m.ClusterID == v.self.ClusterID)
 }
 
 // await waits a short while for the view to catch up with something this agent
 // has just done, so that its caller reads its own effect.
-func (p *Pool) await(ctx context.Context, done func(*view) bool) {
+func (p *Pool) await(ctx context.Context, done func(*memberView) bool) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	for v := p.view.Load(); !done(v); v = p.view.Load() {

@@ -17,69 +17,70 @@ import (
 
 const (
 	maxPeers = 64
-	// rememberedClients lead the way to servers that have all changed address.
+	// rememberedClients is how many clients are saved. They lead to the servers when
+	// all of those have changed address.
 	rememberedClients = 3
-	// recallTime is how long an agent that has found its servers goes on trying
+	// oldAddressTimeout is how long an agent that has found its servers goes on trying
 	// addresses from before it started.
-	recallTime = 10 * time.Minute
+	oldAddressTimeout = 10 * time.Minute
 )
 
-// peerBook keeps on disk the addresses of the servers and a few clients, one a
+// addressBook keeps on disk the addresses of the servers and a few clients, one a
 // line, so that an agent finds its cluster again with no join list.
-type peerBook struct {
+type addressBook struct {
 	file   string
 	log    *slog.Logger
 	opened time.Time
 	loaded []string // what the file held
 
-	mu     sync.Mutex
-	unmet  []string // from the last run, and silent so far in this one
-	recent []string // of members in this run
+	mu         sync.Mutex
+	unanswered []string // from the last run, with no answer yet in this one
+	recent     []string // of members in this run
 }
 
-func openPeerBook(file string, log *slog.Logger) *peerBook {
+func openAddressBook(file string, log *slog.Logger) *addressBook {
 	data, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		log.Warn("cannot read the remembered peers", "error", err)
 	}
 	loaded := strings.Fields(string(data))
-	return &peerBook{file: file, log: log, opened: time.Now(), loaded: loaded, unmet: slices.Clone(loaded)}
+	return &addressBook{file: file, log: log, opened: time.Now(), loaded: loaded, unanswered: slices.Clone(loaded)}
 }
 
 // targets returns the addresses worth trying now.
-func (b *peerBook) targets(served bool) []string {
+func (b *addressBook) targets(hasServer bool) []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !served {
+	if !hasServer {
 		return b.addresses()
 	}
-	if time.Since(b.opened) > recallTime {
-		b.unmet = nil
+	if time.Since(b.opened) > oldAddressTimeout {
+		b.unanswered = nil
 	}
-	return slices.Clone(b.unmet)
+	return slices.Clone(b.unanswered)
 }
 
-// settle stops trying the old addresses at which somebody has answered.
-func (b *peerBook) settle(outcomes []Outcome) {
+// markAnswered stops trying the old addresses at which somebody has answered.
+func (b *addressBook) markAnswered(outcomes []Outcome) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, o := range outcomes {
 		if o.Result == Joined || o.Result == ReachedSelf {
-			b.unmet = slices.DeleteFunc(b.unmet, func(addr string) bool { return addr == o.Target })
+			b.unanswered = slices.DeleteFunc(b.unanswered, func(addr string) bool { return addr == o.Target })
 		}
 	}
 }
 
-// addresses needs mu held.
-func (b *peerBook) addresses() []string {
-	all := slices.Concat(b.recent, b.unmet)
+// addresses returns all that the book holds, up to maxPeers. The caller holds mu.
+func (b *addressBook) addresses() []string {
+	all := slices.Concat(b.recent, b.unanswered)
 	all = all[:min(len(all), maxPeers)]
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
-// follow keeps the file up to date until ctx ends or the agent leaves.
-func (b *peerBook) follow(ctx context.Context, pool *Pool, rejoinAfterLeave bool) {
+// keepSaved keeps the file up to date until ctx ends or the agent leaves.
+func (b *addressBook) keepSaved(ctx context.Context, pool *Pool, rejoinAfterLeave bool) {
 	saved, met := slices.Clone(b.loaded), false
 	for {
 		stopping := ctx.Err() != nil // read first, so that the last view is never missed
@@ -88,8 +89,10 @@ func (b *peerBook) follow(ctx context.Context, pool *Pool, rejoinAfterLeave bool
 			b.save(nil)
 			return
 		}
+		// Until it has met another, this agent knows nothing better than the file does.
 		met = met || len(v.all) > 1
-		if addrs := b.note(v); met && !slices.Equal(addrs, saved) {
+		addrs := b.update(v)
+		if met && !slices.Equal(addrs, saved) {
 			b.save(addrs)
 			saved = addrs
 		}
@@ -103,14 +106,14 @@ func (b *peerBook) follow(ctx context.Context, pool *Pool, rejoinAfterLeave bool
 	}
 }
 
-// note picks the members to remember, and returns all that the book holds.
-func (b *peerBook) note(v *view) []string {
+// update picks the members to remember, and returns all that the book holds.
+func (b *addressBook) update(v *memberView) []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var servers, clients []string
 	for _, m := range v.all {
 		if m.Status == model.MemberLeft { // its address may go to another cluster
-			b.unmet = slices.DeleteFunc(b.unmet, func(addr string) bool { return addr == m.Addr.String() })
+			b.unanswered = slices.DeleteFunc(b.unanswered, func(addr string) bool { return addr == m.Addr.String() })
 		}
 	}
 	for _, m := range v.shown {
@@ -119,7 +122,7 @@ func (b *peerBook) note(v *view) []string {
 		case m.Server != nil:
 			servers = append(servers, addr)
 		case m.Status != model.MemberAlive:
-		case slices.Contains(b.recent, addr): // keep to the same ones, so that churn costs no writes
+		case slices.Contains(b.recent, addr): // prefer those already saved, so the file seldom changes
 			clients = slices.Insert(clients, 0, addr)
 		default:
 			clients = append(clients, addr)
@@ -129,7 +132,7 @@ func (b *peerBook) note(v *view) []string {
 	return b.addresses()
 }
 
-func (b *peerBook) save(addrs []string) {
+func (b *addressBook) save(addrs []string) {
 	if b.file == "" {
 		return
 	}

@@ -9,16 +9,16 @@ import (
 )
 
 const (
-	witnesses = 3
+	membersAsked = 3
 	// maxAbout keeps a hello within its size.
 	maxAbout = 32
 )
 
 // AskWhoLeft returns those of the nodes that other members saw leave. Gossip never
-// tells a newcomer of the dead, so a server that was down at the time has to ask.
-// Answered is false if a question found nobody to answer it.
+// tells a new member about dead ones, so a server that was down when a node left has to
+// ask. Answered is false if no member answered one of the questions.
 func (p *Pool) AskWhoLeft(ctx context.Context, nodeIDs []string) (left []string, answered bool) {
-	peers := p.longestRunning(witnesses)
+	peers := p.longestRunning(membersAsked)
 	for about := range slices.Chunk(nodeIDs, maxAbout) {
 		replies := dialAll(peers, func(m model.Member) *hello {
 			conn, theirs, err := p.transport.dial(ctx, m.Addr.String(), purpose{probe: true, about: about})
@@ -44,7 +44,8 @@ func (p *Pool) AskWhoLeft(ctx context.Context, nodeIDs []string) (left []string,
 	return left, true
 }
 
-// longestRunning returns the live members that have seen the most.
+// longestRunning returns the live members that started first, which have seen the most
+// departures.
 func (p *Pool) longestRunning(count int) []model.Member {
 	peers := p.view.Load().peers()
 	p.mu.Lock()
@@ -57,6 +58,6 @@ func (p *Pool) longestRunning(count int) []model.Member {
 }
 
 // left returns those of the nodes that this agent lists as having left.
-func (v *view) left(nodeIDs []string) []string {
+func (v *memberView) left(nodeIDs []string) []string {
 	return slices.DeleteFunc(nodeIDs[:min(len(nodeIDs), maxAbout)], func(id string) bool { return v.byNode[id].Status != model.MemberLeft })
 }

@@ -12,8 +12,9 @@ import (
 	"muster/internal/model"
 )
 
-// keyReply is one agent's answer to a model.KeyRequest. Serf has key queries of
-// its own, but it counts boots, and rewrites the keyring file in place.
+// keyReply is one agent's answer to a model.KeyRequest. Serf's own key queries are not
+// used: they count boots rather than nodes, and rewrite the keyring file in place,
+// where a crash could damage it.
 type keyReply struct {
 	Keys  [][]byte // the primary first
 	Error string
@@ -40,7 +41,7 @@ func (p *Pool) Keyring(ctx context.Context, req model.KeyRequest) (model.KeyRepo
 		WAN: p.opts.WAN, Datacenter: p.Self().Datacenter,
 		Keys: map[string]int{}, PrimaryKeys: map[string]int{}, Messages: map[string]string{},
 	}
-	if err := p.keys.manageable(); err != nil {
+	if err := p.keys.checkManageable(); err != nil {
 		return report, err
 	}
 	payload, err := codec.Marshal(req)
@@ -98,13 +99,14 @@ func tally(report *model.KeyReport, name string, payload []byte) {
 func (p *Pool) answerKeyQuery(query *serf.Query) {
 	var req model.KeyRequest
 	var reply keyReply
-	err := errors.Join(p.keys.manageable(), codec.Unmarshal(query.Payload, &req))
+	err := errors.Join(p.keys.checkManageable(), codec.Unmarshal(query.Payload, &req))
 	switch {
 	case err != nil:
 	case req.Verb == model.KeyList:
 		reply.Keys = p.keys.ring.GetKeys()
 	default:
-		if err = p.keys.apply(req.Verb, req.Key); err == nil {
+		err = p.keys.apply(req.Verb, req.Key)
+		if err == nil {
 			p.log.Info("changed the keyring", "operation", req.Verb)
 		}
 	}
