@@ -16,7 +16,7 @@ func (a *Agent) makeDialer() error {
 // greetingID is asked for at each new connection, which to a client says that it may have lost a server.
 func (a *Agent) greetingID() string {
 	if !a.cfg.Server {
-		a.lan.DoubtServers()
+		a.lan.RecheckServers()
 	}
 	return a.clusterID()
 }

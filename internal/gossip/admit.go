@@ -115,7 +115,7 @@ func (p *Pool) admitGossiped(b boot) error {
 	p.noteCluster(b)
 	if p.opts.WAN && b.Datacenter != p.Self().Datacenter {
 		// Others have admitted it, perhaps as a successor. Only its hello can say so.
-		p.joinSoon(b.Addr, fromOperator)
+		p.joinSoon(b.Addr, fromTrusted)
 	}
 	return fmt.Errorf("%v belongs to cluster %s of datacenter %q", b, b.ClusterID, b.Datacenter)
 }

@@ -19,8 +19,8 @@ const (
 	maxAdvertBytes = memberlist.MetaMaxSize - 8
 )
 
-// advert is what a boot says about itself. Its keys are numbers so that the
-// longest node name fits; never reuse one.
+// advert is what a boot says about itself, in its Serf tag and in each hello. Its CBOR
+// keys are numbers so that the longest node name fits. Never reuse a number.
 type advert struct {
 	Name       string        `cbor:"1,keyasint"`
 	Datacenter string        `cbor:"2,keyasint"`

@@ -25,13 +25,13 @@ const (
 	maxDials = 32
 )
 
-// origin is where an address came from, which decides whom this agent may meet there.
+// origin is where an address came from, which decides whom this agent accepts there.
 type origin int
 
 const (
-	fromMemory     origin = iota // saved or gossiped: only clusters that this agent knows
+	fromMemory     origin = iota // met earlier: only clusters that this agent knows
 	fromOldRelease               // saved by 0.1.0, which kept no cluster IDs: new datacenters too
-	fromOperator                 // a join list or `muster join`: new datacenters and successors too
+	fromTrusted                  // a join list, `muster join` or WAN gossip: successors too
 )
 
 // Probe returns who answers at a gossip address right now.
@@ -50,7 +50,7 @@ func (p *Pool) Probe(ctx context.Context, addr netip.AddrPort) (model.Boot, erro
 // optional port that defaults to this agent's own, as in Consul. Whoever was
 // joined is a member by the time it returns.
 func (p *Pool) Join(ctx context.Context, targets []string) []Outcome {
-	return p.join(ctx, targets, nil, fromOperator)
+	return p.join(ctx, targets, nil, fromTrusted)
 }
 
 // join is Join for addresses of any origin. An address of one of the known members
@@ -139,7 +139,7 @@ func (p *Pool) exchange(ctx context.Context, addr netip.AddrPort, from origin) (
 	}
 	conn, theirs, err := p.transport.dial(ctx, addr.String(), purpose{})
 	followed := false
-	if from == fromOperator && refusedAsSucceeded(err) {
+	if from == fromTrusted && refusedAsSucceeded(err) {
 		followed = p.followSuccessor(ctx, theirs)
 	}
 	if followed {

@@ -126,14 +126,14 @@ func (j *Joiner) Run(ctx context.Context) error {
 	// RetryMax stops applying for good once this agent has met another, or if its
 	// list leads only to itself.
 	limited := j.opts.RetryMax > 0 && len(j.opts.RetryJoin) > 0
-	for interval := firstInterval; ; interval *= 2 {
-		interval = min(interval, j.opts.RetryInterval)
+	backoff := pace.Backoff{First: firstInterval, Max: j.opts.RetryInterval}
+	for {
 		limited = limited && len(j.pool.All()) == 1 && !onlySelf(j.Outcomes())
 		if limited && !time.Now().Before(giveUp) {
 			return fmt.Errorf("could not join the %s after %d retries (retry_max): %s",
 				poolName(j.pool.opts.WAN), j.opts.RetryMax, Explain(j.Outcomes()))
 		}
-		if !j.pause(ctx, interval) {
+		if !j.pause(ctx, backoff.Next()) {
 			return nil
 		}
 		j.round(ctx)
@@ -179,7 +179,7 @@ func (j *Joiner) round(ctx context.Context) {
 	var joining sync.WaitGroup // so that neither list waits for the other's timeouts
 	joining.Go(func() { remembered = j.pool.join(ctx, j.book.targets(hasServer), known, j.pool.savedOrigin) })
 	targets, outcomes := j.expand(ctx, slices.Concat(j.opts.StartJoin, j.opts.RetryJoin))
-	outcomes = append(outcomes, j.pool.join(ctx, targets, known, fromOperator)...)
+	outcomes = append(outcomes, j.pool.join(ctx, targets, known, fromTrusted)...)
 	joining.Wait()
 	j.book.markAnswered(remembered)
 	j.remembered.Store(&remembered)

@@ -38,11 +38,11 @@ func (p *Pool) announceTakeover(ctx context.Context) {
 // followSuccessor moves this agent to the sender's cluster, if that names the chosen
 // one as a predecessor. It reports whether it did.
 //
-// This is the only way that a running agent replaces one cluster by another. Naming a
-// predecessor is not enough, because a test cluster restored from a backup names the
-// original too. So the agent stays while any server of the old cluster answers a probe,
-// and a client comes here only through an address that an operator gave it. A server
-// never changes its own cluster, which is fixed by its Raft log.
+// Naming a predecessor is not enough, because a test cluster restored from a backup
+// names the original too. So the agent stays while any server of the old cluster
+// answers a probe, and a client comes here only through an address that an operator
+// gave it. A server never moves its own datacenter's cluster, which is fixed by its
+// Raft log.
 func (p *Pool) followSuccessor(ctx context.Context, h hello) bool {
 	peer, self := h.sender(), p.Self()
 	old := p.ClusterOf(peer.Datacenter)

@@ -56,8 +56,9 @@ func (p Prober) OutputLimit(def model.CheckDefinition) int {
 // Runs never overlap: the interval starts when a run finishes.
 func (p Prober) Run(ctx context.Context, def model.CheckDefinition, report func(Result)) {
 	repeat(ctx, max(def.Interval, MinInterval), func() {
+		result := p.Probe(ctx, def)
 		// A run that was cut short says nothing about the service.
-		if result := p.Probe(ctx, def); ctx.Err() == nil {
+		if ctx.Err() == nil {
 			report(result)
 		}
 	})
@@ -86,7 +87,7 @@ func timeoutOf(def model.CheckDefinition) time.Duration {
 	return cmp.Or(def.Timeout, networkTimeout)
 }
 
-// Period returns how long after one result Run should have reported the next.
+// Period returns the longest time that should pass between two results of Run.
 func Period(def model.CheckDefinition) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour // keeps the sum from overflowing
 	return min(max(def.Interval, MinInterval), century) + min(timeoutOf(def), century)
@@ -96,7 +97,8 @@ func Period(def model.CheckDefinition) time.Duration {
 // have no probe.
 func (p Prober) Probe(ctx context.Context, def model.CheckDefinition) Result {
 	limit, secrets := p.OutputLimit(def), secretsOf(def.Probe)
-	// The probes keep more than the limit, so that a cut cannot leave part of a secret.
+	// The probes read past the limit, so that a secret that straddles it is seen whole
+	// and hidden before the output is cut.
 	def.Timeout, def.OutputMaxSize = timeoutOf(def), limit+secrets.longest()
 	ctx, cancel := context.WithTimeout(ctx, def.Timeout)
 	defer cancel()

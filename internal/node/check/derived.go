@@ -14,7 +14,8 @@ func Expired(lastOutput string) Result {
 	return failed("TTL expired (last output before timeout follows): %s", lastOutput)
 }
 
-// Alias returns the result of a check that mirrors others: the first of the worst.
+// Alias returns the result of a check that mirrors others: the worst status among them,
+// with the output of the first check that has it.
 func Alias(checks []*model.Check) Result {
 	if len(checks) == 0 {
 		return passed("No checks found.")

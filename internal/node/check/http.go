@@ -68,8 +68,9 @@ func (p Prober) probeHTTP(ctx context.Context, def model.CheckDefinition) Result
 	return Result{model.Critical, output}
 }
 
-// endedByReset reports whether a body that runs until the connection ends got a reset
-// for its end. A script under inetd causes one by exiting without reading the request.
+// endedByReset reports whether a body with no stated length ended in a connection
+// reset, which then counts as its normal end. A script under inetd causes one by
+// exiting without reading the request.
 func endedByReset(response *http.Response, err error) bool {
 	untilClosed := response.ProtoMajor == 1 && response.ContentLength < 0 && len(response.TransferEncoding) == 0
 	return untilClosed && errors.Is(err, syscall.ECONNRESET)

@@ -14,8 +14,8 @@ import (
 // goes to the catalog and the log, and a service or program may repeat them in it.
 type secrets []string
 
-// shortestSecret keeps a value such as "true" or "json" from being hidden wherever
-// it occurs. Beside its name, a value of any length is hidden.
+// shortestSecret keeps a value such as "true" or "json" from being hidden wherever it
+// occurs. A name=value pair is hidden whatever the value's length.
 const shortestSecret = 6
 
 var (
@@ -70,8 +70,9 @@ func (s *secrets) addValue(value string) {
 	}
 }
 
-// maxSecrets bounds what hiding costs for a URL of thousands of parameters. Only
-// what a service or program repeats depends on the list.
+// maxSecrets bounds the cost of hiding for a URL with thousands of parameters. Muster's
+// own messages leave out credentials anyway; the list matters only for what a service
+// or program repeats.
 const maxSecrets = 200
 
 func (s *secrets) add(text string) {
@@ -83,7 +84,8 @@ func (s *secrets) add(text string) {
 	}
 }
 
-// hide keeps the length of the text, so that what was beyond a limit stays beyond it.
+// hide overwrites each secret with as many x's. Keeping the length matters: a partial
+// secret at the end of what was read stays beyond the limit, and is cut off.
 func (s secrets) hide(text string) string {
 	for _, secret := range s {
 		text = strings.ReplaceAll(text, secret, strings.Repeat("x", len(secret)))

@@ -17,7 +17,8 @@ type Streak struct {
 func (s *Streak) Observe(def model.CheckDefinition, current, probed model.Status) (model.Status, bool) {
 	if probed != model.Critical {
 		*s = Streak{successes: s.successes + 1}
-		// The threshold holds back only an improvement.
+		// SuccessBeforePassing delays only a recovery, never a change from passing to
+		// warning.
 		return probed, probed == current || current == model.Passing || s.successes >= def.SuccessBeforePassing
 	}
 	*s = Streak{failures: s.failures + 1}

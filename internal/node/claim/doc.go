@@ -7,9 +7,8 @@
 // if the boot stops being the owner or a snapshot is restored. After a refusal it
 // claims again at once.
 //
-// Claiming again is always safe: the leader answers a claim that the catalog already
-// reflects without a write. Held may be out of date for a moment, and that is safe too.
-// Every write that an agent makes to its node names its boot, and the state refuses it
-// unless that boot is the owner. Held only saves the agent from making writes that
-// would fail.
+// Claiming again is always safe: if the catalog already reflects a claim, the leader
+// grants it without a write. Held may be out of date for a moment, and that is safe
+// too. Each sync of services and checks names its boot, and the state refuses it unless
+// that boot is the owner.
 package claim

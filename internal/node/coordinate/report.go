@@ -5,10 +5,10 @@ import (
 	"errors"
 	"log/slog"
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"muster/internal/gossip"
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
@@ -30,19 +30,15 @@ const worthWriting = 250 * time.Microsecond
 // it only when it has moved. token returns the agent's own token, and held
 // whether its name is its own in the catalog.
 func Report(ctx context.Context, lan *gossip.Pool, router *rpc.Router, token func() string, held func() bool, log *slog.Logger) {
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
-		select {
-		case <-time.After(pause + rand.N(pause/4)):
-		case <-ctx.Done():
-			return
-		}
+	backoff := pace.Backoff{First: firstPause, Max: lastPause, Jitter: 0.25}
+	for pace.Sleep(ctx, backoff.Next()) {
 		self := lan.Self()
 		coord := lan.Coordinate(self.Boot)
 		if coord == nil {
 			return // coordinates are disabled
 		}
 		if !held() {
-			pause = min(pause, failedPause/2)
+			backoff.Shorten(failedPause)
 			continue
 		}
 		err := report(ctx, router, token(), model.NodeCoordinate{Node: self.Name, Coord: coord})
@@ -50,7 +46,7 @@ func Report(ctx context.Context, lan *gossip.Pool, router *rpc.Router, token fun
 			log.Warn("the agent's token may not store its network coordinate", "error", err)
 		} else if err != nil {
 			log.Debug("cannot store the network coordinate", "error", err)
-			pause = min(pause, failedPause/2)
+			backoff.Shorten(failedPause)
 		}
 	}
 }

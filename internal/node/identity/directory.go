@@ -40,7 +40,8 @@ func openDirectory(root string) (*directory, error) {
 	if root == "" {
 		return dir, nil
 	}
-	// Before the lock, whose file would be a change to Consul's directory.
+	// This comes before the lock, since creating the lock file would change Consul's
+	// directory.
 	if err := dir.refuseConsul(); err != nil {
 		return nil, err
 	}

@@ -94,8 +94,9 @@ func (id *Identity) SetClusterID(clusterID string) error {
 	return nil
 }
 
-// loadNodeID refuses a damaged ID: guessing would make this a different node.
-// An empty file never held one, and is how some images are prepared.
+// loadNodeID fails on a damaged ID, because replacing it would make this agent a
+// different node. An empty file counts as no ID, since some machine images are prepared
+// that way.
 func loadNodeID(dir *directory, opts Options, log *slog.Logger) (string, error) {
 	stored, err := dir.read(nodeIDFile)
 	if err != nil {
@@ -124,8 +125,9 @@ func loadNodeID(dir *directory, opts Options, log *slog.Logger) (string, error) 
 	return nodeID, dir.write(nodeIDFile, nodeID)
 }
 
-// loadSecret replaces a damaged secret, since a node without one can still get
-// its ID back by the rules for a takeover.
+// loadSecret replaces a damaged secret. That loses nothing: without its old secret an
+// agent still gets its node ID back, once the leader knows that the previous boot is
+// gone.
 func loadSecret(dir *directory, log *slog.Logger) (string, error) {
 	secret, err := dir.read(secretFile)
 	if err != nil || model.IsUUID(secret) {

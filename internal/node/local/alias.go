@@ -19,8 +19,8 @@ import (
 // catalog cannot be read: long enough to sit out an election.
 const aliasTimeout = 30 * time.Second
 
-// aliasRecheck is how long a watch may be silent before the node is read again,
-// since a lost connection is silent too.
+// aliasRecheck is how long a watch may go unanswered before the node is read again. A
+// lost connection looks the same as a node that has not changed.
 const aliasRecheck = 10 * time.Second
 
 func (r *Registry) isOwnNode(name string) bool {
@@ -35,7 +35,7 @@ func (r *Registry) refreshAliases() {
 	}
 	for _, m := range r.aliases {
 		sources := map[string]*monitor{}
-		if missing := r.gather(m.Definition.AliasService, sources); missing != "" {
+		if missing := r.collectSources(m.Definition.AliasService, sources); missing != "" {
 			r.setResult(m, missingService(missing, r.opts.NodeName))
 			continue
 		}
@@ -50,10 +50,10 @@ func (r *Registry) refreshAliases() {
 	r.aliasesStale = false
 }
 
-// gather collects the checks that decide a service's health, and returns the ID
-// of any service that it did not find. It looks through aliases to what they
-// mirror, so that a ring of them cannot hold each other critical.
-func (r *Registry) gather(serviceID string, found map[string]*monitor) (missing string) {
+// collectSources adds to found the checks that decide a service's health, and returns
+// the ID of any service that it did not find. It follows aliases to the checks that
+// they mirror, so that a cycle of aliases cannot keep each other critical.
+func (r *Registry) collectSources(serviceID string, found map[string]*monitor) (missing string) {
 	if serviceID != "" && r.services[serviceID] == nil {
 		return serviceID
 	}
@@ -64,7 +64,7 @@ func (r *Registry) gather(serviceID string, found map[string]*monitor) (missing 
 			}
 			found[id] = m
 			if r.aliases[id] != nil {
-				missing = max(missing, r.gather(m.Definition.AliasService, found))
+				missing = max(missing, r.collectSources(m.Definition.AliasService, found))
 			}
 		}
 	}
@@ -84,7 +84,7 @@ func (r *Registry) followAlias(ctx context.Context, def model.CheckDefinition, t
 		switch {
 		case err == nil:
 			failingSince = time.Time{}
-			report(mirror(detail, def))
+			report(aliasResult(detail, def))
 		case unchanged: // the next read has no version, so it is answered at once
 		case failingSince.IsZero() && !errors.Is(err, model.ErrDenied):
 			failingSince = time.Now()
@@ -94,7 +94,7 @@ func (r *Registry) followAlias(ctx context.Context, def model.CheckDefinition, t
 	}
 }
 
-func mirror(detail model.NodeDetail, def model.CheckDefinition) check.Result {
+func aliasResult(detail model.NodeDetail, def model.CheckDefinition) check.Result {
 	if detail.Node == nil {
 		return check.Result{Status: model.Critical, Output: fmt.Sprintf("Node %s could not be found", def.AliasNode)}
 	}

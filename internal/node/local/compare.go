@@ -13,8 +13,9 @@ import (
 // costs the servers.
 const watchPause = 500 * time.Millisecond
 
-// driftGrace lets whoever wrote to this node through the catalog read it back or
-// build on it, as callers written for Consul's slow repair do.
+// driftGrace is how long a change that someone made through the catalog API is left in
+// place. Callers written for Consul, which repairs slowly, read such a change back or
+// build on it.
 const driftGrace = 2 * time.Second
 
 // watchForDrift notices when anyone else changes this node's services or checks.
@@ -26,9 +27,15 @@ func (r *Registry) watchForDrift() {
 		have = next
 		if err != nil {
 			pace.Sleep(r.ctx, lastRetry)
-		} else if detail.Node != nil && r.hasDrifted(detail) && pace.Sleep(r.ctx, driftGrace) {
-			r.Resync()
+			continue
 		}
+		if detail.Node == nil || !r.hasDrifted(detail) {
+			continue
+		}
+		if !pace.Sleep(r.ctx, driftGrace) {
+			return
+		}
+		r.Resync()
 	}
 }
 
@@ -43,8 +50,9 @@ func (r *Registry) hasDrifted(catalog model.NodeDetail) bool {
 	return false
 }
 
-// reconcile takes from the catalog the little that it decides, and marks as dirty
-// exactly what still differs.
+// reconcile marks as dirty exactly what differs from the catalog. First it takes over
+// the two things that the catalog decides: overridden tags, and the status of checks
+// that have had no result since the agent started.
 func (r *Registry) reconcile(catalog model.NodeDetail) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -59,8 +67,9 @@ func (r *Registry) reconcile(catalog model.NodeDetail) {
 	}
 	r.refreshAliases()
 	r.sync.dirty = r.differences(catalog)
-	// ACLs may hide a record, so its absence does not excuse its removal.
-	for k := range r.sync.sentAs {
+	// ACLs may hide a record from the read, so one that this agent wrote and no longer
+	// has is removed even if the read did not show it.
+	for k := range r.sync.writtenWith {
 		if !r.holds(k) {
 			r.sync.dirty[k] = true
 		}

@@ -25,8 +25,8 @@ type edit struct {
 	// A nil entry removes.
 	services map[string]*serviceEntry
 	checks   map[string]*checkEntry
-	// renews marks a registration through the API, which is a sign of life even if
-	// it changes nothing.
+	// renews marks a registration through the API. Even one that changes nothing
+	// restarts its checks' timers; see Registry.renew.
 	renews bool
 	// standalone, unless nil, replaces the Registry's.
 	standalone map[string][]*checkEntry
@@ -36,7 +36,9 @@ func newEdit() *edit {
 	return &edit{services: map[string]*serviceEntry{}, checks: map[string]*checkEntry{}}
 }
 
-// commit has plan fill in an edit under the lock, then checks, stores and applies it.
+// commit has plan fill in an edit, then checks, stores and applies it. The disk comes
+// before memory, so a failed write changes nothing. Holding editing throughout keeps
+// the checks valid while mu is released for the write.
 func (r *Registry) commit(rights *acl.Rights, plan func(*edit) error) error {
 	r.editing.Lock()
 	defer r.editing.Unlock()
@@ -55,9 +57,9 @@ func (r *Registry) commit(rights *acl.Rights, plan func(*edit) error) error {
 		return fmt.Errorf("save the registration: %w", err)
 	}
 	r.mu.Lock()
-	beats := r.apply(e)
+	heartbeats := r.apply(e)
 	r.mu.Unlock()
-	r.saveBeats(beats)
+	r.saveHeartbeats(heartbeats)
 	r.saveTags()
 	return nil
 }
@@ -85,7 +87,7 @@ func (r *Registry) prepare(e *edit, rights *acl.Rights, plan func(*edit) error) 
 		return err
 	}
 	if e.renews {
-		return r.admit(e)
+		return r.validateEdit(e)
 	}
 	return nil
 }
@@ -141,14 +143,14 @@ func (r *Registry) storedPart(e *edit) *edit {
 }
 
 // apply changes what is in memory, and returns the heartbeats that go with it.
-func (r *Registry) apply(e *edit) beats {
+func (r *Registry) apply(e *edit) heartbeatsByCheck {
 	for id, entry := range e.services {
 		r.setService(id, entry, e.renews)
 	}
 	if e.standalone != nil {
 		r.standalone = e.standalone
 	}
-	changed := beats{}
+	changed := heartbeatsByCheck{}
 	for id, entry := range e.checks {
 		if old := r.checks[id]; old != nil && (entry == nil || !old.continuesAs(entry.Definition)) {
 			if old.kind == model.CheckTTL {
@@ -159,7 +161,8 @@ func (r *Registry) apply(e *edit) beats {
 		if entry == nil {
 			continue
 		}
-		if m := r.setCheck(*entry); e.renews {
+		m := r.setCheck(*entry)
+		if e.renews {
 			r.renew(m, changed)
 		}
 	}

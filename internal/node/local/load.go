@@ -9,7 +9,7 @@ import (
 // returns an error. What is unchanged keeps its status and its running probe.
 // Where an ID is both configured and registered through the API, the file wins.
 func (r *Registry) Reload(config Config) error {
-	defer r.saveStartingBeats()
+	defer r.saveInitialHeartbeats()
 	return r.load(config)
 }
 
@@ -58,27 +58,29 @@ func (r *Registry) replaceConfigured(files *configured) {
 	}
 	for id, m := range r.checks {
 		// A stored check's service may have left the files while the agent was down.
-		goes := m.fromConfig || orphaned(m.Definition)
-		switch filed := e.checks[id]; {
-		case goes && filed == nil:
+		removed := m.fromConfig || orphaned(m.Definition)
+		switch inFile := e.checks[id]; {
+		case removed && inFile == nil:
 			e.checks[id] = nil
-		case !goes && filed != nil && filed.Definition.ServiceID != m.Definition.ServiceID:
+		case !removed && inFile != nil && inFile.Definition.ServiceID != m.Definition.ServiceID:
 			// The file takes the ID, but the other service must not lose its check.
 			moved := m.checkEntry
 			moved.Definition.ID = freeID(id, func(id string) bool { return e.checks[id] != nil || r.checks[id] != nil })
 			moved.Definition.Status = ""
 			e.checks[moved.Definition.ID] = &moved
-			files.clashes = append(files.clashes, idClash{moved.Definition, filed.Definition})
+			files.clashes = append(files.clashes, idClash{moved.Definition, inFile.Definition})
 		}
 	}
 }
 
+// restore loads what earlier runs stored, then the configuration, then the saved tags
+// and heartbeats.
 func (r *Registry) restore(config Config) error {
 	stored, err := r.store.read()
 	if err != nil {
 		return err
 	}
-	heartbeats, err := r.store.readBeats()
+	heartbeats, err := r.store.readHeartbeats()
 	if err != nil {
 		return err
 	}
@@ -90,9 +92,9 @@ func (r *Registry) restore(config Config) error {
 	r.discardOutput = config.DiscardOutput
 	r.apply(stored)
 	for _, m := range r.checks {
-		// The status that a check was registered with spoke for that moment only.
+		// A check's initial status applied when it was registered, not at each start.
 		if !m.hasResult {
-			m.status, m.lastBeat.Status = model.Critical, model.Critical
+			m.status, m.lastHeartbeat.Status = model.Critical, model.Critical
 			r.scheduleReaping(m)
 		}
 	}
@@ -103,10 +105,10 @@ func (r *Registry) restore(config Config) error {
 
 	r.mu.Lock()
 	r.restoreTags(tags)
-	leftovers := beats{}
+	leftovers := heartbeatsByCheck{}
 	for id, last := range heartbeats {
 		if m := r.checks[id]; m != nil && m.kind == model.CheckTTL {
-			r.receiveBeat(m, *last)
+			r.receiveHeartbeat(m, *last)
 		} else {
 			leftovers[id] = nil
 		}
@@ -114,11 +116,12 @@ func (r *Registry) restore(config Config) error {
 	for _, m := range r.checks {
 		m.inherits = m.probes() && !m.hasResult
 	}
-	// None of this is news: the first sync finds what the catalog lacks.
+	// Loading marked everything as dirty. The first sync compares with the catalog, and
+	// finds what really differs.
 	clear(r.sync.dirty)
 	r.mu.Unlock()
-	r.saveBeats(leftovers)
-	r.saveStartingBeats()
+	r.saveHeartbeats(leftovers)
+	r.saveInitialHeartbeats()
 	r.saveTags()
 	return nil
 }

@@ -1,8 +1,3 @@
-// Package local holds this agent's services and checks. It runs their probes,
-// keeps on disk what came through the API, and makes the catalog agree.
-//
-// The agent is the authority for its node: a registration succeeds here first,
-// whatever the servers are doing, and reaches the catalog through sync.go.
 package local
 
 import (
@@ -61,8 +56,8 @@ type Registry struct {
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
 
-	// editing puts edits and their disk writes in one order. It is taken before mu,
-	// so that readers and probes never wait for the disk.
+	// editing orders edits and their disk writes. It is taken before mu, which is
+	// released during a write, so that readers and probes never wait for the disk.
 	editing sync.Mutex
 
 	mu              sync.Mutex
@@ -113,7 +108,7 @@ func (r *Registry) Close() error {
 	r.mu.Lock()
 	r.stop()
 	for _, m := range r.checks {
-		m.halt()
+		m.stopAll()
 	}
 	r.mu.Unlock()
 	r.editing.Unlock()

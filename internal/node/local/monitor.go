@@ -22,13 +22,13 @@ type monitor struct {
 	// status stands meanwhile, so that a restart fails no check and ends no session.
 	inherits      bool
 	streak        check.Streak
-	lastBeat      beat
+	lastHeartbeat heartbeat
 	criticalSince time.Time
 	// probedAt is when the last probe ended, and dueAt when the next must have.
 	probedAt, dueAt time.Time
 
 	stopProbe               context.CancelFunc
-	expiry, reaper, publish alarm
+	expiry, reaper, publish lockedTimer
 }
 
 func kindOf(def model.CheckDefinition) string {
@@ -46,10 +46,11 @@ func (m *monitor) continuesAs(def model.CheckDefinition) bool {
 		(def.Status == "" || def.Status == old.Status)
 }
 
-// probes reports whether the check's results take a while to come after a start.
+// probes reports whether the check gets its results from a probe or an alias, and so
+// has none for a while after a start.
 func (m *monitor) probes() bool { return m.kind != model.CheckTTL && m.kind != model.CheckMaintenance }
 
-func (m *monitor) halt() {
+func (m *monitor) stopAll() {
 	m.stopProbe()
 	m.expiry.cancel()
 	m.reaper.cancel()
@@ -78,7 +79,7 @@ func (r *Registry) setCheck(entry checkEntry) *monitor {
 	switch {
 	case m == nil:
 		m = &monitor{kind: kindOf(def), status: cmp.Or(def.Status, model.Critical), criticalSince: time.Now()}
-		m.lastBeat = beat{CheckID: def.ID, Status: m.status, At: time.Now()}
+		m.lastHeartbeat = heartbeat{CheckID: def.ID, Status: m.status, At: time.Now()}
 		m.probedAt = time.Now().Add(-def.Interval) // the first probe starts at once
 		r.checks[def.ID] = m
 		if r.checksOf[def.ServiceID] == nil {
@@ -103,10 +104,11 @@ func (r *Registry) setCheck(entry checkEntry) *monitor {
 
 func (r *Registry) removeCheck(m *monitor) {
 	id, owner := m.Definition.ID, m.Definition.ServiceID
-	m.halt()
+	m.stopAll()
 	delete(r.checks, id)
 	delete(r.aliases, id)
-	if delete(r.checksOf[owner], id); len(r.checksOf[owner]) == 0 {
+	delete(r.checksOf[owner], id)
+	if len(r.checksOf[owner]) == 0 {
 		delete(r.checksOf, owner)
 	}
 	r.markDirty(checkKey(id))
@@ -128,7 +130,8 @@ func (r *Registry) start(m *monitor) {
 			m.probedAt, m.dueAt = time.Now(), time.Time{}
 			r.expectResult(m)
 		}
-		if status, decided := m.streak.Observe(def, m.status, result.Status); decided {
+		status, decided := m.streak.Observe(def, m.status, result.Status)
+		if decided {
 			r.setResult(m, check.Result{Status: status, Output: result.Output})
 		}
 	}

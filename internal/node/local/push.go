@@ -79,6 +79,8 @@ func (r *Registry) push() error {
 	return nil
 }
 
+// takeUnits turns all that is dirty into units, in the order in which to write them,
+// and marks it as clean. push marks it as dirty again if the write fails.
 func (r *Registry) takeUnits() []*unit {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -91,14 +93,19 @@ func (r *Registry) takeUnits() []*unit {
 	ofService := map[string]*unit{}
 	// Services sort first, so each is there for its checks to join.
 	for _, k := range slices.SortedFunc(maps.Keys(r.sync.dirty), func(a, b key) int { return cmp.Compare(b.kind, a.kind) }) {
-		switch s, m, isService := r.services[k.id], r.checks[k.id], k == serviceKey(k.id); {
+		s, m := r.services[k.id], r.checks[k.id]
+		isService := k == serviceKey(k.id)
+		switch {
 		case isService && s == nil:
-			add(k, removalsLast, r.removalToken(k)).RemoveServices = []string{k.id}
+			u := add(k, removalsLast, r.removalToken(k))
+			u.RemoveServices = []string{k.id}
 		case isService:
-			ofService[k.id] = add(k, servicesFirst, r.ownersToken(k.id))
-			ofService[k.id].Services = []*model.Service{s.record}
+			u := add(k, servicesFirst, r.ownersToken(k.id))
+			u.Services = []*model.Service{s.record}
+			ofService[k.id] = u
 		case m == nil:
-			add(k, removalsLast, r.removalToken(k)).RemoveChecks = []string{k.id}
+			u := add(k, removalsLast, r.removalToken(k))
+			u.RemoveChecks = []string{k.id}
 		default:
 			u := ofService[m.Definition.ServiceID]
 			if u != nil {
@@ -110,14 +117,17 @@ func (r *Registry) takeUnits() []*unit {
 			u.Checks = append(u.Checks, m.record(m.published))
 		}
 	}
-	// Not clear, which would cost the size of the largest sync on every round.
+	// A new map, since clearing the old one would cost its largest size ever on each
+	// round.
 	r.sync.dirty = map[key]bool{}
 	slices.SortFunc(units, func(a, b *unit) int { return cmp.Or(a.stage-b.stage, cmp.Compare(a.token, b.token)) })
 	return units
 }
 
 // removalToken prefers the agent's token, since a registration's may have been revoked.
-func (r *Registry) removalToken(k key) string { return cmp.Or(r.opts.AgentToken(), r.sync.sentAs[k]) }
+func (r *Registry) removalToken(k key) string {
+	return cmp.Or(r.opts.AgentToken(), r.sync.writtenWith[k])
+}
 
 // ownersToken returns the token of a service, or with "" that of the node.
 func (r *Registry) ownersToken(serviceID string) string {
@@ -137,7 +147,8 @@ func (r *Registry) checkToken(m *monitor) func() string {
 	return func() string { return cmp.Or(token, r.opts.DefaultToken(fromConfig)) }
 }
 
-// write sends units that share a token. It returns only failures that may pass.
+// write sends units that share a token. It records refusals, and returns only errors
+// that a retry may cure.
 func (r *Registry) write(units []*unit) error {
 	var all Changes
 	for _, u := range units {
@@ -175,12 +186,17 @@ func (r *Registry) recordOutcome(units []*unit, refusal error) {
 			}
 			if refusal == nil {
 				delete(r.sync.refused, k)
-				if r.sync.sentAs[k] = u.token; u.stage == removalsLast {
-					delete(r.sync.sentAs, k)
+				if u.stage == removalsLast {
+					delete(r.sync.writtenWith, k)
+				} else {
+					r.sync.writtenWith[k] = u.token
 				}
 				r.opts.Logger.Debug("synced "+k.kind, k.kind, k.id)
 			} else if reason := refusal.Error(); r.sync.refused[k].Reason != reason {
-				r.sync.refused[k] = Refusal{k.kind, k.id, r.serviceNameOf(k), model.KindOf(refusal) == model.ErrDenied, reason, time.Now()}
+				r.sync.refused[k] = Refusal{
+					Kind: k.kind, ID: k.id, Service: r.serviceNameOf(k),
+					Denied: model.KindOf(refusal) == model.ErrDenied, Reason: reason, Since: time.Now(),
+				}
 				r.opts.Logger.Warn("the servers refused a "+k.kind+"; it will be offered again", k.kind, k.id, "error", refusal)
 			}
 		}

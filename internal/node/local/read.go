@@ -49,7 +49,7 @@ func (r *Registry) Checks() []Check {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.refreshAliases()
-	return r.show(r.checks)
+	return r.describeChecks(r.checks)
 }
 
 // Instance returns the service with an ID, or false.
@@ -78,10 +78,10 @@ func (r *Registry) Instances(name string) []Instance {
 
 func (r *Registry) instance(s *service) Instance {
 	r.refreshAliases()
-	return Instance{s.record, append(r.show(r.checksOf[s.record.ID]), r.show(r.checksOf[""])...)}
+	return Instance{s.record, append(r.describeChecks(r.checksOf[s.record.ID]), r.describeChecks(r.checksOf[""])...)}
 }
 
-func (r *Registry) show(monitors map[string]*monitor) []Check {
+func (r *Registry) describeChecks(monitors map[string]*monitor) []Check {
 	checks := make([]Check, 0, len(monitors))
 	for _, id := range slices.Sorted(maps.Keys(monitors)) {
 		m := monitors[id]

@@ -20,7 +20,7 @@ func (m *monitor) reapAt() (time.Time, bool) {
 
 func (r *Registry) scheduleReaping(m *monitor) {
 	m.reaper.cancel()
-	if at, doomed := m.reapAt(); doomed {
+	if at, reapable := m.reapAt(); reapable {
 		m.reaper.set(&r.mu, time.Until(at), func() { r.tasks.Go(func() { r.reap(m) }) })
 	}
 }
@@ -29,8 +29,8 @@ func (r *Registry) reap(m *monitor) {
 	for {
 		err := r.commit(acl.Unrestricted, func(e *edit) error {
 			def := m.Definition
-			// The check may have recovered or been replaced since the alarm rang.
-			if at, doomed := m.reapAt(); doomed && !time.Now().Before(at) && r.checks[def.ID] == m {
+			// The check may have recovered or been replaced since the timer fired.
+			if at, reapable := m.reapAt(); reapable && !time.Now().Before(at) && r.checks[def.ID] == m {
 				r.opts.Logger.Warn("deregistering a service that stayed critical", "service", def.ServiceID, "check", def.ID)
 				e.services[def.ServiceID] = nil
 			}

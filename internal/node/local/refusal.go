@@ -55,8 +55,9 @@ func (r *Registry) serviceNameOf(k key) string {
 	return ""
 }
 
-// handleRefusal does what it can to keep a refused unit from leaving old
-// results in the catalog. It returns only failures that may pass.
+// handleRefusal tries other tokens for the checks of a refused unit. Otherwise a
+// revoked token would leave a passing result in the catalog after the service had died.
+// It returns only errors that a retry may cure.
 func (r *Registry) handleRefusal(u *unit, refusal error) error {
 	if u.stage == checksNext && u.ownersToken != u.token {
 		u.token = u.ownersToken
@@ -64,7 +65,7 @@ func (r *Registry) handleRefusal(u *unit, refusal error) error {
 	}
 	r.recordOutcome([]*unit{u}, refusal)
 	// The node's token may report any check.
-	checks := slices.DeleteFunc(slices.Clone(u.Checks), r.vouchesForRefusedService)
+	checks := slices.DeleteFunc(slices.Clone(u.Checks), r.passesForRefusedService)
 	if len(checks) == 0 {
 		return nil
 	}
@@ -74,9 +75,10 @@ func (r *Registry) handleRefusal(u *unit, refusal error) error {
 	return nil
 }
 
-// vouchesForRefusedService reports whether a check passes for a service that the
-// catalog may have only in an earlier form, such as at another port.
-func (r *Registry) vouchesForRefusedService(check *model.Check) bool {
+// passesForRefusedService reports whether a check passes for a service whose
+// registration was refused. The catalog may have that service in an earlier form, such
+// as at another port, which the result must not make look healthy.
+func (r *Registry) passesForRefusedService(check *model.Check) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	_, refused := r.sync.refused[serviceKey(check.ServiceID)]

@@ -11,7 +11,7 @@ import (
 
 // setResult records a check's result, and reports whether its status changed.
 func (r *Registry) setResult(m *monitor, result check.Result) bool {
-	// A check starts critical, so its first failure is no change but is still news.
+	// A check starts critical, so its first failure is no change, but is worth logging.
 	if result.Status != m.status || !m.hasResult && result.Status != model.Passing {
 		r.logResult(m, result)
 	}
@@ -21,30 +21,31 @@ func (r *Registry) setResult(m *monitor, result check.Result) bool {
 // storeResult is setResult without the log.
 func (r *Registry) storeResult(m *monitor, result check.Result) bool {
 	output := r.keptOutput(m, result.Output)
-	flipped, first := result.Status != m.status, !m.hasResult
+	statusChanged, first := result.Status != m.status, !m.hasResult
 	m.hasResult, m.inherits = true, false
-	if !flipped && output == m.output {
+	if !statusChanged && output == m.output {
 		return false
 	}
 	m.status, m.output = result.Status, output
 	r.aliasesStale = true
-	if flipped {
+	if statusChanged {
 		m.criticalSince = time.Now()
 		r.scheduleReaping(m)
 	}
 	publish := func() {
-		if m.publish.cancel(); flipped || m.published != m.output {
+		m.publish.cancel()
+		if statusChanged || m.published != m.output {
 			m.published = m.output
 			r.markDirty(checkKey(m.Definition.ID))
 		}
 	}
-	if interval := r.opts.UpdateInterval; flipped || first || interval <= 0 {
+	if interval := r.opts.UpdateInterval; statusChanged || first || interval <= 0 {
 		publish()
 	} else if !m.publish.armed() {
 		// Output often holds a time or a count, and would make every run a write.
 		m.publish.set(&r.mu, interval-rand.N(interval/2+1), publish)
 	}
-	return flipped
+	return statusChanged
 }
 
 func (r *Registry) keptOutput(m *monitor, output string) string {

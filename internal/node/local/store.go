@@ -23,22 +23,22 @@ const (
 )
 
 // store keeps API registrations in a database, where a service and its checks
-// change in one durable transaction. Heartbeats are too frequent to sync, so they
+// change in one durable transaction. Heartbeats are too frequent to fsync, so they
 // go in plain files: they outlive a crash of the agent, if not of the machine.
 //
 // A nil store keeps nothing.
 type store struct {
-	db       *bbolt.DB
-	beatsDir string
-	markFile string // its time of change is when the agent last ran
+	db           *bbolt.DB
+	heartbeatDir string
+	markFile     string // its time of change is when the agent last ran
 }
 
 func openStore(dir string) (*store, error) {
 	if dir == "" {
 		return nil, nil
 	}
-	beatsDir := filepath.Join(dir, "heartbeats")
-	if err := os.MkdirAll(beatsDir, 0o700); err != nil {
+	heartbeatDir := filepath.Join(dir, "heartbeats")
+	if err := os.MkdirAll(heartbeatDir, 0o700); err != nil {
 		return nil, err
 	}
 	path := filepath.Join(dir, "registrations.db")
@@ -51,7 +51,7 @@ func openStore(dir string) (*store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &store{db, beatsDir, filepath.Join(dir, "running")}, nil
+	return &store{db, heartbeatDir, filepath.Join(dir, "running")}, nil
 }
 
 func (s *store) close() error {
@@ -100,18 +100,23 @@ func writeBucket[T any](tx *bbolt.Tx, name string, entries map[string]*T) error 
 		return err
 	}
 	for id, entry := range entries {
-		if entry == nil {
-			err = bucket.Delete([]byte(id))
-		} else if data, failure := codec.Marshal(entry); failure != nil {
-			err = failure
-		} else {
-			err = bucket.Put([]byte(id), data)
-		}
-		if err != nil {
+		if err := writeEntry(bucket, id, entry); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// writeEntry stores an entry, or deletes it if it is nil.
+func writeEntry[T any](bucket *bbolt.Bucket, id string, entry *T) error {
+	if entry == nil {
+		return bucket.Delete([]byte(id))
+	}
+	data, err := codec.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	return bucket.Put([]byte(id), data)
 }
 
 func (s *store) readTags() (map[string]*overriddenTags, error) {
@@ -152,32 +157,32 @@ func (s *store) stoppedFor() time.Duration {
 	return time.Since(info.ModTime())
 }
 
-// readBeats skips a file that a crash left unfinished.
-func (s *store) readBeats() (beats, error) {
+// readHeartbeats skips a file that a crash left unfinished.
+func (s *store) readHeartbeats() (heartbeatsByCheck, error) {
 	if s == nil {
 		return nil, nil
 	}
-	files, err := os.ReadDir(s.beatsDir)
+	files, err := os.ReadDir(s.heartbeatDir)
 	if err != nil {
 		return nil, err
 	}
-	all := beats{}
+	all := heartbeatsByCheck{}
 	for _, file := range files {
-		var b beat
-		if data, err := os.ReadFile(filepath.Join(s.beatsDir, file.Name())); err == nil && codec.Unmarshal(data, &b) == nil {
+		var b heartbeat
+		if data, err := os.ReadFile(filepath.Join(s.heartbeatDir, file.Name())); err == nil && codec.Unmarshal(data, &b) == nil {
 			all[b.CheckID] = &b
 		}
 	}
 	return all, nil
 }
 
-// writeBeat saves a check's last heartbeat, or forgets it if b is nil.
-func (s *store) writeBeat(checkID string, b *beat) error {
+// writeHeartbeat saves a check's last heartbeat, or forgets it if b is nil.
+func (s *store) writeHeartbeat(checkID string, b *heartbeat) error {
 	if s == nil {
 		return nil
 	}
 	// An ID may hold anything, so it cannot be the file's name.
-	path := filepath.Join(s.beatsDir, fmt.Sprintf("%x", sha256.Sum256([]byte(checkID))))
+	path := filepath.Join(s.heartbeatDir, fmt.Sprintf("%x", sha256.Sum256([]byte(checkID))))
 	if b == nil {
 		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 			return err

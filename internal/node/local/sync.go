@@ -3,10 +3,10 @@ package local
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 )
 
@@ -34,12 +34,12 @@ func checkKey(id string) key   { return key{"check", id} }
 type syncState struct {
 	dirty   map[key]bool
 	refused map[key]Refusal
-	// sentAs is the token that each registration was last written under.
-	sentAs map[key]string
+	// writtenWith is the token that each registration was last written under.
+	writtenWith map[key]string
 	// compare is set when the catalog may differ in ways that dirty does not show.
 	compare bool
 	// stalled is set from a wait that timed out until a round succeeds, so that only
-	// one caller pays for absent servers.
+	// the first API call waits for servers that are down.
 	stalled bool
 	next    chan struct{} // closes when the next round to begin has ended
 	wake    chan struct{}
@@ -47,7 +47,7 @@ type syncState struct {
 
 func newSyncState() syncState {
 	return syncState{
-		dirty: map[key]bool{}, refused: map[key]Refusal{}, sentAs: map[key]string{},
+		dirty: map[key]bool{}, refused: map[key]Refusal{}, writtenWith: map[key]string{},
 		next: make(chan struct{}), wake: make(chan struct{}, 1),
 	}
 }
@@ -57,12 +57,7 @@ func (r *Registry) markDirty(k key) {
 	r.wakeSync()
 }
 
-func (r *Registry) wakeSync() {
-	select {
-	case r.sync.wake <- struct{}{}:
-	default:
-	}
-}
+func (r *Registry) wakeSync() { pace.Nudge(r.sync.wake) }
 
 // Resync compares everything with the catalog soon. Call it when a token changes.
 func (r *Registry) Resync() {
@@ -94,13 +89,16 @@ func (r *Registry) awaitSync(ctx context.Context) {
 	}
 }
 
-// keepInSync is the only writer to the catalog, so its reads are never older than
-// its writes.
+// keepInSync runs rounds while this boot holds its node, until the registry closes. It
+// is the agent's only writer of services and checks, and reads between its writes, so a
+// comparison never sees the catalog from before one of them.
 func (r *Registry) keepInSync() {
 	var retry <-chan time.Time
 	var lastChange <-chan struct{}
-	pause, lastFailure := firstRetry, ""
-	// Until the first sync, the catalog's results are those of an earlier run.
+	backoff := pace.Backoff{First: firstRetry, Max: lastRetry, Jitter: 1}
+	lastFailure := ""
+	// The agent counts as running only from its first sync. Until then the catalog's
+	// results are those of an earlier run, and go on ageing.
 	startMarking := sync.OnceFunc(func() { r.tasks.Go(r.markRunning) })
 	for {
 		held, changed := r.opts.Held()
@@ -120,13 +118,15 @@ func (r *Registry) keepInSync() {
 					r.opts.Logger.Warn("cannot sync services and checks to the catalog; retrying", "error", err)
 				}
 				if errors.Is(err, model.ErrUnreachable) || errors.Is(err, model.ErrNoLeader) {
-					// The router has waited already, and a failure must follow the node's return closely.
-					pause = firstRetry
+					// The router has waited already. A check that failed meanwhile must reach
+					// the catalog soon after the servers are back.
+					backoff.Reset()
 				}
-				retry = time.After(pause + rand.N(pause))
-				pause, lastFailure = min(2*pause, lastRetry), err.Error()
+				retry = time.After(backoff.Next())
+				lastFailure = err.Error()
 			default:
-				pause, lastFailure = firstRetry, ""
+				backoff.Reset()
+				lastFailure = ""
 				startMarking()
 				if len(r.Refusals()) == 0 {
 					retry = nil
@@ -141,7 +141,8 @@ func (r *Registry) keepInSync() {
 		case <-r.sync.wake:
 		case <-changed:
 		case <-retry:
-			retry, lastChange = nil, nil
+			retry = nil
+			lastChange = nil // makes the next round compare
 		}
 	}
 }
@@ -162,7 +163,8 @@ func (r *Registry) round() (err error) {
 
 	if compare {
 		detail, err := r.opts.Catalog.Read(r.ctx, r.opts.AgentToken())
-		// What the agent's token cannot see is written again, under the registrations' own.
+		// If the agent's token may not read the node, everything counts as missing, and
+		// is written again under each registration's own token.
 		if err != nil && !errors.Is(err, model.ErrDenied) {
 			return err
 		}

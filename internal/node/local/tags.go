@@ -21,6 +21,7 @@ func (s *service) setTags(tags []string) {
 	s.record.Tags = tags
 }
 
+// adoptTags takes the catalog's tags for the services that have EnableTagOverride.
 func (r *Registry) adoptTags(catalog []*model.Service) {
 	for _, theirs := range catalog {
 		s := r.services[theirs.ID]
@@ -32,7 +33,7 @@ func (r *Registry) adoptTags(catalog []*model.Service) {
 		}
 	}
 	if len(r.unsavedTags) > 0 {
-		// Apart from the sync, which must not wait for the disk.
+		// In the background, since the sync must not wait for the disk.
 		r.tasks.Go(func() {
 			r.editing.Lock()
 			defer r.editing.Unlock()

@@ -19,7 +19,7 @@ import (
 	"muster/internal/model"
 )
 
-// A handler passes on an update, and writes what it hears back to output.
+// A handler delivers an update to a program or URL, and writes its reply to output.
 type handler func(ctx context.Context, update Update, output io.Writer) error
 
 // Validate says what is wrong with a watch from a configuration file, if anything.

@@ -42,18 +42,19 @@ func NewSet(agent http.Handler, log *slog.Logger) *Set {
 	return s
 }
 
-// Replace makes these the watches, or changes nothing and returns an error. One
-// that is running already keeps its place, so a reload replays no event. It does
-// not wait for the handlers of the others, which may be what asked for the reload.
+// Replace makes these the watches, or changes nothing and returns an error. A watch
+// that is unchanged keeps running, so a reload delivers no event again. Replace does
+// not wait for the handlers of removed watches, since one of them may be what asked for
+// the reload.
 func (s *Set) Replace(watches []map[string]any) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var kept []running
-	dropped := slices.Clone(s.running)
+	removed := slices.Clone(s.running)
 	var starts []func()
 	for i, params := range watches {
-		if at := slices.IndexFunc(dropped, func(r running) bool { return reflect.DeepEqual(r.params, params) }); at >= 0 {
-			kept, dropped = append(kept, dropped[at]), slices.Delete(dropped, at, at+1)
+		if at := slices.IndexFunc(removed, func(r running) bool { return reflect.DeepEqual(r.params, params) }); at >= 0 {
+			kept, removed = append(kept, removed[at]), slices.Delete(removed, at, at+1)
 			continue
 		}
 		follow, err := s.prepare(params)
@@ -66,7 +67,7 @@ func (s *Set) Replace(watches []map[string]any) error {
 			s.tasks.Go(func() { follow(ctx) })
 		})
 	}
-	for _, r := range dropped {
+	for _, r := range removed {
 		r.stop()
 	}
 	for _, start := range starts {
@@ -105,7 +106,7 @@ func (s *Set) prepare(params map[string]any) (func(context.Context), error) {
 	return func(ctx context.Context) {
 		var warned time.Time
 		if err := query.Follow(ctx, client, func(update Update) error {
-			s.call(handle, update, log)
+			s.runHandler(handle, update, log)
 			return nil
 		}, func(err error) error {
 			if time.Since(warned) > time.Minute {
@@ -119,9 +120,10 @@ func (s *Set) prepare(params map[string]any) (func(context.Context), error) {
 	}, nil
 }
 
-func (s *Set) call(handle handler, update Update, log *slog.Logger) {
+func (s *Set) runHandler(handle handler, update Update, log *slog.Logger) {
 	output := &process.Capture{Limit: loggedBytes}
-	if err := handle(s.ctx, update, output); err == nil {
+	err := handle(s.ctx, update, output)
+	if err == nil {
 		log.Debug("ran a watch's handler", "output", output.String())
 	} else if s.ctx.Err() == nil {
 		log.Error("a watch's handler failed", "error", err, "output", output.String())

@@ -7,18 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"time"
 
 	"github.com/hashicorp/consul/api"
 	apiwatch "github.com/hashicorp/consul/api/watch"
-	"github.com/hashicorp/go-hclog"
+
+	"muster/internal/lib/pace"
 )
 
-const (
-	firstRetry = 250 * time.Millisecond
-	lastRetry  = 5 * time.Second
-)
+// lastRetry is the longest wait between two reads that fail.
+const lastRetry = 5 * time.Second
 
 // An Update is a new result.
 type Update struct {
@@ -63,28 +61,30 @@ func (q Query) Follow(ctx context.Context, client *api.Client, handle func(Updat
 		stopOn(handle(*last))
 	}
 
-	// The plan never sees a failure: it would pause for up to three minutes, then
-	// forget its place and hand over old results and events again.
-	read, pause := q.plan.Watcher, firstRetry
+	// Failed reads are retried here, so that the library's plan never sees one. It
+	// would pause for up to three minutes, then forget its index and deliver old
+	// results and events again.
+	read := q.plan.Watcher
+	backoff := pace.Backoff{First: 125 * time.Millisecond, Max: lastRetry / 2, Jitter: 1}
 	q.plan.Watcher = func(plan *apiwatch.Plan) (apiwatch.BlockingParamVal, any, error) {
 		for {
 			at, result, err := read(plan)
 			if err == nil || plan.IsStopped() {
-				pause = firstRetry
+				backoff.Reset()
 				return at, result, err
 			}
-			if stopOn(failed(err)); outcome != nil {
+			stopOn(failed(err))
+			if outcome != nil {
 				return nil, nil, err
 			}
-			select {
-			case <-ctx.Done():
+			if !pace.Sleep(ctx, backoff.Next()) {
 				plan.Stop()
 				return nil, nil, err
-			case <-time.After(pause/2 + rand.N(pause/2)):
 			}
-			pause = min(2*pause, lastRetry)
-			// The index may be of a cluster that is gone, so read without one and compare.
-			// An event watch's index is its place in the list, and stays.
+			// The index may be from a cluster that is gone, and a read that waits for
+			// it could block. Returning the last result with index zero makes the plan
+			// read afresh, and call the handler only if the result differs. An event
+			// watch keeps its index, which marks the last event delivered.
 			if last != nil && plan.Type != "event" {
 				return apiwatch.WaitIndexVal(0), last.Result, nil
 			}

@@ -8,15 +8,17 @@ import (
 	"muster/internal/state"
 )
 
-// collectInterval is the least that a tombstone lives, and half of the most.
-// Collecting one raises the index of every empty result, so it is not done often.
+// collectInterval is the time between collections. Each removes what was already there
+// at the one before, so a tombstone lives for one to two intervals. Collecting raises
+// the index of every empty result, so it is not done often.
 const collectInterval = 5 * time.Minute
 
 // Collect is the duty that clears the state of old tombstones, lapsed lock delays
 // and callers that have gone.
 func Collect(store *state.Store, proposer state.Proposer, log *slog.Logger) Duty {
-	// These outlive a leadership, or a lead that moved often would put collecting off for ever.
-	var noted uint64
+	// These are kept between leaderships. Otherwise frequent elections would put off
+	// collecting for ever.
+	var lastIndex uint64
 	var due time.Time
 	return func(ctx context.Context) {
 		for {
@@ -25,8 +27,8 @@ func Collect(store *state.Store, proposer state.Proposer, log *slog.Logger) Duty
 			case <-ctx.Done():
 				return
 			}
-			through := noted
-			noted, due = store.Snapshot().LastIndex(), time.Now().Add(collectInterval)
+			through := lastIndex
+			lastIndex, due = store.Snapshot().LastIndex(), time.Now().Add(collectInterval)
 			if !store.Snapshot().Collectable(through, time.Now()) {
 				continue
 			}

@@ -11,15 +11,17 @@ import (
 
 const departureInterval = 5 * time.Second
 
-// removeMissedDepartures removes the nodes that left while this server was down.
-// They would otherwise count as failed, and stay for reconnect_timeout.
+// removeMissedDepartures removes the nodes that left while this server was down. They
+// would otherwise count as failed, and stay for reconnect_timeout. Each failed boot
+// that gossip does not list is asked about once. Its node goes only if another member
+// saw it leave and it does not answer a probe.
 func (n *Nodes) removeMissedDepartures(ctx context.Context) {
-	settled := map[model.Boot]bool{}
+	asked := map[model.Boot]bool{}
 	for pace.Sleep(ctx, departureInterval) {
 		missing := n.missingOwners()
 		var unasked []string
 		for nodeID, owner := range missing {
-			if !settled[owner.Boot] {
+			if !asked[owner.Boot] {
 				unasked = append(unasked, nodeID)
 			}
 		}
@@ -27,9 +29,9 @@ func (n *Nodes) removeMissedDepartures(ctx context.Context) {
 		if !answered {
 			continue
 		}
-		clear(settled)
+		clear(asked)
 		for _, owner := range missing {
-			settled[owner.Boot] = true
+			asked[owner.Boot] = true
 		}
 		for _, nodeID := range left {
 			owner := missing[nodeID]
@@ -38,7 +40,7 @@ func (n *Nodes) removeMissedDepartures(ctx context.Context) {
 			}
 			removal := state.Removal{Boot: owner.Boot, Kind: model.NodeLeft, Reason: "other members saw it leave"}
 			if err := removal.Submit(ctx, n.Proposer); err != nil {
-				delete(settled, owner.Boot) // the next round tries again, if it is still there
+				delete(asked, owner.Boot) // the next round tries again, if it is still there
 			}
 		}
 	}

@@ -1,4 +1,9 @@
-// Package leader holds what a server does only while it leads.
+// Package leader holds what a server does only while it leads: keeping nodes in line
+// with gossip, expiring sessions, collecting tombstones, and the like. Each is a Duty.
+//
+// A duty starts from the replicated state, and needs nothing from the previous leader.
+// It changes the state only by proposing commands through Raft, so a server that has
+// lost the lead without knowing it can commit nothing.
 package leader
 
 import (
@@ -15,8 +20,8 @@ import (
 // A Duty runs for one leadership, and returns soon after ctx ends.
 type Duty func(ctx context.Context)
 
-// Run runs the duties side by side, and returns once all have. A server that
-// loses the lead and regains it at once therefore never runs a duty twice over.
+// Run runs the duties side by side, and returns once all have. A server that loses the
+// lead and regains it at once therefore never runs two copies of a duty.
 func Run(ctx context.Context, duties ...Duty) {
 	var running sync.WaitGroup
 	for _, duty := range duties {

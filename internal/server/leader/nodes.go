@@ -50,10 +50,11 @@ type claimCall struct {
 }
 
 const (
-	// startWait is how long a claim waits for the duty of a new leader to start.
-	startWait = time.Second
-	// deathWait outlasts gossip's suspicion in a pool of thousands.
-	deathWait = 30 * time.Second
+	// startTimeout is how long a claim waits for the duty of a new leader to start.
+	startTimeout = time.Second
+	// failureTimeout is longer than gossip takes to declare a member failed, even in a
+	// pool of thousands.
+	failureTimeout = 30 * time.Second
 )
 
 // NewNodes returns the duty, which does nothing until Run.
@@ -73,7 +74,7 @@ func (n *Nodes) Claim(ctx context.Context, claim model.Claim, rights *acl.Rights
 	answers := make(chan lifecycle.Answer, 1)
 	select {
 	case n.claims <- claimCall{claim, rights, answers}:
-	case <-time.After(startWait):
+	case <-time.After(startTimeout):
 		return model.Verdict{}, model.ErrNoLeader
 	case <-ctx.Done():
 		return model.Verdict{}, ctx.Err()
@@ -100,7 +101,11 @@ func (n *Nodes) Forget(ctx context.Context, nameOrID string) error {
 	if owner == nil {
 		return model.ErrNotFound.Errorf("no agent in the catalog has the name or ID %q", nameOrID)
 	}
-	if n.probe(ctx, owner.Addr).NodeID == owner.NodeID || !n.awaitDeath(ctx, owner.Boot) {
+	alive := n.probe(ctx, owner.Addr).NodeID == owner.NodeID
+	if !alive {
+		alive = !n.awaitFailure(ctx, owner.Boot)
+	}
+	if alive {
 		return model.ErrConflict.Errorf("node %q is alive at %s", nameOrID, owner.Addr)
 	}
 	err := state.Removal{Boot: owner.Boot, Kind: model.NodeRemoved, Reason: "by force-leave"}.Submit(ctx, n.Proposer)
@@ -110,11 +115,12 @@ func (n *Nodes) Forget(ctx context.Context, nameOrID string) error {
 	return err
 }
 
-// awaitDeath reports whether gossip stops calling a boot alive. One probe's
-// silence could be the leader's own trouble, and a script that has just stopped
-// a machine is some seconds ahead of gossip.
-func (n *Nodes) awaitDeath(ctx context.Context, boot model.Boot) bool {
-	ctx, cancel := context.WithTimeout(ctx, deathWait)
+// awaitFailure waits until gossip stops calling a boot alive, and reports whether it
+// did. An unanswered probe alone could be a fault in the leader's own network. It waits
+// rather than refuses, because a script that has just stopped a machine is some seconds
+// ahead of gossip.
+func (n *Nodes) awaitFailure(ctx context.Context, boot model.Boot) bool {
+	ctx, cancel := context.WithTimeout(ctx, failureTimeout)
 	defer cancel()
 	for {
 		changed := n.Gossip.Changed()

@@ -50,21 +50,21 @@ func (r *reconciler) run(ctx context.Context) {
 	defer r.stop()
 	restored := r.Store.Watch(state.OwnerTopic("")) // no node has this ID, so only a restore wakes it
 	defer restored.Close()
-	gossiped := r.observe()
+	membersChanged := r.observe()
 	for ctx.Err() == nil {
 		plan := r.planner.Step(r.Store.Snapshot(), time.Now())
-		r.carryOut(ctx, plan)
+		r.execute(ctx, plan)
 		select {
 		case <-ctx.Done():
 		case <-restored.C:
 		case <-time.After(time.Until(plan.Next)):
-		case <-gossiped:
+		case <-membersChanged:
 		case call := <-r.claims:
-			r.take(call)
+			r.addClaim(call)
 		case result := <-r.probed:
 			r.planner.Probed(result.probe, result.answer, time.Now())
 		}
-		gossiped = r.catchUp(gossiped)
+		membersChanged = r.drain(membersChanged)
 	}
 }
 
@@ -74,36 +74,41 @@ func (r *reconciler) observe() <-chan struct{} {
 	return changed
 }
 
-// catchUp takes in all that has queued, so that one step decides it together.
-func (r *reconciler) catchUp(gossiped <-chan struct{}) <-chan struct{} {
+// drain gives the planner all the claims, probe results and member changes that are
+// waiting, so that one step decides them together. It returns the channel for the next
+// member change.
+func (r *reconciler) drain(membersChanged <-chan struct{}) <-chan struct{} {
 	for {
 		select {
 		case call := <-r.claims:
-			r.take(call)
+			r.addClaim(call)
 		case result := <-r.probed:
 			r.planner.Probed(result.probe, result.answer, time.Now())
 		default:
 			select {
-			case <-gossiped:
+			case <-membersChanged:
 				return r.observe()
 			default:
-				return gossiped
+				return membersChanged
 			}
 		}
 	}
 }
 
-func (r *reconciler) take(call claimCall) {
-	r.open[r.planner.Claim(call.claim, call.rights, time.Now())] = call.answer
+func (r *reconciler) addClaim(call claimCall) {
+	request := r.planner.Claim(call.claim, call.rights, time.Now())
+	r.open[request] = call.answer
 }
 
-func (r *reconciler) carryOut(ctx context.Context, plan lifecycle.Plan) {
+// execute sends a plan's answers, starts its probes, and waits for its changes. A
+// change that fails needs no retry here, since the planner reviews its node again.
+func (r *reconciler) execute(ctx context.Context, plan lifecycle.Plan) {
 	for _, answer := range plan.Answers {
 		r.open[answer.Request] <- answer
 		delete(r.open, answer.Request)
 	}
 	for _, probe := range plan.Probes {
-		r.probing.Go(func() { r.send(ctx, probe) })
+		r.probing.Go(func() { r.runProbe(ctx, probe) })
 	}
 	var changes errgroup.Group
 	changes.SetLimit(maxChanges)
@@ -115,7 +120,7 @@ func (r *reconciler) carryOut(ctx context.Context, plan lifecycle.Plan) {
 	}
 }
 
-func (r *reconciler) send(ctx context.Context, probe lifecycle.Probe) {
+func (r *reconciler) runProbe(ctx context.Context, probe lifecycle.Probe) {
 	r.probeSlots <- struct{}{}
 	answer := r.probe(ctx, probe.Addr)
 	<-r.probeSlots
@@ -125,7 +130,8 @@ func (r *reconciler) send(ctx context.Context, probe lifecycle.Probe) {
 	}
 }
 
-// stop sends the open claims on to the next leader.
+// stop fails the open claims with model.ErrNoLeader, so that their agents ask the next
+// leader.
 func (r *reconciler) stop() {
 	for _, answer := range r.open {
 		answer <- lifecycle.Answer{Err: model.ErrNoLeader}

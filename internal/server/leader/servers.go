@@ -13,7 +13,8 @@ import (
 	"muster/internal/state"
 )
 
-// peersInterval is how often the Raft configuration is looked at. It has no signal.
+// peersInterval is how often the Raft configuration is polled, since Raft does not
+// signal a change to it.
 const peersInterval = 250 * time.Millisecond
 
 // ServerService keeps the "consul" service: one instance for each Raft peer.
@@ -66,7 +67,8 @@ func serverServices(catalog *state.Snapshot, peers []model.Peer, servers map[str
 	want := state.ServerServices{}
 	for _, peer := range peers {
 		member, known := servers[peer.DiskID]
-		// A wiped server is two peers for a while, and the one in gossip speaks for it.
+		// A server whose disk was emptied is two Raft peers for a while. The one that
+		// gossip lists wins.
 		if _, taken := want[peer.NodeID]; catalog.Owner(peer.NodeID) == nil || taken && !known {
 			continue
 		}

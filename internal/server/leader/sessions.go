@@ -55,95 +55,98 @@ func (e *SessionExpiry) Renew(session *model.Session) bool {
 func (e *SessionExpiry) Run(ctx context.Context) {
 	watch := e.Store.Watch(state.SessionsTopic())
 	defer watch.Close()
-	term := &expiryTerm{SessionExpiry: e, own: map[string]time.Time{}}
+	run := &expiryRun{SessionExpiry: e, ownDeadlines: map[string]time.Time{}}
 	e.mu.Lock()
-	e.deadlines = term.own
+	e.deadlines = run.ownDeadlines
 	e.mu.Unlock()
-	defer term.forget()
+	defer run.clearDeadlines()
 
 	for {
-		term.track(e.Store.Snapshot())
+		run.track(e.Store.Snapshot())
 		var due <-chan time.Time
-		if !term.next.IsZero() {
-			due = time.After(time.Until(term.next) + expirySlack)
+		if !run.next.IsZero() {
+			due = time.After(time.Until(run.next) + expirySlack)
 		}
 		select {
 		case <-watch.C:
 		case <-due:
-			term.expire(ctx)
+			run.expire(ctx)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// expiryTerm is the state of one Run, which may overlap with the next.
-type expiryTerm struct {
+// expiryRun is the state of one Run, which may overlap with the next.
+type expiryRun struct {
 	*SessionExpiry
-	own     map[string]time.Time // deadlines, guarded by mu
-	history string
-	seen    uint64    // the sessions created up to this index are in own
-	next    time.Time // no deadline is earlier; zero if there is none
+	ownDeadlines map[string]time.Time // deadlines, guarded by mu
+	history      string
+	seen         uint64    // the sessions created up to this index are in ownDeadlines
+	next         time.Time // no deadline is earlier; zero if there is none
 }
 
-func (t *expiryTerm) forget() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	clear(t.own)
+func (r *expiryRun) clearDeadlines() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.ownDeadlines)
 }
 
 // track starts the TTLs of new sessions, and of all that a restore brought back.
-func (t *expiryTerm) track(s *state.Snapshot) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if s.History() != t.history {
-		clear(t.own)
-		t.history, t.seen = s.History(), 0
+func (r *expiryRun) track(s *state.Snapshot) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.History() != r.history {
+		clear(r.ownDeadlines)
+		r.history, r.seen = s.History(), 0
 	}
-	for session := range s.TimedSessions(t.seen) {
-		t.own[session.ID] = time.Now().Add(session.Lifetime())
-		t.wakeBy(t.own[session.ID])
+	for session := range s.TimedSessions(r.seen) {
+		r.ownDeadlines[session.ID] = time.Now().Add(session.Lifetime())
+		r.wakeBy(r.ownDeadlines[session.ID])
 	}
-	t.seen = s.LastIndex()
-	// Looking for ended sessions only once they are most of the map keeps the cost per session constant.
-	if len(t.own) > 2*s.CountTimedSessions() {
-		maps.DeleteFunc(t.own, func(id string, _ time.Time) bool { return s.Session(id) == nil })
-	}
-}
-
-func (t *expiryTerm) wakeBy(deadline time.Time) {
-	if t.next.IsZero() || deadline.Before(t.next) {
-		t.next = deadline
+	r.seen = s.LastIndex()
+	// Ended sessions are swept out only once they are most of the map, which keeps the
+	// cost per session constant.
+	if len(r.ownDeadlines) > 2*s.CountTimedSessions() {
+		maps.DeleteFunc(r.ownDeadlines, func(id string, _ time.Time) bool { return s.Session(id) == nil })
 	}
 }
 
-func (t *expiryTerm) expire(ctx context.Context) {
-	for ids := range slices.Chunk(t.overdue(t.Store.Snapshot()), maxExpiryBatch) {
-		if _, err := state.ExpireSessions.Submit(ctx, t.Proposer, ids); err != nil {
+func (r *expiryRun) wakeBy(deadline time.Time) {
+	if r.next.IsZero() || deadline.Before(r.next) {
+		r.next = deadline
+	}
+}
+
+func (r *expiryRun) expire(ctx context.Context) {
+	for ids := range slices.Chunk(r.overdue(r.Store.Snapshot()), maxExpiryBatch) {
+		if _, err := state.ExpireSessions.Submit(ctx, r.Proposer, ids); err != nil {
 			if ctx.Err() == nil {
-				t.Logger.Warn("could not end expired sessions; trying again", "error", err)
+				r.Logger.Warn("could not end expired sessions; trying again", "error", err)
 			}
-			t.wakeBy(time.Now().Add(time.Second))
+			r.wakeBy(time.Now().Add(time.Second))
 			return
 		}
 		metrics.IncrCounter([]string{"session_ttl", "expired"}, float32(len(ids)))
 	}
 }
 
-// overdue returns the sessions to end, which can no longer be renewed.
-func (t *expiryTerm) overdue(s *state.Snapshot) (ids []string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+// overdue returns the sessions to end, and marks them under the lock that Renew takes.
+// A renewal therefore either comes first and saves the session, or fails: none succeeds
+// for a session whose end has been proposed.
+func (r *expiryRun) overdue(s *state.Snapshot) (ids []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	now := time.Now()
-	t.next = time.Time{}
-	for id, deadline := range t.own {
+	r.next = time.Time{}
+	for id, deadline := range r.ownDeadlines {
 		switch {
 		case deadline.After(now):
-			t.wakeBy(deadline)
+			r.wakeBy(deadline)
 		case s.Session(id) == nil:
-			delete(t.own, id)
+			delete(r.ownDeadlines, id)
 		default:
-			t.own[id] = time.Time{}
+			r.ownDeadlines[id] = time.Time{}
 			ids = append(ids, id)
 		}
 	}

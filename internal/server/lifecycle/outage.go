@@ -8,8 +8,8 @@ import (
 	"muster/internal/model"
 )
 
-// An outage is the time for which gossip has not shown a node's recorded boot
-// alive. It belongs to one leadership: a new leader doubts afresh.
+// An outage is a period in which gossip does not show a node's owner alive. Outages are
+// not stored. A new leader starts each one again, which can only delay a decision.
 type outage struct {
 	boot   model.Boot
 	addr   netip.AddrPort
@@ -18,17 +18,18 @@ type outage struct {
 
 	restarted bool // the status is that of a later boot, which the catalog never recorded
 
-	// sparedUntil gives a newer boot time to claim, so that a rename is not
-	// taken for a death. It is set once: an agent in a crash loop holds up nothing.
-	sparedUntil time.Time
+	// graceUntil gives a newer boot time to claim, so that a rename is not taken for a
+	// death. It is set only once, so an agent in a crash loop cannot extend it.
+	graceUntil time.Time
 }
 
-// outageOf returns nil while gossip vouches for owner's node.
+// outageOf starts, updates or ends the outage of owner's node, and returns it. It
+// returns nil while gossip shows the node alive.
 func (s *step) outageOf(owner *model.Owner) *outage {
 	member := s.members[owner.NodeID]
 	recorded := member.Boot == owner.Boot
 	dead := member.Status == model.MemberFailed || member.Status == model.MemberLeft
-	if recorded && !dead || s.standsIn(member.Member, owner) {
+	if recorded && !dead || s.isPlainRestart(member.Member, owner) {
 		s.endOutage(owner.NodeID)
 		return nil
 	}
@@ -36,45 +37,47 @@ func (s *step) outageOf(owner *model.Owner) *outage {
 	if o == nil || o.boot != owner.Boot {
 		s.endOutage(owner.NodeID)
 		o = &outage{boot: owner.Boot, addr: owner.Addr, downAt: s.now.Add(absenceGrace)}
-		s.outages[owner.NodeID], s.vacated[owner.Addr] = o, owner.NodeID
+		s.outages[owner.NodeID], s.lostAt[owner.Addr] = o, owner.NodeID
 	}
 	switch {
 	case recorded || member.Status == model.MemberLeft:
 		o.status, o.downAt, o.restarted = member.Status, s.now, !recorded
 	case member.Status == model.MemberAlive:
-		s.spare(o)
+		s.grantGrace(o)
 	}
 	return o
 }
 
-// standsIn reports whether member is owner's node, restarted with nothing changed.
-func (s *step) standsIn(member model.Member, owner *model.Owner) bool {
+// isPlainRestart reports whether member is owner's node, alive under the same name and
+// address.
+func (s *step) isPlainRestart(member model.Member, owner *model.Owner) bool {
 	return member.Status == model.MemberAlive && member.Addr == owner.Addr &&
 		strings.EqualFold(member.Name, s.catalog.Node(owner.NodeID).Name)
 }
 
-func (s *step) spare(o *outage) {
-	if o != nil && o.sparedUntil.IsZero() {
-		o.sparedUntil = s.now.Add(absenceGrace)
+func (s *step) grantGrace(o *outage) {
+	if o != nil && o.graceUntil.IsZero() {
+		o.graceUntil = s.now.Add(absenceGrace)
 	}
 }
 
 func (s *step) endOutage(nodeID string) {
-	if o := s.outages[nodeID]; o != nil && s.vacated[o.addr] == nodeID {
-		delete(s.vacated, o.addr)
+	if o := s.outages[nodeID]; o != nil && s.lostAt[o.addr] == nodeID {
+		delete(s.lostAt, o.addr)
 	}
 	delete(s.outages, nodeID)
 }
 
-// isDown reports whether an outage has lasted long enough to act on.
+// isDown reports whether an outage has lasted long enough to act on. If it has not, the
+// node is reviewed when it will have.
 func (s *step) isDown(o *outage) bool {
-	return o != nil && s.reached(o.downAt, o.boot.NodeID) && s.reached(o.sparedUntil, o.boot.NodeID)
+	return o != nil && s.dueOrSchedule(o.downAt, o.boot.NodeID) && s.dueOrSchedule(o.graceUntil, o.boot.NodeID)
 }
 
-// isGone reports whether a probe has shown that owner's agent no longer answers
-// under its name. Known is false while the probe is out.
+// isGone reports whether a probe has shown that owner's agent no longer answers under
+// its name. Known is false until the probe's result is in.
 func (s *step) isGone(owner *model.Owner) (gone, known bool) {
-	answer, known := s.ask(owner.Addr, owner.Boot)
+	answer, known := s.whoAnswers(owner.Addr, owner.Boot)
 	switch {
 	case !known:
 		return false, false

@@ -1,15 +1,3 @@
-// Package lifecycle decides what happens to agents' nodes in the catalog: who
-// gets a name, who is alive, and when a node goes.
-//
-// It does no I/O and reads no clock. Members, claims, probe results, the catalog
-// and the time go in; a Plan comes out, for the leader to carry out. Three rules
-// hold throughout:
-//
-//   - Gossip reports liveness. It adds a node whose name and ID are unused, and
-//     every other change of identity needs a claim, which the planner makes
-//     for a Raft peer that cannot.
-//   - Absent is not dead: a new leader's member list is incomplete.
-//   - No node is removed, and no ID changes hands, while its agent answers a probe.
 package lifecycle
 
 import (
@@ -26,16 +14,17 @@ const (
 	// ProbeTimeout is how long the caller waits for an answer to a probe.
 	ProbeTimeout = 2 * time.Second
 
-	// absenceGrace is how long a boot may be missing from gossip before it is
-	// doubted, and how long a restarted agent has to claim its node.
+	// absenceGrace is how long a boot may be missing from gossip before it is probed,
+	// and how long a restarted agent has to claim its node.
 	absenceGrace = 5 * time.Second
 
-	// claimGrace lets an agent's own claim arrive before gossip speaks for it,
-	// which would cost a second write.
+	// claimGrace is how long to wait for a new member's own claim. Adding it on
+	// gossip's word first would cost a second write.
 	claimGrace = time.Second
 
-	// claimHold is how long a claim that cannot be granted stays open before it
-	// is answered. It paces waiting agents, and lets claims that wait on each other meet.
+	// claimHold is how long a claim that cannot be granted stays open before it is
+	// refused. It sets the pace at which waiting agents claim again, and keeps the
+	// claims of a name swap open at the same time.
 	claimHold = time.Second
 
 	// minServerReap keeps a reconnect_timeout meant for clients from removing a
@@ -63,20 +52,20 @@ type Planner struct {
 
 	reapAfter time.Duration
 
-	members map[string]sighting       // by node ID
-	liveAt  map[netip.AddrPort]string // the ID of the live member at an address
-	outages map[string]*outage        // by node ID
-	vacated map[netip.AddrPort]string // the ID of the node that was lost at an address
-	claims  []*Request
-	probes  map[Probe]probeResult
-	agenda  agenda
+	members  map[string]knownMember    // by node ID
+	liveAt   map[netip.AddrPort]string // the ID of the live member at an address
+	outages  map[string]*outage        // by node ID
+	lostAt   map[netip.AddrPort]string // the ID of the node that was lost at an address
+	claims   []*Request
+	probes   map[Probe]probeResult
+	schedule schedule
 
 	history   string
 	nextSweep time.Time
 }
 
-// sighting is a member, and when gossip first showed its boot.
-type sighting struct {
+// knownMember is a member, and when gossip first showed its boot.
+type knownMember struct {
 	model.Member
 	since time.Time
 }
@@ -86,12 +75,12 @@ type sighting struct {
 func NewPlanner(reapAfter time.Duration) *Planner {
 	return &Planner{
 		reapAfter: reapAfter,
-		members:   map[string]sighting{},
+		members:   map[string]knownMember{},
 		liveAt:    map[netip.AddrPort]string{},
 		outages:   map[string]*outage{},
-		vacated:   map[netip.AddrPort]string{},
+		lostAt:    map[netip.AddrPort]string{},
 		probes:    map[Probe]probeResult{},
-		agenda:    newAgenda(),
+		schedule:  newSchedule(),
 	}
 }
 
@@ -106,11 +95,11 @@ func (p *Planner) Observe(members []model.Member, now time.Time) {
 		if old.Boot != member.Boot {
 			old.since = now
 		}
-		p.members[member.NodeID] = sighting{member, old.since}
+		p.members[member.NodeID] = knownMember{member, old.since}
 		if member.Status == model.MemberAlive && !member.Waiting {
 			p.liveAt[member.Addr] = member.NodeID
-			if lost, ok := p.vacated[member.Addr]; ok {
-				p.agenda.now(lost)
+			if lost, ok := p.lostAt[member.Addr]; ok {
+				p.schedule.now(lost)
 			}
 		}
 	}
@@ -133,7 +122,7 @@ func (p *Planner) dropMember(nodeID string) {
 		delete(p.liveAt, addr)
 	}
 	delete(p.members, nodeID)
-	p.agenda.now(nodeID)
+	p.schedule.now(nodeID)
 }
 
 // step is one call of Step.
@@ -154,31 +143,34 @@ func (p *Planner) Step(catalog *state.Snapshot, now time.Time) Plan {
 	}
 	s.plan.Next = p.nextSweep
 	s.decideClaims()
-	for _, nodeID := range p.agenda.take(now) {
+	for _, nodeID := range p.schedule.takeDue(now) {
 		if !s.changed[nodeID] {
 			s.review(nodeID)
 		}
 	}
-	// Looking again shows whether a change was applied, and sets the timers that follow it.
+	// Reviewing each changed node again shows whether the change was applied, and
+	// schedules what follows from it.
 	for _, nodeID := range slices.Sorted(maps.Keys(s.changed)) {
-		p.agenda.now(nodeID)
+		p.schedule.now(nodeID)
 	}
-	if next, ok := p.agenda.next(); ok {
+	if next, ok := p.schedule.next(); ok {
 		s.wakeBy(next)
 	}
 	return s.plan
 }
 
+// sweep has every node reviewed. It also runs after a restore, which may have changed
+// any of them.
 func (s *step) sweep() {
 	s.history, s.nextSweep = s.catalog.History(), s.now.Add(sweepInterval)
 	for nodeID := range s.catalog.Owners() {
-		s.agenda.now(nodeID)
+		s.schedule.now(nodeID)
 	}
 	for nodeID := range s.members {
-		s.agenda.now(nodeID)
+		s.schedule.now(nodeID)
 	}
 	for nodeID := range s.outages {
-		s.agenda.now(nodeID)
+		s.schedule.now(nodeID)
 	}
 }
 
@@ -195,10 +187,10 @@ func (s *step) wakeBy(t time.Time) {
 	}
 }
 
-// reached reports whether t has come, and otherwise has the node reviewed then.
-func (s *step) reached(t time.Time, nodeID string) bool {
+// dueOrSchedule reports whether t has come. If not, it has the node reviewed at t.
+func (s *step) dueOrSchedule(t time.Time, nodeID string) bool {
 	if s.now.Before(t) {
-		s.agenda.at(t, nodeID)
+		s.schedule.at(t, nodeID)
 		return false
 	}
 	return true

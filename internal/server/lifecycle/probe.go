@@ -8,13 +8,15 @@ import (
 )
 
 const (
-	// answerLife is shorter than claimHold, so a verdict never rests on an
-	// answer from before its claim.
-	answerLife = 500 * time.Millisecond
+	// answerTTL is how long an answer from the expected node is trusted. It is shorter
+	// than claimHold, so a claim is never refused over an answer from before it was
+	// made.
+	answerTTL = 500 * time.Millisecond
 
-	// silenceLife outlasts two more probes that time out, the most that one
-	// decision needs after its first.
-	silenceLife = 2*ProbeTimeout + time.Second
+	// silenceTTL is how long any other result is trusted. One decision needs at most
+	// two more probes after its first, and the first result must still be valid when
+	// both have timed out.
+	silenceTTL = 2*ProbeTimeout + time.Second
 )
 
 // A Probe asks who answers at an address.
@@ -34,16 +36,18 @@ func (r probeResult) expired(now time.Time) bool {
 
 // Probed reports who answered a probe: the zero Boot if nobody did.
 func (p *Planner) Probed(probe Probe, answer model.Boot, now time.Time) {
-	life := answerLife
+	ttl := answerTTL
 	if answer.NodeID != probe.For.NodeID {
-		life = silenceLife
+		ttl = silenceTTL
 	}
-	p.probes[probe] = probeResult{answer, now.Add(life)}
-	p.agenda.now(probe.For.NodeID)
+	p.probes[probe] = probeResult{answer, now.Add(ttl)}
+	p.schedule.now(probe.For.NodeID)
 }
 
-// ask returns who answers at addr. If that is not known, it sends a probe.
-func (s *step) ask(addr netip.AddrPort, expected model.Boot) (answer model.Boot, known bool) {
+// whoAnswers returns the boot that answers at addr, or the zero Boot if none does. If
+// there is no result yet, it plans a probe and known is false. The caller then decides
+// nothing, and runs again when the result is in.
+func (s *step) whoAnswers(addr netip.AddrPort, expected model.Boot) (answer model.Boot, known bool) {
 	probe := Probe{addr, expected}
 	result, sent := s.probes[probe]
 	if !sent {

@@ -126,6 +126,6 @@ func checkNothingLeft(w *world) {
 	}
 	w.after(sweepInterval+30*second, "")
 	p := w.planner
-	held := len(p.members) + len(p.liveAt) + len(p.outages) + len(p.vacated) + len(p.claims) + len(p.probes) + len(p.agenda.byNode)
+	held := len(p.members) + len(p.liveAt) + len(p.outages) + len(p.lostAt) + len(p.claims) + len(p.probes) + len(p.schedule.byNode)
 	w.expect("what the planner still holds", held, 0)
 }

@@ -17,16 +17,21 @@ func (s *step) review(nodeID string) {
 	if owner == nil {
 		s.endOutage(nodeID)
 		s.admit(s.members[nodeID])
-	} else if o := s.outageOf(owner); o == nil {
-		s.reviewLive(owner)
-	} else {
-		s.claimForServer(s.members[nodeID])
-		s.reviewLost(owner, o)
+		return
 	}
+	o := s.outageOf(owner)
+	if o == nil {
+		s.reviewLive(owner)
+		return
+	}
+	s.claimForServer(s.members[nodeID])
+	s.reviewLost(owner, o)
 }
 
-// admit adds a member that makes no claim, as one without a token cannot.
-func (s *step) admit(member sighting) {
+// admit adds a member to the catalog without a claim, since an agent with no token
+// cannot make one. It takes nothing from any other node: both the name and the ID must
+// be unused.
+func (s *step) admit(member knownMember) {
 	if member.Status != model.MemberAlive || member.Waiting {
 		return
 	}
@@ -35,44 +40,59 @@ func (s *step) admit(member sighting) {
 		return
 	}
 	if !s.catalog.Admits(node.ID, node.Name) {
-		s.agenda.at(s.now.Add(absenceGrace), node.ID) // the name may come free
+		s.schedule.at(s.now.Add(absenceGrace), node.ID) // the name may come free
 		s.claimForServer(member)
-	} else if s.speaksFor(member) {
+		return
+	}
+	if s.mayActWithoutClaim(member) {
 		owner := model.Owner{Boot: member.Boot, Addr: member.Addr, ReapAfter: member.ReapAfter}
 		s.change(state.Admission{Node: node, Owner: owner}, node.ID)
 	}
 }
 
-// speaksFor reports whether gossip may stand in for a member's own claim. The
-// probe keeps out ghosts, which a peer with a stale list can bring back alive.
-func (s *step) speaksFor(member sighting) bool {
-	// A server does not wait, so that it is in the catalog as soon as it leads.
-	patient := !member.ACLs && member.Server == nil
-	if patient && !s.reached(member.since.Add(claimGrace), member.NodeID) {
+// mayActWithoutClaim reports whether gossip's word may stand in for a member's own
+// claim. If not yet, it arranges another review. The member must answer a probe,
+// because an agent with an outdated list can report a dead one as alive.
+func (s *step) mayActWithoutClaim(member knownMember) bool {
+	// With ACLs, the claim may never come. A server is not waited for either, so that
+	// it is in the catalog as soon as it leads.
+	expectsClaim := !member.ACLs && member.Server == nil
+	if expectsClaim && !s.dueOrSchedule(member.since.Add(claimGrace), member.NodeID) {
 		return false
 	}
 	if slices.ContainsFunc(s.claims, func(r *Request) bool { return r.Boot() == member.Boot }) {
-		s.agenda.at(s.now.Add(claimGrace), member.NodeID)
+		s.schedule.at(s.now.Add(claimGrace), member.NodeID)
 		return false
 	}
-	answer, known := s.ask(member.Addr, member.Boot)
+	answer, known := s.whoAnswers(member.Addr, member.Boot)
 	if known && answer != member.Boot {
-		s.agenda.at(s.now.Add(silenceLife), member.NodeID)
+		s.schedule.at(s.now.Add(silenceTTL), member.NodeID)
 	}
 	return answer == member.Boot
 }
 
+// reviewLive brings back a failed node that gossip shows alive, or records its new
+// boot.
 func (s *step) reviewLive(owner *model.Owner) {
-	if s.withhold(s.members[owner.NodeID].Boot) {
+	member := s.members[owner.NodeID]
+	withholding := s.withholdChecks(member.Boot)
+	if withholding {
 		return
 	}
 	if !s.catalog.ShowsLiveness(owner, true) {
 		s.change(state.Liveness{Boot: owner.Boot, Alive: true, Reason: "gossip hears from it again"}, owner.NodeID)
-	} else if member := s.members[owner.NodeID]; member.Boot != owner.Boot && s.speaksFor(member) {
+	} else if member.Boot != owner.Boot && s.mayActWithoutClaim(member) {
 		s.change(state.Succession{Was: owner.Boot, BootID: member.BootID}, owner.NodeID)
 	}
 }
 
+// reviewLost marks as failed, or removes, a node that gossip does not show alive.
+//
+// Gossip's word is enough to mark a node as failed, since other members have tried to
+// reach it too. Absence from gossip is not, and neither is enough for a removal, which
+// deletes the node's services. Those go through changeIfGone, which probes first. The
+// time to reap counts from the failure stored in the catalog, so a change of leader
+// does not restart it.
 func (s *step) reviewLost(owner *model.Owner, o *outage) {
 	failed := s.catalog.ShowsLiveness(owner, false)
 	if o.status == model.MemberFailed && !failed {
@@ -83,22 +103,22 @@ func (s *step) reviewLost(owner *model.Owner, o *outage) {
 		return
 	}
 	reapAfter := ReapTimeout(s.catalog, owner, s.reapAfter)
-	heir, recheck := s.heirOf(owner), absenceGrace
+	occupant, recheck := s.newOccupant(owner), absenceGrace
 	var change state.NodeChange
 	switch {
 	case o.status == model.MemberLeft && owner.Failed() && !o.restarted:
 		// A dead agent cannot leave, so autopilot or an operator has spoken for it.
 		change = state.Removal{Boot: owner.Boot, Kind: model.NodeRemoved, Reason: "it had failed, and was cleaned up"}
-		recheck = answerLife
+		recheck = answerTTL
 	case o.status == model.MemberLeft:
 		change = state.Removal{Boot: owner.Boot, Kind: model.NodeLeft, Reason: "gossip says that it left"}
-		recheck = answerLife // an agent that leaves goes on answering for a moment
+		recheck = answerTTL // an agent that leaves goes on answering for a moment
 	case !failed:
 		change = state.Liveness{Boot: owner.Boot, Reason: "it is missing from gossip and does not answer"}
-	case heir != nil:
+	case occupant != nil:
 		change = state.Removal{Boot: owner.Boot, Kind: model.NodeReplaced,
-			Reason: fmt.Sprintf("node %s (%s) has its address, %s", heir.Name, heir.NodeID, owner.Addr)}
-	case s.reached(owner.FailedAt.Add(reapAfter), owner.NodeID):
+			Reason: fmt.Sprintf("node %s (%s) has its address, %s", occupant.Name, occupant.NodeID, owner.Addr)}
+	case s.dueOrSchedule(owner.FailedAt.Add(reapAfter), owner.NodeID):
 		change = state.Removal{Boot: owner.Boot, Kind: model.NodeReaped, Reason: fmt.Sprintf("it had been failed for %s", reapAfter)}
 	default:
 		return
@@ -116,21 +136,25 @@ func ReapTimeout(catalog *state.Snapshot, owner *model.Owner, reconnectTimeout t
 	return timeout
 }
 
+// changeIfGone plans a change if a probe finds owner's agent gone. If the agent
+// answers, its node is reviewed again after recheck.
 func (s *step) changeIfGone(owner *model.Owner, change state.NodeChange, recheck time.Duration) {
-	if gone, known := s.isGone(owner); gone {
+	gone, known := s.isGone(owner)
+	if gone {
 		s.change(change, owner.NodeID)
 	} else if known {
-		s.agenda.at(s.now.Add(recheck), owner.NodeID)
+		s.schedule.at(s.now.Add(recheck), owner.NodeID)
 	}
 }
 
-// heirOf returns the live member of another name at a lost node's address, as
-// after a machine was reimaged. One of the same name has to claim it.
-func (s *step) heirOf(owner *model.Owner) *model.Member {
-	heir, ok := s.members[s.liveAt[owner.Addr]]
+// newOccupant returns the live member of another name at a lost node's address, as
+// after a machine was reimaged. A member of the same name does not count: it has to
+// claim that name.
+func (s *step) newOccupant(owner *model.Owner) *model.Member {
+	occupant, ok := s.members[s.liveAt[owner.Addr]]
 	if !ok || s.members[owner.NodeID].Status == model.MemberAlive ||
-		strings.EqualFold(heir.Name, s.catalog.Node(owner.NodeID).Name) {
+		strings.EqualFold(occupant.Name, s.catalog.Node(owner.NodeID).Name) {
 		return nil
 	}
-	return &heir.Member
+	return &occupant.Member
 }

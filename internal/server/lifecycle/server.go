@@ -7,14 +7,14 @@ import (
 	"muster/internal/model"
 )
 
-// claimForServer claims a node for a server that has no token to do so. Raft has
-// admitted it and given it every token, so a refusal would protect nothing, and
-// would leave the consul service without it.
-func (s *step) claimForServer(member sighting) {
+// claimForServer makes a claim on behalf of a server, which may have no token to make
+// its own. That gives away nothing: a Raft peer already has every token in its copy of
+// the state. A refusal would only leave it out of the consul service.
+func (s *step) claimForServer(member knownMember) {
 	if member.Server == nil || !member.ACLs || member.Status != model.MemberAlive || member.Waiting || s.IsPeer == nil {
 		return
 	}
-	s.agenda.at(s.now.Add(claimGrace), member.NodeID) // Raft gives no signal
+	s.schedule.at(s.now.Add(claimGrace), member.NodeID) // polled, as a change of peers wakes nothing
 	claiming := slices.ContainsFunc(s.claims, func(r *Request) bool { return r.Node.ID == member.NodeID })
 	if claiming || s.now.Before(member.since.Add(claimGrace)) || !s.IsPeer(member.Member) {
 		return
@@ -30,7 +30,7 @@ func (s *step) claimForServer(member sighting) {
 		return
 	}
 	r := s.Claim(model.Claim{Node: node, BootID: member.BootID, Addr: member.Addr}, acl.Unrestricted, s.now)
-	r.unasked, r.owner.SecretHash = true, ""
+	r.internal, r.owner.SecretHash = true, ""
 	if old := s.catalog.Owner(node.ID); old != nil {
 		r.owner.SecretHash = old.SecretHash
 	}

@@ -6,9 +6,15 @@ import (
 	"muster/internal/model"
 )
 
-// withhold reports whether a failed node has checks that must turn critical before
-// boot brings it back, and plans that change. The next plan goes on.
-func (s *step) withhold(boot model.Boot) bool {
+// withholdChecks plans to make a failed node's checks critical before boot brings the
+// node back. It reports whether it did, and the caller then waits for a later step.
+//
+// While a node is failed, its serfHealth check alone keeps its services out of answers.
+// Their own checks still show results from before the failure, and the services may
+// have died since. If serfHealth passed first, they would be offered again. So the node
+// returns only in a step that finds no check left to change. The checks do not stay
+// critical: the agent sees its owner record change, and reports them again.
+func (s *step) withholdChecks(boot model.Boot) bool {
 	owner := s.catalog.Owner(boot.NodeID)
 	if owner == nil || !owner.Failed() {
 		return false
@@ -26,5 +32,6 @@ func (s *step) withhold(boot model.Boot) bool {
 }
 
 // resyncsOnReturn reports whether an agent that was only cut off reports its checks
-// again. One of release 0.1 does so only if its token can read its node.
+// again. One of release 0.1 does so only if its token can read its node, so its checks
+// might stay critical.
 func resyncsOnReturn(member model.Member) bool { return !strings.HasPrefix(member.Version, "0.1.") }

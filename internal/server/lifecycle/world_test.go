@@ -237,7 +237,7 @@ func (w *world) step() {
 func (w *world) checkNobodyHarmed(before *state.Snapshot) {
 	w.t.Helper()
 	for _, m := range w.machines {
-		steady := m.reachable() && w.now().Sub(m.since) > silenceLife
+		steady := m.reachable() && w.now().Sub(m.since) > silenceTTL
 		if steady && before.Holds(m.boot) && !w.catalog().Holds(m.boot) {
 			w.t.Fatalf("%s lost its node while alive; history: %s", m.name, w.history())
 		}

@@ -8,15 +8,16 @@ import (
 	"muster/internal/node/check"
 )
 
-// A result is evidence of health only for a while. This file decides when it ends.
+// This file decides when a check's result is too old to count.
 
 const (
 	// overdueGrace is how late a probe may be, beyond its interval and its timeout.
 	overdueGrace = 5 * time.Second
 
-	// quickRestart is the longest stop after which the catalog's results still stand.
-	// The leader withholds them after a node's failure, but sees none when the whole
-	// cluster was down.
+	// quickRestart is the longest stop after which the catalog's results still count.
+	// The leader makes a failed node's checks critical before the node returns, but it
+	// sees no failure if the whole cluster was down. So the agent times its own stop
+	// too.
 	quickRestart = 30 * time.Second
 	markInterval = 5 * time.Second
 )
@@ -25,7 +26,8 @@ const (
 // program cannot be killed or it keeps being replaced before it finishes.
 func (r *Registry) expectResult(m *monitor) {
 	due := m.probedAt.Add(check.Period(m.Definition) + overdueGrace)
-	// A probe that was just given a shorter interval has had no time to keep it.
+	// Never move the deadline earlier. A probe that was just given a shorter interval
+	// has had no time to keep to it.
 	if due.Before(m.dueAt) {
 		return
 	}
@@ -36,7 +38,8 @@ func (r *Registry) expectResult(m *monitor) {
 	})
 }
 
-// inherit gives a check that has no result yet the catalog's, if that still stands.
+// inherit gives a check that has no result yet the catalog's. After a long stop it
+// makes the check critical instead.
 func (r *Registry) inherit(m *monitor, theirs *model.Check) {
 	result := check.Result{Status: theirs.Status, Output: theirs.Output}
 	if r.longStop && result.Status != model.Critical {

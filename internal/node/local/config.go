@@ -13,26 +13,27 @@ import (
 type configured struct {
 	*edit
 	warnings []string
-	// clashes are check IDs that are given twice. An agent runs both checks all the
-	// same, since such files have always started.
+	// clashes are check IDs that are given twice. The agent still starts, and runs both
+	// checks, one of them under a new ID.
 	clashes []idClash
 }
 
 type idClash struct {
-	renamed, keeper model.CheckDefinition
+	renamed, kept model.CheckDefinition
 }
 
 func (c idClash) String() string {
-	return fmt.Sprintf("check ID %q is used by both %s and %s: give each check its own id", c.keeper.ID,
-		model.DescribeOwner(c.renamed.ServiceID), model.DescribeOwner(c.keeper.ServiceID))
+	return fmt.Sprintf("check ID %q is used by both %s and %s: give each check its own id", c.kept.ID,
+		model.DescribeOwner(c.renamed.ServiceID), model.DescribeOwner(c.kept.ServiceID))
 }
 
 func (c idClash) warning() string {
 	return fmt.Sprintf("%s. Until then the first runs as %q", c, c.renamed.ID)
 }
 
-// Review says of the configured services and checks what Open would say on an empty
-// disk, but takes a check ID that is given twice for an error.
+// Review checks the configured services and checks as Open would on an empty disk,
+// without running them. Unlike Open, it treats a check ID that is given twice as an
+// error.
 func Review(opts Options, config Config) (warnings []string, err error) {
 	files, err := config.read(opts)
 	if err != nil {
@@ -103,10 +104,10 @@ func (f *configured) addChecks(checks []*checkEntry) {
 		f.checks[entry.Definition.ID] = entry
 	}
 	for _, entry := range checks {
-		if keeper := f.checks[entry.Definition.ID].Definition; !keeper.Equal(entry.Definition) {
-			entry.Definition.ID = freeID(keeper.ID, func(id string) bool { return f.checks[id] != nil })
+		if kept := f.checks[entry.Definition.ID].Definition; !kept.Equal(entry.Definition) {
+			entry.Definition.ID = freeID(kept.ID, func(id string) bool { return f.checks[id] != nil })
 			f.checks[entry.Definition.ID] = entry
-			f.clashes = append(f.clashes, idClash{entry.Definition, keeper})
+			f.clashes = append(f.clashes, idClash{entry.Definition, kept})
 		}
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"muster/internal/node/check"
 )
 
-// admit refuses a registration through the API that would take another service's
+// validateEdit refuses a registration through the API that would take another service's
 // check, run a program without permission, or grow a service past its limits.
-func (r *Registry) admit(e *edit) error {
+func (r *Registry) validateEdit(e *edit) error {
 	gained := map[string]int{} // checks, by service ID
 	for id := range e.services {
 		gained[id] = 0
