@@ -21,7 +21,7 @@ func (a *Agent) startClaim() error {
 			},
 			BootID: self.BootID, Secret: a.identity.Secret, Addr: self.Addr, ReapAfter: node.ReconnectTimeout,
 		},
-		Servers: claim.Cluster{Router: a.router, Views: a.views, Token: a.agentToken},
+		Servers: claim.Cluster{Router: a.router, Token: a.agentToken},
 		SetWaiting: func(waiting bool) {
 			if err := a.lan.Update(func(m *model.Member) { m.Waiting = waiting }); err != nil {
 				a.logger.Warn("could not advertise the state of this agent's claim", "error", err)

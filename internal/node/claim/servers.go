@@ -2,7 +2,6 @@ package claim
 
 import (
 	"context"
-	"time"
 
 	"muster/internal/model"
 	"muster/internal/op"
@@ -32,7 +31,6 @@ func (h Holding) restoredSince(last Holding) bool {
 // Cluster reaches the servers over RPC.
 type Cluster struct {
 	Router *rpc.Router
-	Views  *view.Cache
 	Token  func() string // the agent's own
 }
 
@@ -44,6 +42,7 @@ func (c Cluster) Claim(ctx context.Context, claim model.Claim) (model.Verdict, e
 
 // Await implements Servers.
 func (c Cluster) Await(ctx context.Context, boot model.Boot, last Holding) (Holding, error) {
-	result, err := view.Get(ctx, c.Views, op.HoldsNode, view.Options{MinIndex: last.Version.Index, Wait: time.Minute}, boot)
-	return Holding{Held: result.Value, Version: result.Version}, err
+	follower := view.Follower[model.Boot, bool]{Router: c.Router, Read: op.HoldsNode, Request: boot}
+	update, err := follower.Next(ctx, last.Version)
+	return Holding{Held: update.Value, Version: update.Version}, err
 }

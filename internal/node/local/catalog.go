@@ -2,13 +2,12 @@ package local
 
 import (
 	"context"
-	"math/rand/v2"
-	"time"
 
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
 	"muster/internal/state"
+	"muster/internal/view"
 )
 
 // Catalog is the servers' record of nodes, as an agent needs it.
@@ -36,34 +35,23 @@ type Servers struct {
 	Boot   model.Boot
 }
 
-// watchWait is the least that a server holds a watch, after which a new token applies.
-const watchWait = time.Minute
-
 // Read implements Catalog.
 func (s Servers) Read(ctx context.Context, token string) (model.NodeDetail, error) {
 	detail, _, err := rpc.Call(ctx, s.Router, op.NodeDetail, rpc.Options{Token: token}, op.NodeRef{ID: s.Boot.NodeID})
 	return detail, err
 }
 
-// Watch implements Catalog. It does without a view, whose subscription would fetch
-// the whole node after every write, however seldom the caller looks.
+// Watch implements Catalog.
 func (s Servers) Watch(ctx context.Context, token func() string, name string, have rpc.Version) (model.NodeDetail, rpc.Version, error) {
 	node := op.NodeRef{Name: name}
 	if name == "" {
 		node.ID = s.Boot.NodeID
 	}
-	for {
-		reply, err := s.Router.Do(ctx, op.NodeDetail.Info(), rpc.Request{
-			Token: token(), Mode: rpc.Stale, Have: have, Wait: watchWait + rand.N(watchWait), Body: node,
-		})
-		if err != nil {
-			return model.NodeDetail{}, rpc.Version{}, err
-		}
-		if !reply.Unchanged {
-			detail, err := op.Decode[model.NodeDetail](reply.Body)
-			return detail, reply.Version, err
-		}
+	follower := view.Follower[op.NodeRef, model.NodeDetail]{
+		Router: s.Router, Read: op.NodeDetail, Request: node, Mode: rpc.Stale, Token: token,
 	}
+	update, err := follower.Next(ctx, have)
+	return update.Value, update.Version, err
 }
 
 // Write implements Catalog.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 	apiwatch "github.com/hashicorp/consul/api/watch"
+	"github.com/hashicorp/go-hclog"
 
 	"muster/internal/lib/pace"
 )

@@ -7,8 +7,8 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// schedule says when each node is next to be reviewed. Thousands of failed nodes
-// can wait in it at no cost to a step.
+// schedule says when each node is next to be reviewed. It is ordered by time, so
+// thousands of failed nodes can wait in it without slowing a step.
 type schedule struct {
 	byNode map[string]time.Time
 	byTime *btree.BTreeG[scheduledReview]
