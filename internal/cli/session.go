@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/consul/api"
+
+	"muster/internal/lib/pace"
 )
 
 const sessionTTL = 15 * time.Second
@@ -29,10 +31,7 @@ func (s *liveSession) remaining() time.Duration { return time.Until(*s.expires.L
 
 func (s *liveSession) confirm(asked time.Time) {
 	s.expires.Store(new(asked.Add(sessionTTL)))
-	select {
-	case s.renewed <- struct{}{}:
-	default:
-	}
+	pace.Nudge(s.renewed)
 }
 
 func (c *call) startSession(entry api.SessionEntry) (_ *liveSession, err error) {
@@ -84,12 +83,8 @@ func (c *call) sessionNode() (string, error) {
 func (s *liveSession) renew() {
 	expiry := time.AfterFunc(s.remaining(), s.cancel)
 	defer expiry.Stop()
-	for pause := sessionTTL / 3; ; {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	pause := sessionTTL / 3
+	for pace.Sleep(s.ctx, pause) {
 		asked := time.Now()
 		entry, _, err := s.client.Renew(s.id, new(api.WriteOptions).WithContext(s.ctx))
 		switch {

@@ -10,6 +10,7 @@ import (
 
 	"muster/internal/doctor/diagnose"
 	"muster/internal/gossip"
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
@@ -42,12 +43,10 @@ func (d *Doctor) Examine(ctx context.Context, token string) diagnose.Report {
 	if !report.Unsettled() || limited && time.Until(deadline) < settlePause+askTimeout {
 		return report
 	}
-	select {
-	case <-time.After(settlePause):
-		return diagnose.Diagnose(d.gather(ctx, token))
-	case <-ctx.Done():
+	if !pace.Sleep(ctx, settlePause) {
 		return report
 	}
+	return diagnose.Diagnose(d.gather(ctx, token))
 }
 
 func (d *Doctor) gather(ctx context.Context, token string) diagnose.Facts {

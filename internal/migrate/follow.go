@@ -67,7 +67,7 @@ func (m *Migration) mirror(ctx context.Context, section consul.Section, changed 
 		rest := max(time.Since(began), leastRest)
 		if pass.Err != nil {
 			rest = retryPause
-			signal(changed)
+			pace.Nudge(changed)
 		}
 		pace.Sleep(ctx, rest)
 	}
@@ -98,7 +98,7 @@ func (m *Migration) watch(ctx context.Context, watch consul.Watch, changed chan<
 		opts.WaitIndex, opts.WaitTime = index, watchTime
 		meta, err := watch(m.From.Client, opts)
 		cancel()
-		signal(changed)
+		pace.Nudge(changed)
 		if err != nil {
 			index = 0
 			pace.Sleep(ctx, retryPause)
@@ -106,12 +106,5 @@ func (m *Migration) watch(ctx context.Context, watch consul.Watch, changed chan<
 			index = max(meta.LastIndex, 1)
 			pace.Sleep(ctx, leastRest)
 		}
-	}
-}
-
-func signal(changed chan<- struct{}) {
-	select {
-	case changed <- struct{}{}:
-	default:
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
+
+	"muster/internal/lib/pace"
 )
 
 // drainTimeout is how long a stopping agent waits for an output to take its last lines.
@@ -73,7 +75,7 @@ func (q *Queue) Add(line Line) bool {
 	}
 	q.lines = append(q.lines, line)
 	q.bytes += len(line.Text)
-	q.signal()
+	pace.Nudge(q.wake)
 	return true
 }
 
@@ -99,13 +101,6 @@ func (q *Queue) latest() <-chan struct{} {
 
 func (q *Queue) countLoss() {
 	metrics.IncrCounterWithLabels([]string{"agent", "log", "dropped"}, 1, []metrics.Label{{Name: "output", Value: q.output.Name}})
-}
-
-func (q *Queue) signal() {
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
 }
 
 func (q *Queue) take() (lines []Line, written chan struct{}, dropped int, closed bool) {
@@ -164,7 +159,7 @@ func (q *Queue) write(line Line) bool {
 func (q *Queue) Close() error {
 	q.mu.Lock()
 	q.closed = true
-	q.signal()
+	pace.Nudge(q.wake)
 	q.mu.Unlock()
 	select {
 	case err := <-q.done:

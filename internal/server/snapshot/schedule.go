@@ -14,6 +14,7 @@ import (
 	metrics "github.com/hashicorp/go-metrics/compat"
 
 	"muster/internal/lib/disk"
+	"muster/internal/lib/pace"
 )
 
 const (
@@ -44,12 +45,9 @@ type Schedule struct {
 
 // Run saves until ctx ends.
 func (s Schedule) Run(ctx context.Context) {
-	for pause := s.untilDue(); ; pause = min(s.attempt(), s.Interval) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+	pause := s.untilDue()
+	for pace.Sleep(ctx, pause) {
+		pause = min(s.attempt(), s.Interval)
 	}
 }
 
