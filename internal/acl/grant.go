@@ -33,7 +33,7 @@ func (g *Grant) In(datacenter string, defaults Defaults) *Rights {
 		}
 	}
 	r := NewRights(g.Accessor, rules, defaults)
-	// Whoever holds a copy of the grant learns of a change through the digest.
+	// The digest is how those who cache this grant learn that it has changed.
 	r.grant, r.digest = g, digestOf(*g, defaults)
 	return r
 }
@@ -79,8 +79,8 @@ func Recovery(node string) *Rights {
 // IsRecovery reports whether these are the rights of the checking agent's recovery token.
 func (r *Rights) IsRecovery() bool { return r.recovery }
 
-// RequireRescue guards what brings a broken cluster back: it takes operator:write
-// or the recovery token of the agent that checks.
+// RequireRescue is the permission check for repairing a broken cluster. It passes with
+// operator:write, or with the recovery token of the agent that checks.
 func (r *Rights) RequireRescue() error {
 	if r.recovery {
 		return nil

@@ -66,7 +66,8 @@ func (p *Policy) read(found []setting) error {
 				err = p.add(target, s)
 			}
 		case isNamed && depth == 3 && strings.EqualFold(s.path[2], "policy"):
-			decided[target], err = true, p.add(target, s)
+			decided[target] = true
+			err = p.add(target, s)
 		case isNamed && depth == 3 && strings.EqualFold(s.path[2], "intentions"):
 			undecided = append(undecided, s)
 		case isNamed && depth <= 2 && s.value != "":

@@ -80,7 +80,7 @@ func FindTemplate(name string) (Template, error) {
 // TakesName reports whether the template has the variable "name".
 func (t Template) TakesName() bool { return strings.Contains(t.Text, placeholder) }
 
-// plainName leaves out whatever could end a string in the rendered rules.
+// plainName matches the names that are safe to put inside a quoted string in the rendered rules.
 var plainName = regexp.MustCompile(`^\w[\w.-]{0,255}$`)
 
 // Render returns the rules of a templated policy, or model.ErrInvalid.

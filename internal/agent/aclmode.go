@@ -11,14 +11,16 @@ import (
 	"muster/internal/state"
 )
 
-// floorPoll notices what gossip does not announce: the Raft configuration, the state, and time passing.
+// floorPoll is how often a server checks its ACL floor (see package aclmode). Gossip does not
+// announce all that the floor depends on: the Raft configuration, the state and the time.
 const floorPoll = time.Second
 
 func (a *Agent) ownACLMode() aclmode.Mode {
 	return aclmode.Configured(a.cfg.ACL.Enabled, a.cfg.ACL.DefaultPolicy)
 }
 
-// openACLFloor comes before gossip, which advertises the floor, and before Raft runs.
+// openACLFloor reads the saved ACL floor. It must run before gossip starts, which advertises the
+// floor, and before Raft does.
 func (a *Agent) openACLFloor() (err error) {
 	a.floor, err = aclmode.Open(aclmode.Options{
 		Own: a.ownACLMode(), Server: a.cfg.Server, AllowDowngrade: a.cfg.ACL.AllowDowngrade, File: a.dataPath("acl-mode"),
@@ -29,7 +31,7 @@ func (a *Agent) openACLFloor() (err error) {
 	if a.cfg.ACL.AllowDowngrade {
 		a.logger.Warn("acl.allow_downgrade is set, so nothing stops a forgotten ACL setting from opening this agent: remove it once every server has the new settings")
 	}
-	a.objectToACLMode()
+	a.enforceACLFloor()
 	a.saveACLFloor()
 	return nil
 }
@@ -40,8 +42,9 @@ func (a *Agent) saveACLFloor() {
 	}
 }
 
-// objectToACLMode acts on a floor above the agent's own settings.
-func (a *Agent) objectToACLMode() {
+// enforceACLFloor handles ACL settings that are laxer than the floor. A server then stops serving
+// and leading until they agree again. A client only warns, as it checks tokens by the floor.
+func (a *Agent) enforceACLFloor() {
 	switch objection := a.floor.Objection(); {
 	case objection == nil && a.cfg.Server:
 		a.consensus.StandAside(nil)
@@ -57,7 +60,8 @@ func (a *Agent) objectToACLMode() {
 // followACLFloor keeps the floor in step with the servers until ctx ends.
 func (a *Agent) followACLFloor(ctx context.Context) {
 	for ctx.Err() == nil {
-		changed, mode, advertised := a.lan.Changed(), a.floor.Mode(), a.floor.Advertised()
+		changed := a.lan.Changed() // before the members are read, so that no change is missed
+		mode, advertised := a.floor.Mode(), a.floor.Advertised()
 		var poll <-chan time.Time
 		if members := a.lan.All(); a.cfg.Server {
 			peers := a.consensus.Peers()
@@ -68,7 +72,7 @@ func (a *Agent) followACLFloor(ctx context.Context) {
 			a.floor.Follow(members, nil, time.Now())
 		}
 		if a.floor.Mode() != mode {
-			a.objectToACLMode()
+			a.enforceACLFloor()
 		}
 		if a.floor.Advertised() != advertised {
 			a.readvertise()
@@ -82,10 +86,12 @@ func (a *Agent) followACLFloor(ctx context.Context) {
 	}
 }
 
-// exposes reports whether serving a state would show its ACL records to anyone, unasked.
+// exposes reports whether serving a state would show its ACL records to anyone, because ACLs are
+// off and no operator has said that this is meant.
 func (a *Agent) exposes(s *state.Snapshot) bool { return a.floor.OffUnasked() && s.HasACLRecords() }
 
-// raiseToFloor takes from rights what only this agent's own default_policy gives.
+// raiseToFloor replaces this agent's default_policy of "allow" with "deny" in rights, if that is
+// what the floor requires.
 func (a *Agent) raiseToFloor(rights *acl.Rights, err error) (*acl.Rights, error) {
 	if err != nil || a.floor.Mode() != aclmode.Deny || !rights.Defaults().Allow {
 		return rights, err

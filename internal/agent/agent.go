@@ -152,7 +152,7 @@ func (a *Agent) Close() {
 	a.stops = nil
 }
 
-// onStop has Close call stop.
+// onStop registers a function for Close to call.
 func (a *Agent) onStop(stop func()) { a.stops = append(a.stops, stop) }
 
 // closeOnStop is onStop for a part whose closing can fail.

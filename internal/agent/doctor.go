@@ -20,7 +20,7 @@ func (a *Agent) newDoctor() *doctor.Doctor {
 
 func (a *Agent) whyNoLeader() string { return diagnose.WhyNoLeader(a.consensus.Status(), a.lan.All()) }
 
-// examineSelf collects what each part knows of its own troubles.
+// examineSelf collects this agent's own facts for the doctor.
 func (a *Agent) examineSelf(ctx context.Context) diagnose.Agent {
 	self := diagnose.Agent{
 		Name: a.cfg.Node.Name, NodeID: a.identity.NodeID, Alone: len(a.lan.All()) == 1,

@@ -19,6 +19,7 @@ func (f fleet) Remembered() (memories []model.Memory) {
 
 func (f fleet) CallTime() time.Duration { return f.lanJoiner.CallTime() }
 
-// Entered hangs up on the agents of other clusters, which were let in while there was none.
-// A stream carries one request, which may be the restore that started this cluster.
+// Entered is called when this server gets a cluster. It closes the connections from agents of
+// other clusters, which were accepted until now. Streams stay open, since one may carry the
+// restore that started this cluster.
 func (f fleet) Entered() { f.mux.Readmit(rpc.StreamProtocol) }

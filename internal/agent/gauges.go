@@ -11,7 +11,7 @@ import (
 	"muster/internal/model"
 )
 
-// startGauges reports, under Consul's names, what is a level and not an event.
+// startGauges registers the gauges that are sampled on a timer, under Consul's names.
 func (a *Agent) startGauges() error {
 	a.metrics.Sample(func() {
 		metrics.SetGaugeWithLabels([]string{"version"}, 1,

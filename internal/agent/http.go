@@ -17,8 +17,8 @@ import (
 	"muster/internal/security/limit"
 )
 
-// drainTime is how long requests get to finish when the agent stops: once before
-// blocked ones are released, and once after.
+// drainTime is how long a stopping agent waits for requests to finish. It waits twice: before it
+// cancels the blocking queries, and after.
 const drainTime = 250 * time.Millisecond
 
 func (a *Agent) startHTTP() error {

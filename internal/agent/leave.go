@@ -8,11 +8,11 @@ import (
 	"muster/internal/gossip"
 )
 
-// firstJoinWait bounds the wait of an agent that is told to leave as it starts.
+// firstJoinWait is the longest that Leave waits for the first attempt to join.
 const firstJoinWait = 2 * time.Second
 
-// Leave tells the cluster that this agent is going on purpose, and closes Done.
-// What fails is only logged: to its peers the agent has then failed, not left.
+// Leave tells the cluster that this agent is going on purpose, and closes Done. Errors are only
+// logged. If the message is lost, peers see this agent as failed instead of left.
 func (a *Agent) Leave() {
 	a.leaving.Do(func() {
 		a.logger.Info("leaving the cluster")
@@ -27,13 +27,14 @@ func (a *Agent) Leave() {
 		}
 		pools.Wait()
 		if a.cfg.Server {
-			time.Sleep(a.cfg.RPC.LeaveDrainTime) // it still forwards the requests of those who have not heard
+			time.Sleep(a.cfg.RPC.LeaveDrainTime) // to forward requests from agents that have not heard yet
 		}
 		a.end(nil)
 	})
 }
 
-// awaitFirstJoin lets the agent find whom to tell. Its last run may be in the catalog.
+// awaitFirstJoin waits until an agent that has just started has tried to join. It must tell its
+// peers even then, since the catalog may still list it from its last run.
 func (a *Agent) awaitFirstJoin() {
 	select {
 	case <-a.lanJoiner.Asked():

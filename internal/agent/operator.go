@@ -12,7 +12,8 @@ import (
 // raftLeaveTimeout bounds a leave that finds no leader.
 const raftLeaveTimeout = 3 * time.Second
 
-// addOperator serves the servers' own affairs, and lets a reload change this one's role.
+// addOperator adds the operator actions and the duty that registers servers in the catalog. It
+// also lets a reload change this server's role.
 func (a *Agent) addOperator() {
 	a.server.ServeOperator(a.consensus)
 	a.whileLeading(leader.ServerService{
@@ -21,7 +22,8 @@ func (a *Agent) addOperator() {
 	a.onReloadFirst(a.advertiseRole)
 }
 
-// advertiseRole only says what is configured. The leader promotes or demotes.
+// advertiseRole gossips whether this server is configured as a read replica, and its zone. It is
+// the leader that then promotes or demotes it.
 func (a *Agent) advertiseRole(cfg *config.Config) error {
 	role := func(self *model.Member) {
 		self.Server.ReadReplica = cfg.Raft.ReadReplica
@@ -38,7 +40,8 @@ func (a *Agent) forceLeave(ctx context.Context, nodeID string) error {
 	return err
 }
 
-// leaveRaft comes before leaving gossip, so that the quorum shrinks while this server still counts.
+// leaveRaft removes this server from the Raft configuration. Call it before leaving gossip, while
+// this server can still vote for the change.
 func (a *Agent) leaveRaft() {
 	if a.consensus == nil {
 		return

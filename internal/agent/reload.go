@@ -51,7 +51,7 @@ func (a *Agent) startAutoReload() error {
 	return nil
 }
 
-// onReload has Reload call apply.
+// onReload registers a function for Reload to call with the new configuration.
 func (a *Agent) onReload(apply func(*config.Config)) {
 	a.reloads = append(a.reloads, func(cfg *config.Config) error {
 		apply(cfg)
@@ -59,8 +59,8 @@ func (a *Agent) onReload(apply func(*config.Config)) {
 	})
 }
 
-// onReloadFirst is onReload for a part that may refuse a configuration, and must
-// then have changed nothing. Such parts go first, so that there is little to undo.
+// onReloadFirst is onReload for a function that may refuse the configuration. If it does, it must
+// change nothing. These functions run first, so that a refusal leaves little to undo.
 func (a *Agent) onReloadFirst(apply func(*config.Config) error) {
 	a.reloads = slices.Insert(a.reloads, 0, apply)
 }

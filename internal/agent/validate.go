@@ -19,8 +19,9 @@ import (
 	"muster/internal/security/tlsconf"
 )
 
-// Validate says of configuration files what Start would, and changes nothing. What
-// only this machine lacks is a warning, since the files may be meant for another.
+// Validate returns the errors and warnings that Start would give for these files, and changes
+// nothing. A problem of this machine alone, such as a missing directory, is only a warning, since
+// the files may be meant for another.
 func Validate(paths []string, format string) (warnings []string, err error) {
 	cfg, warnings, err := config.Validate(paths, format)
 	if err != nil {
@@ -87,7 +88,8 @@ func canMakeDirectory(key, path string) error {
 	return nil
 }
 
-// addressObstacles leaves ports alone, since the agent that the files are for may be running.
+// addressObstacles checks that this machine can listen at each configured address. It does not try
+// the configured ports, which a running agent may hold.
 func addressObstacles(cfg *config.Config) (obstacles []error) {
 	bound := append([]netip.AddrPort{cfg.RPC.Bind, cfg.LAN.Bind, cfg.WAN.Bind}, cfg.DNS.Listeners...)
 	for _, listener := range slices.Concat(cfg.HTTP.Listeners, cfg.HTTP.TLSListeners) {

@@ -10,7 +10,8 @@ func (a *Agent) startWatches() error {
 	watches := watch.NewSet(a.api, a.named("watch"))
 	a.onStop(watches.Close)
 	a.onReload(func(cfg *config.Config) {
-		// Loading has validated them, so this is no reason to undo the rest.
+		// The watches were validated when the files were loaded. A failure here does not undo the
+		// reload.
 		if err := watches.Replace(cfg.Watches); err != nil {
 			a.logger.Error("could not replace the watches", "error", err)
 		}

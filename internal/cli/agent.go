@@ -33,7 +33,7 @@ func runAgent(flags *flag.FlagSet) action {
 		signals := make(chan os.Signal, 4)
 		signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer signal.Stop(signals)
-		// An agent must outlive whatever reads its log.
+		// The agent must keep running if the program that reads its log exits.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 		a, err := startAgent(sources, c.stdout)

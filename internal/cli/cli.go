@@ -29,7 +29,7 @@ func Main(argv []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		stdout:  stdout,
 		stderr:  stderr,
 	}
-	if err := refuseUnbuilt(argv[1:]); err != nil {
+	if err := refuseUnsupported(argv[1:]); err != nil {
 		return term.report(err)
 	}
 	app := &cli.CLI{

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// doctorPatience is for an agent that hangs. One that works answers within five seconds.
-	doctorPatience = 15 * time.Second
-	detailWidth    = 96
+	// doctorTimeout bounds the wait for an agent that hangs. One that works answers within five
+	// seconds.
+	doctorTimeout = 15 * time.Second
+	detailWidth   = 96
 )
 
 var _ = register(command{
@@ -30,7 +31,7 @@ var _ = register(command{
 func doctorCommand(flags *flag.FlagSet) action {
 	format := formatFlag(flags)
 	return func(c *call) error {
-		ctx, cancel := context.WithTimeout(context.Background(), doctorPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), doctorTimeout)
 		defer cancel()
 		var report diagnose.Report
 		if _, err := c.client.Raw().Query("/v1/operator/doctor", &report, c.query().WithContext(ctx)); err != nil {

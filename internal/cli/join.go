@@ -76,7 +76,8 @@ func forceLeave(flags *flag.FlagSet) action {
 	recovery := recoveryFlags(flags)
 	return func(c *call) error {
 		node := c.arg(0)
-		if recovery.Drop = node; *recovering {
+		recovery.Drop = node
+		if *recovering {
 			if err := recovery.run(c); err != nil && !unneeded(err) {
 				return err
 			}

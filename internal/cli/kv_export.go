@@ -84,7 +84,8 @@ func parseExport(data []byte, prefix string) (api.KVPairs, error) {
 	if err := json.Unmarshal(text, &entries); err != nil {
 		return nil, fmt.Errorf("expected the JSON list that kv export prints: %w", err)
 	}
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+	prefix = strings.Trim(prefix, "/")
+	if prefix != "" {
 		prefix += "/"
 	}
 	pairs := make(api.KVPairs, len(entries))

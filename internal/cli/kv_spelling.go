@@ -13,8 +13,9 @@ import (
 // slash at the start is no part of one.
 func (c *call) key() string { return strings.TrimPrefix(c.arg(0), "/") }
 
-// kv returns the client to use with key. The official one drops or refuses a slash at
-// the start, so where keys are stored with one, this has it put back for the agent to judge.
+// kv returns the KV client to use with key. The official client drops or refuses a leading slash.
+// Keys may be stored with one, so this client sends the key as given, and the agent decides which
+// spelling is meant.
 func (c *call) kv() *api.KV {
 	given := c.arg(0)
 	if !strings.HasPrefix(given, "/") || given == "/" {

@@ -10,10 +10,11 @@ import (
 	"github.com/hashicorp/consul/api"
 )
 
-// lockDelay outlasts the child of a holder whose session has ended: see runChild.
+// lockDelay is long enough for a holder whose session has ended to have killed its child: see
+// runChild.
 const lockDelay = sessionTTL + childGrace + time.Second
 
-// lockRequest says which lock to take, and how patiently.
+// lockRequest says which lock to take, and how long to wait for it.
 type lockRequest struct {
 	prefix      string
 	limit       int

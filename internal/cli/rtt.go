@@ -42,7 +42,8 @@ func rtt(flags *flag.FlagSet) action {
 		}
 		var ends [2]*coordinate.Coordinate
 		for i, name := range names {
-			if ends[i] = known[strings.ToLower(name)]; ends[i] == nil {
+			ends[i] = known[strings.ToLower(name)]
+			if ends[i] == nil {
 				return fmt.Errorf("Could not find a coordinate for node %q%s", name, hint)
 			}
 		}

@@ -56,8 +56,8 @@ func (c *call) startSession(entry api.SessionEntry) (_ *liveSession, err error) 
 	return s, nil
 }
 
-// sessionNode returns "" for the agent's node, which is in its own datacenter
-// only. In any other a server stands in.
+// sessionNode returns the node to create a session on. In the agent's own datacenter that is "",
+// for the agent's node. Another datacenter lacks that node, so one of its servers is used.
 func (c *call) sessionNode() (string, error) {
 	datacenter := c.config.Datacenter
 	if datacenter == "" {

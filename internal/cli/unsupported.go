@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// unbuilt names the feature behind each of Consul's commands that Muster lacks.
-var unbuilt = map[string]string{
+// unsupportedCommands names the feature behind each of Consul's commands that Muster lacks.
+var unsupportedCommands = map[string]string{
 	"acl auth-method":  "ACL auth methods",
 	"acl binding-rule": "ACL auth methods",
 	"login":            "ACL auth methods",
@@ -22,10 +22,10 @@ var unbuilt = map[string]string{
 	"operator area":    "network segments and areas",
 }
 
-// refuseUnbuilt fails if args begin with such a command, whatever follows it.
-func refuseUnbuilt(args []string) error {
+// refuseUnsupported fails if args begin with such a command, whatever follows it.
+func refuseUnsupported(args []string) error {
 	for words := range min(len(args), 2) {
-		if feature, found := unbuilt[strings.Join(args[:words+1], " ")]; found {
+		if feature, found := unsupportedCommands[strings.Join(args[:words+1], " ")]; found {
 			return fmt.Errorf("not supported: Muster does not have %s", feature)
 		}
 	}

@@ -65,16 +65,17 @@ func (d *draft) service(value any) (service model.ServiceDefinition, err error) 
 		return service, named(service.Name, err)
 	}
 	if service.Check != nil {
-		d.settleStatus(service.Name, service.Check)
+		d.normalizeStatus(service.Name, service.Check)
 	}
 	for i := range service.Checks {
-		d.settleStatus(service.Name, &service.Checks[i])
+		d.normalizeStatus(service.Name, &service.Checks[i])
 	}
 	return service, nil
 }
 
-// settleStatus takes an unknown status for critical. Consul starts with any word.
-func (d *draft) settleStatus(name string, check *model.CheckDefinition) {
+// normalizeStatus changes an unknown status to critical. It is no error, since Consul starts with
+// any word there.
+func (d *draft) normalizeStatus(name string, check *model.CheckDefinition) {
 	if check.Status != "" && check.Status.Validate() != nil {
 		d.warnf("%s: %q: the check's status %q is not passing, warning or critical, so it starts as critical",
 			d.source, name, check.Status)
@@ -94,7 +95,7 @@ func (d *draft) check(value any) (check model.CheckDefinition, err error) {
 		return check, err
 	}
 	if err = d.decode(fields, &check); err == nil {
-		d.settleStatus(cmp.Or(check.Name, check.ID), &check)
+		d.normalizeStatus(cmp.Or(check.Name, check.ID), &check)
 		err = cmp.Or(checkUnits(check), check.Validate())
 	}
 	return check, named(cmp.Or(check.Name, check.ID), err)

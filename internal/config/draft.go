@@ -9,8 +9,8 @@ import (
 	"muster/internal/model"
 )
 
-// draft is a Config being made, with the settings that have no field of their
-// own in it because they only go into others.
+// draft is a Config that is being built. It also holds the settings that are only used to work out
+// others, and so have no field in Config.
 type draft struct {
 	Config
 	warnings []string

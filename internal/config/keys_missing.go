@@ -12,9 +12,9 @@ import (
 type missing struct {
 	names  string // separated by white space
 	reason string
-	// moot lists the values, as text, that ask for nothing Muster does not do.
-	// If it is nil, those are the values that turn a thing off.
-	moot []string
+	// harmless lists the values, as text, that need no warning because Muster already behaves that
+	// way. If it is nil, they are the values that turn a feature off.
+	harmless []string
 	// unsafe makes the key an error, since ignoring it would weaken security.
 	unsafe bool
 }
@@ -40,16 +40,16 @@ var missingKeys = []missing{
 		tls.grpc.tls_cipher_suites tls.grpc.verify_incoming tls.grpc.use_auto_cert`, reason: noMesh},
 	{names: "peering.enabled", reason: "there is no cluster peering"},
 
-	{names: "partition", reason: noTenancy, moot: []string{"", "default"}, unsafe: true},
+	{names: "partition", reason: noTenancy, harmless: []string{"", "default"}, unsafe: true},
 	{names: "segment segments dns_config.prefer_namespace", reason: noTenancy},
-	{names: "telemetry.disable_per_tenancy_usage_metrics", reason: noTenancy, moot: []string{"true", "false"}},
+	{names: "telemetry.disable_per_tenancy_usage_metrics", reason: noTenancy, harmless: []string{"true", "false"}},
 
 	{names: "auto_config.enabled", reason: "use auto_encrypt, with the gossip key and tokens in files", unsafe: true},
 	{names: `auto_config.intro_token auto_config.intro_token_file auto_config.server_addresses auto_config.dns_sans
 		auto_config.ip_sans auto_config.authorization.enabled auto_config.authorization.static`, reason: "use auto_encrypt"},
-	{names: "connect.ca_provider", reason: ownCA, moot: []string{"", "consul"}, unsafe: true},
-	{names: "connect.ca_config.private_key_type", reason: ownCA, moot: []string{"", "ec"}},
-	{names: "connect.ca_config.private_key_bits", reason: ownCA, moot: []string{"0", "256"}},
+	{names: "connect.ca_provider", reason: ownCA, harmless: []string{"", "consul"}, unsafe: true},
+	{names: "connect.ca_config.private_key_type", reason: ownCA, harmless: []string{"", "ec"}},
+	{names: "connect.ca_config.private_key_bits", reason: ownCA, harmless: []string{"0", "256"}},
 	{names: `connect.ca_config.private_key connect.ca_config.root_cert connect.ca_config.intermediate_cert_ttl
 		connect.ca_config.rotation_period connect.ca_config.csr_max_concurrent connect.ca_config.csr_max_per_second
 		connect.ca_config.address connect.ca_config.token connect.ca_config.namespace connect.ca_config.auth_method
@@ -58,21 +58,21 @@ var missingKeys = []missing{
 		connect.ca_config.cert_file connect.ca_config.key_file connect.ca_config.tls_server_name
 		connect.ca_config.tls_skip_verify connect.ca_config.existing_arn connect.ca_config.delete_on_exit`, reason: ownCA},
 	{names: "tls_prefer_server_cipher_suites", reason: "Go chooses the order of cipher suites"},
-	{names: "acl_enforce_version_8", reason: "every rule is always enforced", moot: []string{"true"}},
+	{names: "acl_enforce_version_8", reason: "every rule is always enforced", harmless: []string{"true"}},
 	{names: "acl.tokens.managed_service_provider acl.msp_disable_bootstrap", reason: "there is no managed service"},
 
-	{names: "raft_protocol", reason: "Raft protocol 3 is the only one", moot: []string{"0", "3"}},
-	{names: "protocol", reason: "agents speak Muster's own protocol", moot: []string{"-1", "0", "2", "3"}},
+	{names: "raft_protocol", reason: "Raft protocol 3 is the only one", harmless: []string{"0", "3"}},
+	{names: "protocol", reason: "agents speak Muster's own protocol", harmless: []string{"-1", "0", "2", "3"}},
 	{names: "raft_prevote_disabled", reason: "pre-vote is always on"},
-	{names: "raft_logstore.backend", reason: ownRaft, moot: []string{"", "wal"}},
+	{names: "raft_logstore.backend", reason: ownRaft, harmless: []string{"", "wal"}},
 	{names: `raft_boltdb.nofreelistsync raft_logstore.boltdb.no_freelist_sync raft_logstore.disable_log_cache
 		raft_logstore.verification.enabled raft_logstore.verification.interval raft_logstore.wal.segment_size_mb`, reason: ownRaft},
-	{names: "autopilot.disable_upgrade_migration", reason: "there is no upgrade migration", moot: []string{"true"}},
+	{names: "autopilot.disable_upgrade_migration", reason: "there is no upgrade migration", harmless: []string{"true"}},
 	{names: "autopilot.upgrade_version_tag", reason: "there is no upgrade migration"},
 	{names: "server_rejoin_age_max", reason: "a server may return at any age"},
-	{names: "rpc.enable_streaming use_streaming_backend", reason: "agents always subscribe to changes", moot: []string{"true"}},
+	{names: "rpc.enable_streaming use_streaming_backend", reason: "agents always subscribe to changes", harmless: []string{"true"}},
 	{names: "cache.entry_fetch_rate cache.entry_fetch_max_burst", reason: "cached results are pushed, not fetched"},
-	{names: "disable_kv_key_validation", reason: "a key may have any name", moot: []string{"true"}},
+	{names: "disable_kv_key_validation", reason: "a key may have any name", harmless: []string{"true"}},
 	{names: "experiments", reason: "there are no experiments"},
 	{names: "version", reason: "the reported version is fixed"},
 
@@ -86,13 +86,13 @@ var missingKeys = []missing{
 		telemetry.circonus_check_search_tag telemetry.circonus_check_display_name telemetry.circonus_check_tags
 		telemetry.circonus_broker_id telemetry.circonus_broker_select_tag`, reason: "use Prometheus or statsd"},
 	{names: "telemetry.enable_host_metrics", reason: "use a host exporter"},
-	{names: "telemetry.retry_failed_connection", reason: "a sink is always tried again", moot: []string{"true"}},
-	{names: "telemetry.disable_compat_1.9", reason: removed, moot: []string{"true"}},
+	{names: "telemetry.retry_failed_connection", reason: "a sink is always tried again", harmless: []string{"true"}},
+	{names: "telemetry.disable_compat_1.9", reason: removed, harmless: []string{"true"}},
 	{names: `telemetry.certificate.enabled telemetry.certificate.cache_duration telemetry.certificate.critical_threshold_days
 		telemetry.certificate.warning_threshold_days telemetry.certificate.info_threshold_days
 		telemetry.certificate.exclude_auto_renewable`, reason: "certificate expiry is always reported"},
 
-	{names: "disable_update_check disable_anonymous_signature", reason: "Muster never checks for updates", moot: []string{"true"}},
+	{names: "disable_update_check disable_anonymous_signature", reason: "Muster never checks for updates", harmless: []string{"true"}},
 	{names: `license_path license_poll_base_time license_poll_max_time license_update_base_time license_update_max_time
 		reporting.license.enabled reporting.snapshot_retention_time`, reason: noLicense},
 	{names: `cloud.resource_id cloud.client_id cloud.client_secret cloud.hostname cloud.auth_url cloud.scada_address`,
@@ -109,9 +109,9 @@ func missingKeyNames() []string {
 	return names
 }
 
-// judgeMissingKeys goes by each key's last value, as a later file may turn off
-// what an earlier one asked for.
-func (d *draft) judgeMissingKeys() error {
+// checkMissingKeys warns of, or refuses, the keys of Consul's that Muster lacks. Only each key's
+// last value counts, as a later file may turn off what an earlier one asked for.
+func (d *draft) checkMissingKeys() error {
 	var faults []error
 	for _, group := range missingKeys {
 		for name := range strings.FieldsSeq(group.names) {
@@ -120,7 +120,7 @@ func (d *draft) judgeMissingKeys() error {
 			}
 			last := d.values[name][len(d.values[name])-1]
 			switch {
-			case group.isMoot(last.value):
+			case group.isHarmless(last.value):
 			case group.unsafe:
 				faults = append(faults, fmt.Errorf("%s: %s is not supported, and ignoring it would weaken security: %s",
 					last.source, name, group.reason))
@@ -132,10 +132,10 @@ func (d *draft) judgeMissingKeys() error {
 	return errors.Join(faults...)
 }
 
-func (m missing) isMoot(value any) bool {
-	moot := m.moot
-	if moot == nil {
-		moot = []string{"", "false", "0", "-1", "0s"}
+func (m missing) isHarmless(value any) bool {
+	harmless := m.harmless
+	if harmless == nil {
+		harmless = []string{"", "false", "0", "-1", "0s"}
 	}
-	return slices.Contains(moot, fmt.Sprint(value)) || reflect.DeepEqual(value, block{})
+	return slices.Contains(harmless, fmt.Sprint(value)) || reflect.DeepEqual(value, block{})
 }

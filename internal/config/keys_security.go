@@ -98,7 +98,7 @@ func (d *draft) aclKeys() []key {
 	}
 }
 
-// isGiven serves the old keys whose presence turned a feature on.
+// isGiven is the parser for old keys that turn a feature on just by being present.
 var isGiven = fromText(func(s string) (bool, error) { return s != "", nil })
 
 var gossipKey = fromText(func(s string) ([]byte, error) {

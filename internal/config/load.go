@@ -64,8 +64,8 @@ func (s *Sources) load() (*draft, error) {
 	return d, nil
 }
 
-// Validate loads files as Load does. What flags still to come or another machine
-// would cure is a warning.
+// Validate loads files as Load does. A problem that command-line flags could fix, or that another
+// machine would not have, is only a warning.
 func Validate(paths []string, format string) (cfg *Config, warnings []string, err error) {
 	d, err := (&Sources{Paths: paths, Format: format}).merge()
 	if err != nil {
@@ -119,7 +119,7 @@ func (s *Sources) merge() (*draft, error) {
 	if d.values, err = collect(names, append(sources, s.flags...)); err != nil {
 		return nil, err
 	}
-	return d, errors.Join(d.assign(), d.judgeMissingKeys())
+	return d, errors.Join(d.assign(), d.checkMissingKeys())
 }
 
 func (d *draft) assign() error {

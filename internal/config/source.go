@@ -157,7 +157,8 @@ func tidy(value any) any {
 	switch value := value.(type) {
 	case block:
 		for name, item := range value {
-			if value[name] = tidy(item); value[name] == nil {
+			value[name] = tidy(item)
+			if value[name] == nil {
 				delete(value, name)
 			}
 		}

@@ -31,7 +31,7 @@ func (d *draft) validate() error {
 		}
 	}
 	d.reviewProviders()
-	for _, rule := range d.doubts() {
+	for _, rule := range d.warningRules() {
 		if rule.holds {
 			d.warnings = append(d.warnings, rule.message)
 		}
@@ -169,8 +169,8 @@ func (d *draft) reviewProviders() {
 	}
 }
 
-// doubts are the settings that load but have no effect, or are probably not meant.
-func (d *draft) doubts() []rule {
+// warningRules find the settings that load but have no effect, or are probably not meant.
+func (d *draft) warningRules() []rule {
 	client, rpc := !d.Server, d.TLS.RPC
 	return []rule{
 		{!dnsFriendly.MatchString(d.Node.Name), fmt.Sprintf("node name %q has characters that DNS cannot look up", d.Node.Name)},

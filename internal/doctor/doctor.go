@@ -17,14 +17,15 @@ import (
 )
 
 const (
-	// Patience is time enough for two looks and the pause between them.
-	Patience = 5 * time.Second
+	// Timeout is long enough for Examine to gather the facts twice, with a pause between.
+	Timeout = 5 * time.Second
 
 	askTimeout  = 1800 * time.Millisecond
 	settlePause = time.Second
 )
 
-// probeAfter spares a healthy server the probe, and leaves time for it if one hangs.
+// probeAfter is how long a server may take to answer before its gossip port is probed. A healthy
+// server answers sooner, and one that hangs leaves time for the probe.
 const probeAfter = 300 * time.Millisecond
 
 // Doctor examines a datacenter from one agent.
@@ -38,7 +39,8 @@ type Doctor struct {
 // Examine reports on the datacenter, as far as the token may see.
 func (d *Doctor) Examine(ctx context.Context, token string) diagnose.Report {
 	report := diagnose.Diagnose(d.gather(ctx, token))
-	// A look that was cut short would take every server for dead.
+	// Gather again only if there is time to finish: servers that had no time to answer would seem
+	// dead.
 	deadline, limited := ctx.Deadline()
 	if !report.Unsettled() || limited && time.Until(deadline) < settlePause+askTimeout {
 		return report

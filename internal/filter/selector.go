@@ -122,7 +122,8 @@ func findAny(v reflect.Value, steps []step, matches func(reflect.Value) bool, if
 			}
 			return false
 		}
-		if v = next(v); !v.IsValid() {
+		v = next(v)
+		if !v.IsValid() {
 			return ifMissing
 		}
 	}

@@ -48,7 +48,8 @@ func nextBatch(records []model.ImportRecord) []model.ImportRecord {
 	size := 0
 	for i, record := range records {
 		encoded, _ := json.Marshal(record) // sending it reports any failure
-		if size += len(encoded); i == batchRecords || i > 0 && size > batchBytes {
+		size += len(encoded)
+		if i == batchRecords || i > 0 && size > batchBytes {
 			return records[:i]
 		}
 	}

@@ -81,7 +81,8 @@ func (m *Migration) pass(ctx context.Context, section consul.Section) Pass {
 		return Pass{Section: section, Err: err}
 	}
 	pass := Pass{Section: section, Omitted: data.Omitted}
-	if pass.Plans, pass.Err = m.Plan(ctx, section, data); pass.Err == nil {
+	pass.Plans, pass.Err = m.Plan(ctx, section, data)
+	if pass.Err == nil {
 		var refused []model.Refusal
 		refused, pass.Err = m.Apply(ctx, pass.Plans, func(Plan, int) {})
 		pass.Omitted.Refused = append(pass.Omitted.Refused, refused...)

@@ -14,7 +14,7 @@ import (
 	"muster/internal/model"
 )
 
-// Options say what to copy, and how boldly.
+// Options say what to copy, and what may be replaced or removed.
 type Options struct {
 	From, To consul.Cluster
 	// Overwrite replaces claimed records too.

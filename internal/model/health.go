@@ -58,7 +58,8 @@ func PatchInstances(old, delta []Instance) []Instance {
 		at, found := slices.BinarySearchFunc(old, changed, CompareInstances)
 		keep(old[:at])
 		merged = append(merged, changed)
-		if old = old[at:]; found {
+		old = old[at:]
+		if found {
 			old = old[1:]
 		}
 	}

@@ -217,7 +217,8 @@ func (f QueryFailover) Order(local string, known []string) []string {
 		listed = append(listed, target.Datacenter)
 	}
 	for _, name := range listed {
-		if name = strings.ToLower(name); slices.Contains(others, name) && !slices.Contains(order, name) {
+		name = strings.ToLower(name)
+		if slices.Contains(others, name) && !slices.Contains(order, name) {
 			order = append(order, name)
 		}
 	}

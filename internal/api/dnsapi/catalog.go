@@ -15,7 +15,8 @@ import (
 // recursors could answer.
 const reverseTimeout = time.Second
 
-// copyOptions read from the agent's copy, within the age that the settings allow.
+// copyOptions returns the options to read from the agent's cached copy, within the age that the
+// settings allow.
 func (r *request) copyOptions(datacenter string) view.Options {
 	opts := view.Options{
 		Options: rpc.Options{Datacenter: datacenter, Token: r.server.options.Token(), Mode: rpc.Stale},
@@ -74,8 +75,8 @@ func (r *request) readService(datacenter, name string) (*pool, error) {
 	return view.Memo(result, "dns", func() (*pool, error) { return newPool(result.Value), nil })
 }
 
-// readAddress starts no subscription, since a resolver asks for addresses from all
-// over the internet, and each only once.
+// readAddress looks up what is at an address. It starts no subscription, since a resolver asks
+// about addresses from all over the internet, and about each only once.
 func (r *request) readAddress(addr netip.Addr) (model.AddressHolders, error) {
 	ctx, done := r.waitFor(r.server.options.Datacenter, r.server.reversing)
 	defer done()

@@ -17,7 +17,8 @@ type endpoint struct {
 	host   string // canonical
 }
 
-// newEndpoint takes a main address and those tagged for each family, which win.
+// newEndpoint takes a main address and the tagged IPv4 and IPv6 addresses. A tagged address
+// replaces a main one of the same family.
 func newEndpoint(main, v4, v6 string) endpoint {
 	var e endpoint
 	for _, text := range [...]string{main, v4, v6} {
@@ -25,7 +26,8 @@ func newEndpoint(main, v4, v6 string) endpoint {
 			continue
 		}
 		addr, _ := netip.ParseAddr(strings.Trim(text, "[]"))
-		if addr = addr.Unmap().WithZone(""); addr.Is4() {
+		addr = addr.Unmap().WithZone("")
+		if addr.Is4() {
 			e.v4 = addr
 		} else if addr.Is6() {
 			e.v6 = addr

@@ -20,8 +20,9 @@ const (
 	maxQuerySize = dns.DefaultMsgSize
 )
 
-// waitFor takes a place among the queries that wait for another datacenter or, in this
-// one, among those of a kind, which may be nil. If there is none, the context has ended.
+// waitFor reserves a place for a query that has to wait. A query for another datacenter counts
+// against the limit for those; any other counts against kind, which may be nil. If no place is
+// free, the context that it returns has already ended.
 func (r *request) waitFor(datacenter string, kind *semaphore.Weighted) (_ context.Context, done func()) {
 	if datacenter != r.server.options.Datacenter {
 		kind = r.server.abroad

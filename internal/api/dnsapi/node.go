@@ -45,7 +45,7 @@ func (q question) wantsHost() bool {
 	return q.wants(dns.TypeA) || q.qtype == dns.TypeAAAA || q.qtype == dns.TypeCNAME
 }
 
-// address answers for HEX.addr, which spells its own answer.
+// address answers for HEX.addr, a name that has the address in it.
 func (r *request) address(q question) (answer, error) {
 	raw, err := hex.DecodeString(q.subject)
 	addr, ok := netip.AddrFromSlice(raw)
@@ -53,7 +53,8 @@ func (r *request) address(q question) (answer, error) {
 		return answer{}, model.ErrNotFound
 	}
 	var found answer
-	if addr = addr.Unmap(); q.wants(addressType(addr)) {
+	addr = addr.Unmap()
+	if q.wants(addressType(addr)) {
 		found.add(addressRecord(q.name, addr, seconds(r.NodeTTL)))
 	}
 	return found, nil

@@ -75,7 +75,8 @@ func (p *pool) group(by selector) *group {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if found = p.groups[by]; found == nil {
+	found = p.groups[by]
+	if found == nil {
 		if p.remembered > maxRemembered*len(p.instances) {
 			clear(p.groups)
 			p.remembered = 0

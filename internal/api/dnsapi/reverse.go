@@ -87,7 +87,7 @@ func (r *request) respondReverse(addr netip.Addr) ([]byte, error) {
 	return r.pack(answer{rcode: dns.RcodeNameError})
 }
 
-// owner prefers a node to a service. It returns "" if neither has the address.
+// owner returns the name of the node at an address, or else of a service there, or "".
 func (r *request) owner(q question, addr netip.Addr) (string, error) {
 	holders, err := r.readAddress(addr)
 	if err != nil {

@@ -34,8 +34,8 @@ func (r *request) service(q question) (answer, error) {
 	return r.instances(q, instances, r.serviceTTL(q.subject))
 }
 
-// readTagged reads a service, and fails with model.ErrNotFound if no instance has the
-// tag or the port. Clients can invent any number of those, so finding out is cheap.
+// readTagged reads a service, and fails with model.ErrNotFound if no instance has the tag or the
+// port. That check must stay cheap, since clients can make up any number of tags and ports.
 func (r *request) readTagged(q lookup) (*pool, error) {
 	all, err := r.readService(q.datacenter, q.subject)
 	if err == nil && (q.tag != "" && !all.tags().names[q.tag] || q.port != "" && !all.ports().names[q.port]) {
@@ -106,7 +106,8 @@ func (r *request) srvRecords(q question, g *group, ttl uint32) answer {
 		t := g.targets[i]
 		name, at := t.name(q)
 		// Clients need not understand a compressed target, so it counts in full.
-		if room -= minRecordSize + len(name); room < 0 {
+		room -= minRecordSize + len(name)
+		if room < 0 {
 			break
 		}
 		next := entry{record: &dns.SRV{Hdr: header(q.name, dns.TypeSRV, ttl), Priority: 1, Weight: t.weight, Port: t.port, Target: name}}

@@ -44,7 +44,7 @@ func (s *Server) serveUDP(conn *net.UDPConn) {
 	go l.work()
 }
 
-// work starts out counted among the readers.
+// work reads and answers queries. Its caller has already counted it as a reader.
 func (l *udpListener) work() {
 	in, memory := make([]byte, maxQuerySize), newScratch()
 	for {

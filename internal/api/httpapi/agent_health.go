@@ -30,13 +30,13 @@ func getLocalHealthByID(r *request) (any, error) {
 	instance, ok := r.api.Local.Instance(id)
 	if !ok {
 		body := localHealth{AggregatedStatus: string(model.Critical)}
-		return r.verdict(http.StatusNotFound, "ServiceId "+id+" not found", body), nil
+		return r.healthResponse(http.StatusNotFound, "ServiceId "+id+" not found", body), nil
 	}
 	if err := r.rights.Require(acl.Service, instance.Service.Name, acl.Read); err != nil {
 		return nil, err
 	}
 	code, status := aggregate(instance.Checks)
-	return r.verdict(code, status, r.localHealth(instance)), nil
+	return r.healthResponse(code, status, r.localHealth(instance)), nil
 }
 
 func getLocalHealthByName(r *request) (any, error) {
@@ -57,10 +57,10 @@ func getLocalHealthByName(r *request) (any, error) {
 		}
 	}
 	if len(body) == 0 {
-		return r.verdict(http.StatusNotFound, "ServiceName "+name+" Not Found", body), nil
+		return r.healthResponse(http.StatusNotFound, "ServiceName "+name+" Not Found", body), nil
 	}
 	code, status := aggregate(checks)
-	return r.verdict(code, status, body), nil
+	return r.healthResponse(code, status, body), nil
 }
 
 // localHealth counts the node's checks in the status even if the caller may not see them.
@@ -90,8 +90,8 @@ func aggregate(checks []local.Check) (code int, status string) {
 	return http.StatusOK, string(model.Passing)
 }
 
-// verdict answers with the body, or with just the reason if the caller wants text.
-func (r *request) verdict(code int, reason string, body any) any {
+// healthResponse answers with the body, or with just the reason if the caller wants text.
+func (r *request) healthResponse(code int, reason string, body any) any {
 	r.status = code
 	r.w.Header().Set("X-Consul-Reason", reason)
 	format := r.query.Get("format")

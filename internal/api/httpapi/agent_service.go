@@ -38,8 +38,8 @@ func (r *request) localService(s *model.Service) localService {
 	return localService{agentService: service, Datacenter: r.api.Datacenter}
 }
 
-// caller keeps the agent's default token out of a registration, which then
-// follows that token when it is rotated.
+// caller returns who is registering. It leaves out the agent's default token, so that a
+// registration made under that token uses the new one after a rotation.
 func (r *request) caller() local.Caller { return local.Caller{Token: r.ownToken(), Rights: r.rights} }
 
 // showsLocal reports whether the caller may read a service, or this node if it is nil.

@@ -54,7 +54,8 @@ func (r *request) serveAudited() {
 	r.api.Audit.Record(event)
 }
 
-// accessor returns "" rather than hold a request up while the servers are away.
+// accessor returns the accessor ID of the request's token. While the servers are away it returns
+// "" rather than delay the request.
 func (r *request) accessor() string {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), time.Second)
 	defer cancel()
@@ -65,8 +66,8 @@ func (r *request) accessor() string {
 	return rights.Accessor()
 }
 
-// auditedParams returns the parameters that change what a write does. Naming them
-// keeps out a token, however it was misspelt.
+// auditedParams returns the parameters that change what a write does. Only known names are
+// recorded, so a token in a misspelt parameter never reaches the audit log.
 func (r *request) auditedParams() map[string]string {
 	params := map[string]string{}
 	for _, name := range [...]string{"dc", "recurse", "cas", "acquire", "release", "enable", "prune", "wan", "id", "address"} {

@@ -44,15 +44,15 @@ func withCoordinates(handle handler) handler {
 }
 
 func listDatacenters(r *request) (any, error) {
-	r.query.Del("dc") // see callAtHome
+	r.query.Del("dc") // see callOwnDatacenter
 	r.query.Del("datacenter")
 	result, err := askCached(r, op.ListDatacenters, op.None{})
 	return result.Value, err
 }
 
-// callAtHome ignores dc, as Consul does for what describes all datacenters. A
+// callOwnDatacenter ignores dc, as Consul does for what describes all datacenters. A
 // client that is set up for another one sends it with every request.
-func callAtHome[R any](r *request, operation op.Typed[op.None, R]) (R, error) {
+func callOwnDatacenter[R any](r *request, operation op.Typed[op.None, R]) (R, error) {
 	r.query.Del("dc")
 	r.query.Del("datacenter")
 	return call(r, operation, op.None{})
@@ -64,7 +64,7 @@ func listWANCoordinates(r *request) (any, error) {
 		AreaID      string
 		Coordinates []wireCoordinate
 	}
-	all, err := callAtHome(r, op.ListWANCoordinates)
+	all, err := callOwnDatacenter(r, op.ListWANCoordinates)
 	wire := make([]datacenter, len(all))
 	for i, dc := range all {
 		wire[i] = datacenter{dc.Datacenter, "wan", wireCoordinates(dc.Servers...)}

@@ -9,8 +9,8 @@ import (
 	"muster/internal/op"
 )
 
-// tokenPatience keeps servers that are away from holding up the news that they are.
-const tokenPatience = 2 * time.Second
+// tokenTimeout bounds the token check, so that the doctor still answers when the servers are down.
+const tokenTimeout = 2 * time.Second
 
 // The handler resolves the token itself, so that it can stop waiting.
 var _ = register(route{"GET /v1/operator/doctor", byServers, getDiagnosis})
@@ -20,9 +20,9 @@ func getDiagnosis(r *request) (any, error) {
 	if r.datacenter() != r.api.Datacenter {
 		return call(r, op.Diagnose, op.None{})
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), doctor.Patience)
+	ctx, cancel := context.WithTimeout(r.Context(), doctor.Timeout)
 	defer cancel()
-	resolving, stop := context.WithTimeout(ctx, tokenPatience)
+	resolving, stop := context.WithTimeout(ctx, tokenTimeout)
 	defer stop()
 	rights, err := r.api.Rights(resolving, r.token())
 	if err != nil && resolving.Err() != nil {

@@ -70,7 +70,7 @@ func (r *request) isStoredAs(given, tidied string, use keyUse) (bool, error) {
 	return !found, unlessDenied(err)
 }
 
-// unlessDenied leaves a refusal to the request itself.
+// unlessDenied ignores a denial of the look-up. The request itself is checked afterwards.
 func unlessDenied(err error) error {
 	if errors.Is(err, model.ErrDenied) {
 		return nil

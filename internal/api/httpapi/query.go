@@ -113,8 +113,8 @@ func executeQuery(r *request, nameOrID string) (any, error) {
 	}, nil
 }
 
-// sourceIP returns where the caller is, or "". It only orders results, so a
-// proxy's word is good enough.
+// sourceIP returns the caller's address, or "". It is used only to order results, so it is safe to
+// trust a proxy's header.
 func (r *request) sourceIP() string {
 	first, _, _ := strings.Cut(r.Header.Get("X-Forwarded-For"), ",")
 	if addr, err := netip.ParseAddr(strings.TrimSpace(first)); err == nil {

@@ -10,8 +10,8 @@ import (
 
 var _ = register(route{"PUT /v1/operator/raft/recover", byServers, recoverQuorum})
 
-// recoverQuorum picks the server itself, since the usual choice could be a
-// replacement that has neither the log nor the tokens.
+// recoverQuorum chooses which server to ask. The router could choose a replacement server, which
+// has neither the log nor the tokens.
 func recoverQuorum(r *request) (any, error) {
 	var req model.RecoveryRequest
 	if err := r.decode(&req); err != nil {

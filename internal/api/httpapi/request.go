@@ -60,7 +60,7 @@ func (r *request) admit() (err error) {
 		if r.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 			return model.ErrInvalid.Errorf("Invalid query string: %w", err)
 		}
-		if err := r.settleParams(); err != nil {
+		if err := r.normalizeParams(); err != nil {
 			return err
 		}
 	}
@@ -113,7 +113,7 @@ func (r *request) datacenter() string {
 	return strings.ToLower(cmp.Or(r.query.Get("dc"), r.query.Get("datacenter"), r.api.Datacenter))
 }
 
-// flag reports whether a parameter is present. A switch that is off is not: see settleParams.
+// flag reports whether a parameter is present. A switch that is off is not: see normalizeParams.
 func (r *request) flag(name string) bool { return r.query.Has(name) }
 
 // number returns a parameter that is an unsigned integer, or nil if it is absent.
@@ -128,7 +128,7 @@ func (r *request) number(name string) (*uint64, error) {
 	return &n, nil
 }
 
-// subject returns the rest of the path, which names a what and must not be empty.
+// subject returns the rest of the path, which must not be empty. The error calls it what.
 func (r *request) subject(what string) (string, error) {
 	if r.rest == "" {
 		return "", model.ErrInvalid.Errorf("Missing %s", what)
@@ -166,7 +166,7 @@ func (r *request) readBody(limit int64) ([]byte, error) {
 	var data []byte
 	var err error
 	if r.ContentLength > 0 {
-		// A value is kept for long, so give it no spare capacity.
+		// A KV value stays in memory for a long time, so its slice gets no spare capacity.
 		data = make([]byte, r.ContentLength)
 		_, err = io.ReadFull(r.Body, data)
 	} else {

@@ -84,7 +84,8 @@ func convert[T, W any](items []T, wire func(T) W) []W {
 	return shown
 }
 
-// subjectAndSelection is selectionOf for a route whose path ends in the name of a what.
+// subjectAndSelection returns the name at the end of the path, and the selection. The error for a
+// missing name calls it what.
 func subjectAndSelection[W any](r *request, what string) (string, selection[W], error) {
 	name, err := r.subject(what)
 	if err != nil {

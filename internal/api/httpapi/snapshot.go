@@ -44,8 +44,9 @@ func restoreSnapshot(r *request) (any, error) {
 	return omitted, nil
 }
 
-// restoreOrStart tries first what gossip suggests. It may be late, and neither
-// operation reads the archive before it finds that the other was needed.
+// restoreOrStart restores into a running cluster, or starts one on servers that are waiting. It
+// first tries the one that gossip suggests. Gossip may be out of date, but the wrong operation
+// fails before it reads the archive, so the other can still be tried.
 func restoreOrStart(r *request, archive op.Upload) (model.Omissions, error) {
 	if r.datacenter() == r.api.Datacenter && serversWait(r.api.LAN.All()) {
 		omitted, err := call(r, op.StartFromSnapshot, archive)

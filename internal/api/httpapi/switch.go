@@ -17,9 +17,9 @@ var switches = []string{
 // conditions are the parameters that narrow a request, and whose second value would be lost.
 var conditions = []string{"filter", "cas", "acquire", "release"}
 
-// settleParams gives each parameter one reading: a switch that is on is "true", and
-// one that is off is absent.
-func (r *request) settleParams() error {
+// normalizeParams rewrites the parameters so that each has one spelling: a switch that is on is
+// "true", and one that is off is absent.
+func (r *request) normalizeParams() error {
 	for name, values := range r.query {
 		isSwitch := slices.Contains(switches, name)
 		if !isSwitch && !slices.Contains(conditions, name) {

@@ -51,11 +51,11 @@ func getMetrics(r *request) (any, error) {
 		r.status = http.StatusUnsupportedMediaType
 		return nil, model.ErrUnsupported.Errorf("Prometheus is not enabled since its retention time is not positive: set telemetry.prometheus_retention_time")
 	}
-	return r.handOver(scrape)
+	return r.serveWith(scrape)
 }
 
-// handOver lets a handler of net/http's kind write the response.
-func (r *request) handOver(handler http.Handler) (any, error) {
+// serveWith has an http.Handler write the response.
+func (r *request) serveWith(handler http.Handler) (any, error) {
 	r.commonHeaders()
 	handler.ServeHTTP(r.w, r.Request)
 	return streamed{}, nil
@@ -122,5 +122,5 @@ func getProfile(r *request) (any, error) {
 	case "symbol":
 		handler = pprof.Symbol
 	}
-	return r.handOver(http.HandlerFunc(handler))
+	return r.serveWith(http.HandlerFunc(handler))
 }

@@ -10,8 +10,8 @@ import (
 	"muster/internal/model"
 )
 
-// unbuilt are the paths of Consul features that Muster lacks.
-var unbuilt = []struct {
+// unsupportedPaths are the paths of Consul features that Muster lacks.
+var unsupportedPaths = []struct {
 	feature  string
 	prefixes []string
 }{
@@ -43,7 +43,7 @@ func (r *request) unrouted() (any, error) {
 			return r.redirect(meant)
 		}
 	}
-	for _, u := range unbuilt {
+	for _, u := range unsupportedPaths {
 		if slices.ContainsFunc(u.prefixes, func(prefix string) bool { return strings.HasPrefix(tidied, prefix) }) {
 			return nil, unsupported(u.feature)
 		}

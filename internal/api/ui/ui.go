@@ -31,7 +31,8 @@ const staticPrefix = "~static/"
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// contentTypes spares the UI the host's MIME table, which on Windows may call a script plain text.
+// contentTypes is used instead of the host's MIME table, which on Windows may call a script plain
+// text.
 var contentTypes = map[string]string{
 	".css": "text/css; charset=utf-8",
 	".js":  "text/javascript; charset=utf-8",

@@ -98,8 +98,8 @@ func Diagnose(facts Facts) Report {
 	return report
 }
 
-// Unsettled reports whether a finding could be an election or a burst of writes
-// caught half way, which a second look would not show.
+// Unsettled reports whether a finding could be due to an election or a burst of writes that is
+// under way, and so be gone a moment later.
 func (r Report) Unsettled() bool {
 	return has(r.Findings, NoLeader, TwoLeaders, Partitioned, ServerLagging)
 }

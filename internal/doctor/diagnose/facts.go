@@ -72,7 +72,7 @@ type Disk struct {
 	FreeBytes, TotalBytes uint64
 }
 
-// Silence is a server that told nothing about itself.
+// Silence describes a server that did not report on itself.
 type Silence struct {
 	Member  model.Member
 	Reason  string

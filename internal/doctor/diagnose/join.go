@@ -28,7 +28,7 @@ func onlySelf(agent Agent) []Finding {
 		}
 		targets = append(targets, join.Target)
 	}
-	// A server that leads is in want of nobody.
+	// A leader has its cluster, so it needs no join to succeed.
 	if len(targets) == 0 || !agent.Alone || leads(agent.Raft) {
 		return nil
 	}
@@ -41,7 +41,7 @@ func onlySelf(agent Agent) []Finding {
 
 func (c *cluster) refusals() (findings []Finding) {
 	severity := Warning
-	if c.authority == nil {
+	if c.reference == nil {
 		severity = Critical // it is why this agent has no cluster
 	}
 	at := map[model.RefusalCause]int{} // several agents may have refused the same stranger

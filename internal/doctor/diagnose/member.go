@@ -9,10 +9,11 @@ import (
 	"muster/internal/model"
 )
 
-// Failed clients are a pile from this many on, if they are also this share of the pool.
+// Failed clients are reported when there are at least this many, and they are at least this share
+// of the pool.
 const (
-	pileSize  = 5
-	pileShare = 0.05
+	manyFailedCount = 5
+	manyFailedShare = 0.05
 )
 
 func (c *cluster) memberFindings() []Finding {
@@ -28,7 +29,7 @@ func (c *cluster) failedMembers() []Finding {
 		}
 	}
 	// Without a leader it may be this agent that is cut off.
-	if len(failed) < pileSize || float64(len(failed)) < pileShare*float64(len(c.Members)) || !c.led() {
+	if len(failed) < manyFailedCount || float64(len(failed)) < manyFailedShare*float64(len(c.Members)) || !c.led() {
 		return nil
 	}
 	return []Finding{{

@@ -15,7 +15,7 @@ const recoverCommand = "muster operator raft recover"
 func (c *cluster) serverFindings(joining []Finding) []Finding {
 	faults := c.serverFaults()
 	explained := has(faults, ServerUnreachable, DiskFault)
-	stranded := c.authority == nil && has(joining, JoinsOnlySelf, ForeignCluster, JoinRefused, IDConflict)
+	stranded := c.reference == nil && has(joining, JoinsOnlySelf, ForeignCluster, JoinRefused, IDConflict)
 	switch {
 	case c.led() && c.spareVoters() < 0:
 		return append([]Finding{c.partitioned()}, faults...)
@@ -23,11 +23,11 @@ func (c *cluster) serverFindings(joining []Finding) []Finding {
 		return slices.Concat(c.tolerance(), faults)
 	case c.spareVoters() < 0:
 		return append([]Finding{c.quorumLost()}, faults...)
-	case c.authority == nil && c.clusterRemembered() != nil:
+	case c.reference == nil && c.clusterRemembered() != nil:
 		return append(c.clusterRemembered(), faults...)
 	case explained || stranded:
 		return faults
-	case c.authority != nil:
+	case c.reference != nil:
 		return append([]Finding{c.noLeader()}, faults...)
 	case slices.ContainsFunc(c.servers, func(s Server) bool { return s.status != nil }):
 		return append([]Finding{c.notBootstrapped()}, faults...)
@@ -53,8 +53,8 @@ func (c *cluster) quorumLost() Finding {
 	return f
 }
 
-// partitioned is for a leader whose majority the agent that looks cannot see.
-// Either that agent is cut off, or the leader is about to step down.
+// partitioned explains a leader whose majority this agent cannot see. Either this agent is cut
+// off, or the leader is about to step down.
 func (c *cluster) partitioned() Finding {
 	unseen := names(c.downVoters())
 	return Finding{

@@ -31,10 +31,10 @@ func (c *cluster) serverFaults() (findings []Finding) {
 			f.Summary = fmt.Sprintf("Server %s has a slow disk", s.Name)
 			f.Detail = fmt.Sprintf("Its latest write to the log took %s. Find what else uses that disk, or replace it.",
 				s.status.WriteTime.Round(100*time.Millisecond))
-		case leads(s.status) && leads(c.authority) && s.status != c.authority:
+		case leads(s.status) && leads(c.reference) && s.status != c.reference:
 			f.Code, f.Severity, f.Command = TwoLeaders, Critical, "muster snapshot save -stale -http-addr=THAT_SERVER FILE"
-			f.Nodes = append(f.Nodes, c.authority.Name)
-			f.Summary = fmt.Sprintf("Both %s and %s lead", s.Name, c.authority.Name)
+			f.Nodes = append(f.Nodes, c.reference.Name)
+			f.Summary = fmt.Sprintf("Both %s and %s lead", s.Name, c.reference.Name)
 			f.Detail = "They were recovered apart, or one has not heard of the other's recovery, and each takes writes that the other lacks. " +
 				"Choose the side to keep. Save the other's data, then stop its servers and start them on empty data directories."
 		case s.Lagging:

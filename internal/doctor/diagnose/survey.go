@@ -29,7 +29,7 @@ const (
 	Unknown  Role = "unknown"      // no server showed its Raft configuration
 )
 
-// Server is one server as the report pictures it.
+// Server describes one server in the report.
 type Server struct {
 	Name      string
 	ID        string
@@ -46,29 +46,29 @@ type Server struct {
 	silence Silence
 }
 
-// cluster is the facts, with the servers' separate accounts made into one.
+// cluster holds the facts, and one list of servers merged from what each of them reported.
 type cluster struct {
 	Facts
-	// authority is the account to go by: the leader's, or else the latest log's.
-	// It is nil if no server that answered has a cluster.
-	authority *model.ServerStatus
+	// reference is the status that the others are compared with: the leader's, or else that of the
+	// server with the latest log. It is nil if no server that answered has a cluster.
+	reference *model.ServerStatus
 	servers   []Server
 }
 
 func survey(facts Facts) *cluster {
 	c := &cluster{Facts: facts}
 	for _, agent := range facts.Agents {
-		if s := agent.Raft; s != nil && s.ClusterID != "" && (c.authority == nil || outranks(s, c.authority)) {
-			c.authority = s
+		if s := agent.Raft; s != nil && s.ClusterID != "" && (c.reference == nil || outranks(s, c.reference)) {
+			c.reference = s
 		}
 	}
-	if c.authority != nil {
-		for _, peer := range c.authority.Peers {
+	if c.reference != nil {
+		for _, peer := range c.reference.Peers {
 			c.servers = append(c.servers, c.peer(peer))
 		}
 	}
 	for _, m := range facts.Members {
-		// A failed server that Raft has let go of is no longer one.
+		// A failed member that is out of the Raft configuration does not count as a server.
 		if m.Server != nil && m.Status == model.MemberAlive && !c.admitted(m) {
 			c.servers = append(c.servers, c.outsider(m))
 		}
@@ -90,7 +90,7 @@ func outranks(a, b *model.ServerStatus) bool {
 }
 
 func (c *cluster) admitted(m model.Member) bool {
-	return c.authority != nil && slices.ContainsFunc(c.authority.Peers, func(p model.Peer) bool {
+	return c.reference != nil && slices.ContainsFunc(c.reference.Peers, func(p model.Peer) bool {
 		return p.NodeID == m.NodeID && p.DiskID == m.Server.DiskID
 	})
 }
@@ -106,8 +106,8 @@ func (c *cluster) peer(peer model.Peer) Server {
 	case info.ReadReplica:
 		s.Role = Replica
 	}
-	if leads(c.authority) && s.status != nil && s.Role != Leader {
-		s.Behind = new(c.authority.CommitIndex - min(s.status.Log.Index, c.authority.CommitIndex))
+	if leads(c.reference) && s.status != nil && s.Role != Leader {
+		s.Behind = new(c.reference.CommitIndex - min(s.status.Log.Index, c.reference.CommitIndex))
 		s.Lagging = *s.Behind > maxBehind || s.status.LastContact > maxSilence || s.status.LastContact < 0
 	}
 	return s
@@ -116,7 +116,7 @@ func (c *cluster) peer(peer model.Peer) Server {
 // isLeader takes a follower's word only about a leader that runs and could not be asked.
 func (c *cluster) isLeader(s Server, peer model.Peer) bool {
 	if s.status != nil {
-		return leads(s.status) && (s.status == c.authority || !leads(c.authority))
+		return leads(s.status) && (s.status == c.reference || !leads(c.reference))
 	}
 	return peer.Leader && s.running()
 }
@@ -124,9 +124,9 @@ func (c *cluster) isLeader(s Server, peer model.Peer) bool {
 func (c *cluster) outsider(m model.Member) Server {
 	s := Server{Name: m.Name, ID: m.NodeID, Address: m.RPCAddr().String(), Role: Outsider}
 	c.describe(&s, m.Server.DiskID)
-	if c.authority == nil && s.status != nil {
+	if c.reference == nil && s.status != nil {
 		s.Role = Waiting
-	} else if c.authority == nil {
+	} else if c.reference == nil {
 		s.Role = Unknown
 	}
 	return s
@@ -151,7 +151,8 @@ func (c *cluster) describe(s *Server, diskID string) (info model.ServerInfo) {
 	return info
 }
 
-// running includes a server that only the agent that looks may be cut off from.
+// running reports whether a server runs. That includes one which only this agent may be unable to
+// reach.
 func (s Server) running() bool { return s.Reachable || s.silence.Running }
 
 func (c *cluster) where(wanted func(Server) bool) []Server {

@@ -22,7 +22,7 @@ func and(items []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNamed-1], ", "), len(items)-maxNamed+1)
 }
 
-// are is and, with the verb that agrees.
+// are lists items as a sentence does, followed by "is" or "are".
 func are(items []string) string {
 	if len(items) == 1 {
 		return items[0] + " is"
@@ -47,5 +47,6 @@ func span(d time.Duration) string {
 	return count(int(d.Minutes()), "minute", "minutes")
 }
 
-// quote keeps names, which other agents chose, from becoming code in an operator's shell.
+// quote escapes words for a shell. Names come from other agents, and must not run as code when an
+// operator pastes a command.
 func quote(words ...string) string { return shellescape.QuoteCommand(words) }

@@ -23,8 +23,8 @@ const (
 // has been used and freed, so its pages need no clearing and are never resident.
 var ballast = make([]byte, 8<<20)
 
-// Tend tells the collector the Limit. Then it gives the heap room during bursts and
-// hands memory back after them, until ctx ends.
+// Tend sets the garbage collector's memory limit to Limit. Until ctx ends, it then lets the heap
+// grow during bursts of work, and returns memory to the system after them.
 func Tend(ctx context.Context) {
 	debug.SetMemoryLimit(Limit())
 	defer runtime.KeepAlive(ballast)

@@ -106,7 +106,7 @@ func (l *Log) Close() error {
 	return errors.Join(errs...)
 }
 
-// record has an error written before it returns, since a crash may follow.
+// record logs an entry. For an error it waits for the write, since a crash may follow.
 func (l *Log) record(e *entry) {
 	l.add(e)
 	if e.level >= slog.LevelError {

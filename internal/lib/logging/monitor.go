@@ -36,7 +36,8 @@ func (m *Monitor) Close() {
 	m.log.updateWanted()
 }
 
-// offer is the only sender, and runs under Log.mu, so room that it sees stays.
+// offer sends a line without blocking. It is the only sender and runs under Log.mu, so the channel
+// cannot fill up between its check for room and its send.
 func (m *Monitor) offer(e *entry) {
 	if e.level < m.level {
 		return

@@ -12,8 +12,8 @@ import (
 const (
 	// maxQueuedBytes is how far each output may fall behind before it loses lines.
 	maxQueuedBytes = 1 << 20
-	// errorPatience is how long an error waits to be written.
-	errorPatience = 20 * time.Millisecond
+	// errorFlushTimeout is how long an error waits to be written.
+	errorFlushTimeout = 20 * time.Millisecond
 )
 
 // openOutputs gives each output its own queue, so that one that is stuck stops no other.
@@ -47,7 +47,7 @@ func writeTo(w io.Writer) func(Line) error {
 func (l *Log) addOutput(name string, write func(Line) error, closeOutput func() error) {
 	failing := false
 	l.outputs = append(l.outputs, NewQueue(Output{
-		Name: name, MaxQueuedBytes: maxQueuedBytes, Patience: errorPatience, Close: closeOutput,
+		Name: name, MaxQueuedBytes: maxQueuedBytes, FlushTimeout: errorFlushTimeout, Close: closeOutput,
 		Write: func(line Line) error {
 			err := write(line)
 			if err == nil {

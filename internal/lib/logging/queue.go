@@ -26,10 +26,10 @@ type Output struct {
 	Name string
 	// MaxQueuedBytes may wait behind the lines that are being written.
 	MaxQueuedBytes int
-	// Patience is how long Flush waits.
-	Patience time.Duration
-	Write    func(Line) error
-	Close    func() error // may be nil
+	// FlushTimeout is how long Flush waits.
+	FlushTimeout time.Duration
+	Write        func(Line) error
+	Close        func() error // may be nil
 	// Gap returns the line that stands where some were lost.
 	Gap func(lost int) Line
 	// Failed hears of each write that fails. It may be nil.
@@ -79,8 +79,8 @@ func (q *Queue) Add(line Line) bool {
 	return true
 }
 
-// Flush waits for the lines that have been added, so that a crash cannot lose them. Once
-// the output has outlasted its Patience, nobody waits until it keeps up again.
+// Flush waits for the lines that have been added, so that a crash cannot lose them. Once the
+// output has taken longer than FlushTimeout, Flush returns at once until it keeps up again.
 func (q *Queue) Flush() {
 	written := q.latest()
 	if written == nil || q.slow.Load() {
@@ -88,7 +88,7 @@ func (q *Queue) Flush() {
 	}
 	select {
 	case <-written:
-	case <-time.After(q.output.Patience):
+	case <-time.After(q.output.FlushTimeout):
 		q.slow.Store(true)
 	}
 }
@@ -129,7 +129,7 @@ func (q *Queue) run() {
 			}
 		}
 		if len(lines) > 0 {
-			q.slow.Store(time.Since(began) >= q.output.Patience)
+			q.slow.Store(time.Since(began) >= q.output.FlushTimeout)
 			close(written)
 		}
 		lost += dropped

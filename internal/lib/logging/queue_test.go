@@ -90,7 +90,7 @@ func TestAnErrorIsWrittenBeforeACrashCanFollow(t *testing.T) {
 		out := &pipe{stuck: make(chan struct{})}
 		log, _ := New(Options{Output: out})
 		defer log.Close()
-		time.AfterFunc(errorPatience/2, func() { close(out.stuck) })
+		time.AfterFunc(errorFlushTimeout/2, func() { close(out.stuck) })
 		log.Logger().Info("before")
 		log.Logger().Error("fatal")
 		if text := out.take(); !strings.Contains(text, "before") || !strings.Contains(text, "fatal") {
@@ -109,7 +109,7 @@ func TestStuckOutputDelaysOneError(t *testing.T) {
 		for i := range 100 {
 			log.Logger().Error("failed", "n", i)
 		}
-		if waited := time.Since(began); waited != errorPatience {
+		if waited := time.Since(began); waited != errorFlushTimeout {
 			t.Errorf("errors waited %v", waited)
 		}
 	})

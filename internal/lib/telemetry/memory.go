@@ -39,8 +39,8 @@ func newPeriod() *period {
 	return &period{time.Now(), map[string]*series{}, map[string]*series{}, map[string]*series{}, make(chan struct{})}
 }
 
-// turn ends the open period.
-func (m *memory) turn() {
+// endPeriod ends the open period.
+func (m *memory) endPeriod() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.last, m.open = m.open, newPeriod()

@@ -37,7 +37,7 @@ func TestASummaryShowsTheLastPeriodThatEnded(t *testing.T) {
 	for range 1000 {
 		m.AddSample([]string{"steady"}, 0.1) // whose variance rounds to below zero
 	}
-	m.turn()
+	m.endPeriod()
 	<-ended
 	m.AddSample([]string{"later"}, 1)
 

@@ -139,8 +139,9 @@ func (t *Telemetry) Run(ctx context.Context, log *slog.Logger) {
 		case <-ctx.Done():
 			return
 		}
-		if t.sample(); elapsed%interval == 0 {
-			t.memory.turn()
+		t.sample()
+		if elapsed%interval == 0 {
+			t.memory.endPeriod()
 		}
 	}
 }

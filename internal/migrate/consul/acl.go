@@ -31,13 +31,24 @@ func (d *Data) addACLs(policies []policy, roles []role, tokens []token) {
 	policyIDs, roleIDs := linkTargets{}, linkTargets{}
 	for _, p := range policies {
 		p.Hash, p.Indexes = nil, model.Indexes{}
-		policyIDs[p.ID] = model.IsBuiltinPolicy(p.ID) || !d.skipsForeign(p.scope) && d.add(model.ImportRecord{Policy: &p.Policy})
+		switch {
+		case model.IsBuiltinPolicy(p.ID):
+			policyIDs[p.ID] = true
+		case d.skipsForeign(p.scope):
+			policyIDs[p.ID] = false
+		default:
+			policyIDs[p.ID] = d.add(model.ImportRecord{Policy: &p.Policy})
+		}
 	}
 	for _, r := range roles {
 		var err error
 		r.Hash, r.Indexes = nil, model.Indexes{}
 		r.Policies, err = policyIDs.resolve("policy", r.Policies)
-		roleIDs[r.ID] = !d.skipsForeign(r.scope) && d.addUnless(err, model.ImportRecord{Role: &r.Role})
+		if d.skipsForeign(r.scope) {
+			roleIDs[r.ID] = false
+			continue
+		}
+		roleIDs[r.ID] = d.addUnless(err, model.ImportRecord{Role: &r.Role})
 	}
 	for _, t := range tokens {
 		var errPolicies, errRoles, errRules error

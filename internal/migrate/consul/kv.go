@@ -31,7 +31,8 @@ func (d *Data) addKeys(keys []key, sessions []session) {
 
 func (d *Data) addQueries(queries []model.PreparedQuery) {
 	for _, query := range queries {
-		if query.Indexes = (model.Indexes{}); query.Session != "" {
+		query.Indexes = model.Indexes{}
+		if query.Session != "" {
 			d.skip("prepared queries that end with their session")
 		} else {
 			d.add(model.ImportRecord{Query: &query})

@@ -23,9 +23,8 @@ type Options struct {
 	File           string // empty keeps the floor in memory
 }
 
-// settleTime is how long a restarted server sees a stricter mode before it keeps it.
-// For a moment after a join, gossip can show what the others advertised before ACLs
-// were relaxed.
+// settleTime is how long a restarted server must see a stricter mode before it saves it. Just
+// after a join, gossip can still show what the others advertised before ACLs were relaxed.
 const settleTime = 3 * time.Second
 
 // Floor is the laxest mode that an agent may act on. One goroutine may call Follow,
@@ -80,11 +79,11 @@ func (f *Floor) Mode() Mode {
 // Kept returns the floor that is saved and advertised. It may follow Mode by settleTime.
 func (f *Floor) Kept() Mode { return Mode(f.kept.Load()) }
 
-// Follow takes in the LAN's members and a server's Raft configuration. What a server
-// keeps only rises. A client goes with the servers, so that relaxing ACLs needs no
+// Follow updates the floor from the LAN's members and a server's Raft configuration. A server's
+// saved floor only rises. A client's also falls with the servers', so that relaxing ACLs needs no
 // setting on clients.
 func (f *Floor) Follow(members []model.Member, peers []model.Peer, now time.Time) {
-	mode, kept := held(members, peers), f.Kept()
+	mode, kept := modeOfVoters(members, peers), f.Kept()
 	if !f.opts.Server {
 		if mode != 0 {
 			f.set(mode, mode)
@@ -114,8 +113,8 @@ func (f *Floor) Save() error {
 	return nil
 }
 
-// Objection says how the agent's settings fall short of its floor, and what mends
-// that. It is nil if they do not.
+// Objection returns an error if the agent's settings are laxer than its floor. The error says what
+// to change.
 func (f *Floor) Objection() error {
 	if f.exposed.Load() {
 		return ErrExposed

@@ -51,7 +51,7 @@ func TestWhatTheServersHold(t *testing.T) {
 		"servers of 0.1.0":           {released, nil, Allow},
 		"a mode of a later release":  {servers(9), nil, Deny},
 	} {
-		if got := held(test.members, test.peers); got != test.want {
+		if got := modeOfVoters(test.members, test.peers); got != test.want {
 			t.Errorf("%s: got %d, want %d", name, got, test.want)
 		}
 	}

@@ -54,11 +54,11 @@ func advertised(server model.Member) Mode {
 	return min(Deny, max(Mode(server.Server.ACLMode), Configured(server.ACLs, "allow")))
 }
 
-// held returns the strictest mode that at least half of the voters hold, or zero if
+// modeOfVoters returns the strictest mode that at least half of the voters hold, or zero if
 // no server is known. One that gossip does not list counts as Off, so that a minority
 // seen first cannot decide. An agent with no Raft configuration counts every server
 // that has entered the cluster.
-func held(members []model.Member, peers []model.Peer) Mode {
+func modeOfVoters(members []model.Member, peers []model.Peer) Mode {
 	var modes []Mode
 	servers := map[string]Mode{} // by node ID
 	for _, m := range members {

@@ -11,12 +11,12 @@ import (
 var ErrExposed = errors.New("this server has ACLs off, and its data has had them on: " +
 	"restart it with acl.enabled = true, or with acl.allow_downgrade = true if they are off on purpose")
 
-// OffUnasked reports whether ACLs are off and nobody has said that this is meant.
-// A state with ACL records must not be served then.
+// OffUnasked reports whether ACLs are off although no operator has turned them off on purpose. A
+// state with ACL records must not be served then.
 func (f *Floor) OffUnasked() bool { return Mode(f.mode.Load()) == Off && !f.relaxed.Load() }
 
-// FollowState takes in whether a server's state holds ACL records. Call it after Follow.
-// Where half of the voters serve them with ACLs off, that decision has been made.
+// FollowState records whether a server's state holds ACL records. Call it after Follow. If half of
+// the voters already serve those records with ACLs off, that counts as done on purpose.
 func (f *Floor) FollowState(hasACLs bool, members []model.Member, peers []model.Peer) {
 	if hasACLs && f.OffUnasked() && halfAreRelaxed(members, peers) {
 		f.relaxed.Store(true)

@@ -31,7 +31,7 @@ type sink struct {
 func (l *Log) AddSink(name string, out io.WriteCloser) {
 	s := &sink{name: name}
 	s.queue = logging.NewQueue(logging.Output{
-		Name: "audit." + name, MaxQueuedBytes: maxQueuedBytes, Patience: writeTimeout, Close: out.Close,
+		Name: "audit." + name, MaxQueuedBytes: maxQueuedBytes, FlushTimeout: writeTimeout, Close: out.Close,
 		Write: func(line logging.Line) error {
 			_, err := out.Write(line.Text)
 			return err

@@ -10,7 +10,7 @@ import (
 
 const (
 	issuedSource = "auto_encrypt"
-	// notice is how long before a certificate expires that becomes a problem.
+	// notice is how long before its expiry a certificate is reported as a problem.
 	notice = 30 * 24 * time.Hour
 )
 

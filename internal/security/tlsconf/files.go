@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// material is what a port's files hold.
+// material is the certificate, key and authorities that were read for one port.
 type material struct {
 	cert        *tls.Certificate // nil if there is none
 	certFile    string

@@ -29,8 +29,8 @@ func (s *Store) Verifies() bool { return s.current.Load().verifies() }
 
 func (l *loaded) verifies() bool { return l.RPC.VerifyIncoming || l.RPC.VerifyOutgoing }
 
-// requireServerName stands in for verify_server_hostname where that was left out,
-// and the servers' certificates show that it can be met.
+// requireServerName checks a server's name as verify_server_hostname would. It is used where that
+// setting was left out, but the servers' certificates have the name.
 func (l *loaded) requireServerName(cert *x509.Certificate, datacenter string) error {
 	if l.namesServer(cert, datacenter) {
 		return nil

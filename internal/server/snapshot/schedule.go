@@ -51,7 +51,8 @@ func (s Schedule) Run(ctx context.Context) {
 	}
 }
 
-// untilDue goes by the files, so that restarts neither put off a save nor add one.
+// untilDue returns the time until the next save. It is worked out from the saved files, so that a
+// restart neither delays a save nor adds one.
 func (s Schedule) untilDue() time.Duration {
 	saved, _ := s.saved() // an unreadable directory is reported when saving
 	if len(saved) == 0 {
@@ -60,7 +61,7 @@ func (s Schedule) untilDue() time.Duration {
 	return min(time.Until(saved[len(saved)-1].Add(s.Interval)), s.Interval)
 }
 
-// attempt returns the pause before the next one.
+// attempt tries to save an archive, and returns the pause before the next attempt.
 func (s Schedule) attempt() time.Duration {
 	archive := s.Take()
 	if archive == nil {
@@ -120,7 +121,8 @@ func (s Schedule) removeAbandoned() error {
 	return err
 }
 
-// prune spares the latest archive by name, since the clock may have gone back.
+// prune removes the oldest archives. It never removes the one just saved, which may seem old if
+// the clock has gone back.
 func (s Schedule) prune(latest string) error {
 	saved, err := s.saved()
 	older := slices.DeleteFunc(saved, func(created time.Time) bool { return s.path(created) == latest })
