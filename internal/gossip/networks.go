@@ -24,10 +24,17 @@ func (o *Options) allowedCIDRs() (cidrs []net.IPNet) {
 
 // admitFrom is admit for a peer whose real and advertised addresses must both be allowed.
 func (p *Pool) admitFrom(ctx context.Context, conn net.Conn, h hello) error {
+	if err := p.checkNetworks(conn, h); err != nil {
+		return err
+	}
+	return p.admit(ctx, h)
+}
+
+func (p *Pool) checkNetworks(conn net.Conn, h hello) error {
 	for _, addr := range []netip.Addr{conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap(), h.Addr.Addr()} {
 		if !p.opts.allows(addr) {
 			return refusef("%s is not among the allowed_cidrs of %s's %s pool", addr, p.Self().Name, poolName(p.opts.WAN))
 		}
 	}
-	return p.admit(ctx, h)
+	return nil
 }

@@ -174,7 +174,10 @@ func (t *transport) answer(conn net.Conn) bool {
 	theirs, err := readHello(conn, t.pool.keys)
 	var ours hello // a caller without the key learns nothing about this agent
 	if err == nil {
-		t.pool.noteCaller(theirs)
+		// What a host that may not join remembers must not hold up a bootstrap.
+		if t.pool.checkNetworks(conn, theirs) == nil {
+			t.pool.noteCaller(theirs)
+		}
 		if !theirs.Probe {
 			err = t.pool.admitCaller(ctx, conn, theirs)
 		}
