@@ -21,6 +21,8 @@ const (
 	// orphanTime is how long a client is left with no live server but the stranger. It
 	// spans several rounds of its join list.
 	orphanTime = 10 * time.Second
+	// slowestProbe is the longest that an agent waits between two gossip probes.
+	slowestProbe = 8 * time.Second
 )
 
 // startSecondCluster gives the address of a server that has left to the one server of
@@ -36,7 +38,10 @@ func (t *trial) startSecondCluster() func() {
 	stranger, stop := t.startStranger(n)
 	defer stop()
 
-	t.await("show "+client.Label+" that its servers are gone", func() error { return t.orphaned(client) })
+	// An agent that reaches nobody suspects itself, and probes at an eighth of the usual rate.
+	// It may need two rounds of the members to come to the last one.
+	limit := t.deadline + 2*time.Duration(len(t.nodes))*slowestProbe
+	t.awaitWithin(limit, "show "+client.Label+" that its servers are gone", func() error { return t.orphaned(client) })
 	if t.toss() {
 		t.say("  restart %s", client)
 		t.kill(client)
