@@ -178,7 +178,7 @@ func (a *Agent) startAutoEncrypt() error {
 	arrived := sync.OnceFunc(func() { close(first) })
 	a.background(autoencrypt.Client{
 		Node: a.cfg.Node.Name, DNSNames: settings.DNSSANs, IPs: settings.IPSANs,
-		Token: a.agentToken, GossipKeys: a.lan.Keys, Router: a.router, Views: a.views, Logger: a.named("auto_encrypt"),
+		Token: a.agentToken, GossipKeys: a.lan.Keys, Router: a.router, Logger: a.named("auto_encrypt"),
 		Install: func(cert *tls.Certificate) {
 			a.tls.SetIssued(cert)
 			arrived()
