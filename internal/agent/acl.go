@@ -74,11 +74,11 @@ func (a *Agent) startACLs() error {
 
 // serveACLs gives a server its ACL actions, and the leader its duties.
 func (a *Agent) serveACLs(logger *slog.Logger) {
+	a.followPrimary(logger)
 	if !a.cfg.ACL.Enabled {
 		return
 	}
 	opts := server.ACLOptions{
-		Primary:          a.cfg.PrimaryDatacenter,
 		TokenReplication: a.cfg.ACL.TokenReplication,
 		ResetFile:        a.dataPath("acl-bootstrap-reset"),
 		Replication:      func() model.ReplicationStatus { return model.ReplicationStatus{} },
@@ -89,10 +89,7 @@ func (a *Agent) serveACLs(logger *slog.Logger) {
 		if a.cfg.ACL.Tokens.InitialManagement != "" {
 			a.logger.Warn("acl.tokens.initial_management has no effect outside the primary datacenter")
 		}
-		replicator := &leader.Replicator{
-			Store: a.store, Proposer: a.consensus, Router: a.router, Primary: opts.Primary, Tokens: opts.TokenReplication,
-			Token: func() string { return a.tokens.Get(auth.ReplicationToken) }, Logger: logger,
-		}
+		replicator := leader.NewACLReplicator(a.replication(logger), opts.TokenReplication)
 		opts.Replication = replicator.Status
 		a.whileLeading(replicator.Run)
 	}
@@ -101,7 +98,7 @@ func (a *Agent) serveACLs(logger *slog.Logger) {
 	a.useReplica(logger)
 }
 
-// followTokens has what a token held up tried again as soon as one changes.
+// followTokens retries denied registrations when an agent token changes.
 func (a *Agent) followTokens() error {
 	changed := a.tokens.Changed()
 	a.background(func(ctx context.Context) {

@@ -3,6 +3,7 @@ package agent
 import (
 	"net"
 
+	"muster/internal/migrate/consul"
 	"muster/internal/rpc"
 	"muster/internal/server/consensus"
 	"muster/internal/server/snapshot"
@@ -11,7 +12,7 @@ import (
 func (a *Agent) serveSnapshots() {
 	a.mux.Handle(rpc.StreamProtocol, func(conn net.Conn) { rpc.ServeStream(conn, a.server) })
 	a.mux.Handle(consensus.SuccessionProtocol, a.consensus.ServeSuccession)
-	a.server.ServeSnapshots(a.consensus)
+	a.server.ServeSnapshots(a.consensus, consul.ReadArchive)
 	a.server.ServeImports()
 	if plan := a.cfg.Snapshots; plan.Interval > 0 {
 		a.background(snapshot.Schedule{

@@ -42,18 +42,35 @@ const (
 func (k Kind) Error() string { return string(k) }
 
 // Errorf returns an error of this kind whose text is the formatted message alone.
+// errors.Is and errors.As find what %w wraps, but never its kind: an error has exactly
+// one kind, the outermost. Only the kind and the text survive an RPC.
 func (k Kind) Errorf(format string, args ...any) error {
-	return &Error{Kind: k, Text: fmt.Errorf(format, args...).Error()}
+	formatted := fmt.Errorf(format, args...)
+	return &Error{Kind: k, Text: formatted.Error(), cause: formatted}
 }
 
 // Error is a failure in a form that can be stored or sent.
 type Error struct {
 	Kind Kind
 	Text string
+
+	cause error // nil once the error has been stored or sent
 }
 
 func (e *Error) Error() string { return e.Text }
 func (e *Error) Unwrap() error { return e.Kind }
+
+// Is looks for any target but a Kind among the wrapped errors.
+func (e *Error) Is(target error) bool {
+	_, isKind := target.(Kind) //nolint:errorlint // the target itself, not what it wraps
+	return !isKind && errors.Is(e.cause, target)
+}
+
+// As looks for any type but Kind among the wrapped errors.
+func (e *Error) As(target any) bool {
+	_, isKind := target.(*Kind)
+	return !isKind && errors.As(e.cause, target)
+}
 
 // KindOf returns the kind of a non-nil error, ErrFailed if it has none.
 func KindOf(err error) Kind {

@@ -21,6 +21,7 @@ var ResolveToken = read(Read[None, *acl.Grant]{
 	RunAs: func(_ *state.Snapshot, rights *acl.Rights, _ None) (*acl.Grant, bool, error) {
 		return rights.Grant(), false, nil
 	},
+	AllowsUnverified: true,
 })
 
 // OwnToken reads the caller's own token.
@@ -33,6 +34,9 @@ var OwnToken = read(Read[None, *model.Token]{
 			return nil, false, model.ErrUnknownToken
 		}
 		return s.ShowToken(token), false, nil
+	},
+	ToPrimary: func(dc Secondary, _ None) (bool, error) {
+		return dc.ACLs && (!dc.CopiesTokens || dc.State.TokenBySecret(dc.Token) == nil), nil
 	},
 })
 
@@ -61,6 +65,7 @@ var GetToken = read(Read[string, TokenDetail]{
 		detail.Policies = policies
 		return detail, false, nil
 	},
+	ToPrimary: unlessTokensCopied[string],
 })
 
 // TokenFilter narrows a list of tokens to those with a link or a service identity.
@@ -80,9 +85,10 @@ var ListTokens = read(Read[TokenFilter, []*model.Token]{
 		}
 		return tokens, false, nil
 	},
+	ToPrimary: unlessTokensCopied[TokenFilter],
 })
 
-// showToken hides the secret from a caller who could not have made one as good.
+// showToken hides the secret from a caller without acl:write, who would gain rights by it.
 func showToken(s *state.Snapshot, rights *acl.Rights, token *model.Token) *model.Token {
 	shown := s.ShowToken(token)
 	if !rights.Allows(acl.ACL, "", acl.Write) {
@@ -105,8 +111,20 @@ var SetToken = write(Write[state.TokenWrite, *model.Token]{
 		}
 		return w, cmp.Or(err, checkExpiry(w), acl.CheckPrivileges(w.Record.Privileges))
 	},
-	Command: state.SetToken,
+	Command:   state.SetToken,
+	Timer:     []string{"acl", "token", "upsert"},
+	ToPrimary: routeTokenWrite,
 })
+
+func routeTokenWrite(dc Secondary, w state.TokenWrite) (bool, error) {
+	if !w.Record.Local && dc.primaryOwnsToken(w.Record.AccessorID) {
+		return true, nil
+	}
+	if dc.ACLs && !dc.CopiesTokens {
+		return false, model.ErrInvalid.Errorf("Local tokens are disabled: datacenter %q needs acl.enable_token_replication", dc.Datacenter)
+	}
+	return false, nil
+}
 
 func checkExpiry(w state.TokenWrite) error {
 	switch expiry := w.Record.ExpirationTime; {
@@ -130,7 +148,9 @@ var CloneToken = write(Write[state.TokenClone, *model.Token]{
 		clone.AccessorID, clone.SecretID = uuid.NewString(), uuid.NewString()
 		return clone, nil
 	},
-	Command: state.CloneToken,
+	Command:   state.CloneToken,
+	Timer:     []string{"acl", "token", "clone"},
+	ToPrimary: func(dc Secondary, clone state.TokenClone) (bool, error) { return dc.primaryOwnsToken(clone.Of), nil },
 })
 
 // DeleteToken removes the token with an accessor ID.
@@ -143,7 +163,9 @@ var DeleteToken = write(Write[string, bool]{
 		}
 		return err
 	},
-	Command: state.DeleteToken,
+	Command:   state.DeleteToken,
+	Timer:     []string{"acl", "token", "delete"},
+	ToPrimary: func(dc Secondary, accessor string) (bool, error) { return dc.primaryOwnsToken(accessor), nil },
 })
 
 // BootstrapACLs makes the first management token, with a given secret or a new one.
@@ -151,4 +173,5 @@ var BootstrapACLs = action(Action[string, *model.Token]{
 	Name:       "ACL.Bootstrap",
 	Public:     "there is no token yet; it works once, and again only for someone who can write to the leader's disk",
 	Repeatable: true,
+	ToPrimary:  whileACLsOn[string],
 })

@@ -8,10 +8,11 @@ import (
 
 // ListCARoots reads the roots of the built-in certificate authority.
 var ListCARoots = read(Read[None, []*model.CARoot]{
-	Name:   "CA.Roots",
-	Public: "root certificates are what everyone needs in order to verify others",
-	Topic:  func(None) state.Topic { return state.CARootsTopic() },
-	Run:    func(s *state.Snapshot, _ None) ([]*model.CARoot, error) { return s.CARoots(), nil },
+	Name:                "CA.Roots",
+	Public:              "root certificates are what everyone needs in order to verify others",
+	Topic:               func(None) state.Topic { return state.CARootsTopic() },
+	Run:                 func(s *state.Snapshot, _ None) ([]*model.CARoot, error) { return s.CARoots(), nil },
+	IgnoresCacheControl: true,
 })
 
 // CertificateRequest asks for a client agent's certificate.

@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"muster/internal/acl"
-	"muster/internal/lib/filter"
+	"muster/internal/filter"
 	"muster/internal/model"
 	"muster/internal/state"
 )
@@ -82,10 +82,11 @@ var ListInstances = read(Read[map[string]string, []model.Instance]{
 
 // ServiceInstances reads the instances of the named service, without their checks.
 var ServiceInstances = read(Read[string, []model.Instance]{
-	Name:   "Catalog.Service",
-	Topic:  state.ServiceTopic,
-	Run:    func(s *state.Snapshot, name string) ([]model.Instance, error) { return s.BareInstances(name), nil },
-	Filter: visibleInstances,
+	Name:                "Catalog.Service",
+	Topic:               state.ServiceTopic,
+	Run:                 func(s *state.Snapshot, name string) ([]model.Instance, error) { return s.BareInstances(name), nil },
+	Filter:              visibleInstances,
+	IgnoresCacheControl: true,
 })
 
 // NodeServices reads the named node and its services, without checks.

@@ -30,6 +30,7 @@ var Register = write(Write[state.Registration, None]{
 		return r, vetRegistration(s, r)
 	},
 	Command: state.Register,
+	Timer:   []string{"catalog", "register"},
 })
 
 // Deregister removes a service, a check or a node from the catalog.
@@ -49,6 +50,7 @@ var Deregister = write(Write[state.Deregistration, None]{
 		return d, model.ValidateNodeName(d.Node)
 	},
 	Command: state.Deregister,
+	Timer:   []string{"catalog", "deregister"},
 })
 
 // SyncNode writes an agent's changes to the services and checks of its own node.
@@ -81,6 +83,7 @@ var SyncNode = write(Write[state.NodeSync, None]{
 		return sync, vetSync(s, sync)
 	},
 	Command: state.SyncNode,
+	Timer:   []string{"catalog", "register"},
 })
 
 func validateNode(node *model.Node) error {

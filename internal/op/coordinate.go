@@ -44,6 +44,8 @@ var UpdateCoordinate = action(Action[model.NodeCoordinate, None]{
 		return rights.Require(acl.Node, c.Node, acl.Write)
 	},
 	Repeatable: true,
+	// Every agent reports its coordinate all the time, which would bury the other events.
+	NoAudit: true,
 })
 
 // ListDatacenters returns the known datacenters, the nearest first.

@@ -9,4 +9,5 @@ import (
 // snapshot, hence the permission.
 var HashState = action(Action[None, model.StateDigest]{
 	Name: "Operator.HashState", Allow: requires[None](acl.Operator, acl.Write), ReadOnly: true, AnyServer: true,
+	NoRateLimit: true,
 })

@@ -17,16 +17,20 @@ func MayExamine(rights *acl.Rights, node string) error {
 
 // ExamineServer asks the named server what it knows about itself. Any other refuses.
 var ExamineServer = action(Action[string, diagnose.Agent]{
-	Name:      "Doctor.Examine",
-	Allow:     func(rights *acl.Rights, _ *state.Snapshot, node string) error { return MayExamine(rights, node) },
-	ReadOnly:  true,
-	AnyServer: true,
+	Name:        "Doctor.Examine",
+	Allow:       func(rights *acl.Rights, _ *state.Snapshot, node string) error { return MayExamine(rights, node) },
+	ReadOnly:    true,
+	AnyServer:   true,
+	NoRateLimit: true,
+	Diagnostic:  true,
 })
 
 // Diagnose has a server report on its datacenter, for a caller in another one.
 var Diagnose = action(Action[None, diagnose.Report]{
-	Name:      "Doctor.Diagnose",
-	Allow:     requires[None](acl.Operator, acl.Read),
-	ReadOnly:  true,
-	AnyServer: true,
+	Name:        "Doctor.Diagnose",
+	Allow:       requires[None](acl.Operator, acl.Read),
+	ReadOnly:    true,
+	AnyServer:   true,
+	NoRateLimit: true,
+	Diagnostic:  true,
 })

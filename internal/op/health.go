@@ -8,12 +8,13 @@ import (
 
 // ServiceHealth reads the instances of the named service with their checks.
 var ServiceHealth = read(Read[string, []model.Instance]{
-	Name:   "Health.Service",
-	Topic:  state.ServiceHealthTopic,
-	Run:    func(s *state.Snapshot, name string) ([]model.Instance, error) { return s.Instances(name), nil },
-	Filter: visibleInstances,
-	Delta:  (*state.Snapshot).InstancesSince,
-	Patch:  model.PatchInstances,
+	Name:                "Health.Service",
+	Topic:               state.ServiceHealthTopic,
+	Run:                 func(s *state.Snapshot, name string) ([]model.Instance, error) { return s.Instances(name), nil },
+	Filter:              visibleInstances,
+	Delta:               (*state.Snapshot).InstancesSince,
+	Patch:               model.PatchInstances,
+	IgnoresCacheControl: true,
 })
 
 // NodeChecks reads the checks on the named node.

@@ -31,6 +31,6 @@ type ForgetRequest struct{ Node string }
 // model.ErrNotFound if no agent has the node, and model.ErrConflict if it is alive.
 var ForgetNode = action(Action[ForgetRequest, None]{
 	Name:       "Node.Forget",
-	Allow:      rescues[ForgetRequest],
+	Allow:      requiresRescue[ForgetRequest],
 	Repeatable: true,
 })

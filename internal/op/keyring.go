@@ -22,4 +22,5 @@ var Keyring = action(Action[KeyringRequest, []model.KeyReport]{
 		return rights.Require(acl.Keyring, "", acl.Write)
 	},
 	AnyServer: true, Repeatable: true,
+	NoRateLimit: true,
 })

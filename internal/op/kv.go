@@ -59,6 +59,7 @@ var SetKey = write(Write[state.KVSet, bool]{
 	},
 	Prepare: func(_ *state.Snapshot, set state.KVSet) (state.KVSet, error) { return set, model.ValidateKey(set.Key) },
 	Command: state.SetKey,
+	Timer:   []string{"kvs", "apply"},
 })
 
 // DeleteKey removes a key or a tree, and replies false if its condition did not hold.
@@ -71,4 +72,5 @@ var DeleteKey = write(Write[state.KVDelete, bool]{
 		return rights.Require(acl.Key, del.Key, acl.Write)
 	},
 	Command: state.DeleteKey,
+	Timer:   []string{"kvs", "apply"},
 })

@@ -13,15 +13,22 @@ import (
 	"muster/internal/state"
 )
 
-// Info is what routing needs to know of an operation.
+// Info is what routing needs to know of an operation. Read, Write and Action describe
+// the fields that they set.
 type Info struct {
 	Name string
 	// Public says why anyone may call it. It is empty for a guarded operation.
 	Public     string
-	ReadOnly   bool          // changes nothing, so the caller's consistency mode applies
-	AnyServer  bool          // needs no leader
-	Repeatable bool          // may be sent again when its outcome is unknown
-	Pace       time.Duration // see Read
+	ReadOnly   bool // changes nothing, so the caller's consistency mode applies
+	AnyServer  bool // needs no leader
+	Repeatable bool // may be sent again when its outcome is unknown
+	Pace       time.Duration
+	Timer      []string
+
+	NoRateLimit      bool
+	NoAudit          bool
+	Diagnostic       bool
+	AllowsUnverified bool
 }
 
 // Operation is any declared operation. Its methods take the request that Decode returned.
@@ -29,6 +36,9 @@ type Operation interface {
 	Info() Info
 	Decode(body any) (request any, err error)
 	Authorize(rights *acl.Rights, s *state.Snapshot, request any) error
+	// ForPrimary reports whether a secondary datacenter must pass the request to the
+	// primary. An error refuses the request.
+	ForPrimary(dc Secondary, request any) (bool, error)
 }
 
 // Typed is an operation with requests Q and replies R.
@@ -45,11 +55,15 @@ func (types[Q, R]) signature(Q) (reply R) { return reply }
 func (types[Q, R]) Decode(body any) (any, error) { return Decode[Q](body) }
 
 // Decode returns the T in a request or reply body, which is encoded if it came
-// over the network and is the value itself if it did not.
+// over the network and is the value itself if it did not. No body gives the zero value,
+// and a value of another type is an error.
 func Decode[T any](body any) (T, error) {
 	raw, encoded := body.(codec.Raw)
 	if !encoded {
-		value, _ := body.(T)
+		value, ok := body.(T)
+		if !ok && body != nil {
+			return value, model.ErrInvalid.Errorf("malformed RPC body: it is a %T, not a %T", body, value)
+		}
 		return value, nil
 	}
 	var value T
@@ -61,7 +75,8 @@ func Decode[T any](body any) (T, error) {
 
 var operations = map[string]Operation{}
 
-// declare adds an operation to the table, unless it forgot its permissions.
+// declare registers an operation. It panics if the operation has no permission check
+// and does not say why.
 func declare[O Operation](operation O, guarded bool) O {
 	info := operation.Info()
 	if guarded == (info.Public != "") {
@@ -83,12 +98,12 @@ func All() iter.Seq[Operation] { return maps.Values(operations) }
 // None is the request or reply of an operation that has none.
 type None = struct{}
 
-// needs is the Allow of a read that requires a permission with no name, such as operator:read.
+// needs returns a read's check that the caller has a permission that takes no name, such as operator:read.
 func needs[Q any](resource acl.Resource, access acl.Access) func(*acl.Rights, Q) error {
 	return func(rights *acl.Rights, _ Q) error { return rights.Require(resource, "", access) }
 }
 
-// requires is needs for a write or an action.
+// requires returns a write's or an action's check that the caller has a permission that takes no name.
 func requires[Q any](resource acl.Resource, access acl.Access) func(*acl.Rights, *state.Snapshot, Q) error {
 	return func(rights *acl.Rights, _ *state.Snapshot, _ Q) error { return rights.Require(resource, "", access) }
 }

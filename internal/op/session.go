@@ -53,6 +53,7 @@ var CreateSession = action(Action[SessionRequest, string]{
 		}
 		return rights.Require(acl.Session, session.Node, acl.Write)
 	},
+	Timer: []string{"session", "apply"},
 })
 
 // RenewSession restarts the TTL of the session with an ID. The reply is nil if it has ended.
@@ -60,6 +61,7 @@ var RenewSession = action(Action[string, *model.Session]{
 	Name:       "Session.Renew",
 	Repeatable: true,
 	Allow:      allowSessionWrite,
+	Timer:      []string{"session", "renew"},
 })
 
 // DestroySession ends the session with an ID, if it is there.
@@ -67,6 +69,7 @@ var DestroySession = write(Write[string, None]{
 	Name:    "Session.Destroy",
 	Allow:   allowSessionWrite,
 	Command: state.DestroySession,
+	Timer:   []string{"session", "apply"},
 })
 
 func allowSessionWrite(rights *acl.Rights, s *state.Snapshot, id string) error {

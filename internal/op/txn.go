@@ -19,6 +19,7 @@ var WriteTxn = action(Action[[]model.TxnOp, model.TxnOutcome]{
 	Name:       "Txn.Write",
 	Repeatable: true,
 	Filter:     visibleResults,
+	Timer:      []string{"txn", "apply"},
 })
 
 // ReadTxn runs a transaction that only reads against one snapshot.
@@ -26,6 +27,7 @@ var ReadTxn = action(Action[[]model.TxnOp, model.TxnOutcome]{
 	Name:     "Txn.Read",
 	ReadOnly: true,
 	Filter:   visibleResults,
+	Timer:    []string{"txn", "read"},
 })
 
 // VetTxn returns an error for each operation that is malformed or not permitted.

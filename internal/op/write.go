@@ -19,6 +19,13 @@ type Write[Q, R any] struct {
 	// and fills in what must be chosen once, such as IDs.
 	Prepare func(*state.Snapshot, Q) (Q, error)
 	Command state.Command[Q, R]
+
+	// ToPrimary optionally picks the requests that only the primary datacenter may serve.
+	ToPrimary Routing[Q]
+	// Timer is the metric that times it, if any. It has Consul's name.
+	Timer []string
+	// NoRateLimit exempts it from the servers' request limits, as in a Read.
+	NoRateLimit bool
 }
 
 func write[Q, R any](w Write[Q, R]) *Write[Q, R] { return declare(&w, w.Allow != nil) }
@@ -30,7 +37,14 @@ type Change interface {
 }
 
 // Info implements Operation.
-func (w *Write[Q, R]) Info() Info { return Info{Name: w.Name, Public: w.Public, Repeatable: true} }
+func (w *Write[Q, R]) Info() Info {
+	return Info{Name: w.Name, Public: w.Public, Repeatable: true, Timer: w.Timer, NoRateLimit: w.NoRateLimit}
+}
+
+// ForPrimary implements Operation.
+func (w *Write[Q, R]) ForPrimary(dc Secondary, request any) (bool, error) {
+	return w.ToPrimary.decide(dc, request)
+}
 
 // Authorize implements Operation.
 func (w *Write[Q, R]) Authorize(rights *acl.Rights, s *state.Snapshot, request any) error {

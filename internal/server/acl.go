@@ -18,18 +18,18 @@ import (
 
 // ACLOptions say what part a server has in the ACL system.
 type ACLOptions struct {
-	Primary          string // the datacenter that owns policies, roles and global tokens
 	TokenReplication bool
 	ResetFile        string // where an operator writes the index that allows another bootstrap
 	Replication      func() model.ReplicationStatus
 
+	enabled     bool        // ServeACLs has been called
 	copyTrusted func() bool // see TrustCopiedTokens
 }
 
-// ServeACLs adds bootstrap and the replication status. In a secondary datacenter
-// it has what belongs to the primary sent there.
+// ServeACLs adds bootstrap and the replication status. Call it only if ACLs are on.
 func (s *Server) ServeACLs(opts ACLOptions) {
 	s.acls = opts
+	s.acls.enabled = true
 	Handle(s, op.BootstrapACLs, s.bootstrapACLs)
 	Handle(s, op.ReplicationStatus, func(context.Context, *Call, op.None) (model.ReplicationStatus, error) {
 		return opts.Replication(), nil
@@ -44,16 +44,16 @@ func (s *Server) Replication() model.ReplicationStatus {
 	return s.acls.Replication()
 }
 
-// TrustCopiedTokens says when the state alone decides on the global tokens that it
-// holds. Call it after ServeACLs, and call ReleaseBlocked whenever trusted turns false.
+// TrustCopiedTokens gives the test of whether the copied global tokens are recent enough
+// to be used without asking the primary. Call it after ServeACLs, and call ReleaseBlocked whenever trusted turns false.
 func (s *Server) TrustCopiedTokens(trusted func() bool) { s.acls.copyTrusted = trusted }
 
-// ReleaseBlocked has the callers of all blocked queries ask again.
+// ReleaseBlocked ends every blocked query, so that its caller asks again.
 func (s *Server) ReleaseBlocked() { s.role.announce() }
 
 // borrowed reports whether a token's rights can change with no change to this server's state.
 func (s *Server) borrowed(secret string) bool {
-	if s.acls.Primary == "" {
+	if !s.acls.enabled {
 		return false
 	}
 	token := s.Store.Snapshot().TokenBySecret(secret)
@@ -69,7 +69,8 @@ func (s *Server) bootstrapACLs(ctx context.Context, call *Call, secret string) (
 		return nil, err
 	}
 	bootstrap := state.Bootstrap{Credentials: ids, Reset: s.resetIndex()}
-	// Anyone may ask, so a refusal stays out of the log. A repeat may have been granted.
+	// Anyone may ask, so a refusal must not cost a log entry. A repeated request goes to
+	// the log all the same, since its first attempt may have succeeded.
 	if err := call.State.MayBootstrap(bootstrap.Reset); err != nil && !call.Repeated {
 		return nil, err
 	}
@@ -79,7 +80,7 @@ func (s *Server) bootstrapACLs(ctx context.Context, call *Call, secret string) (
 	}
 	s.Logger.Info("bootstrapped the ACL system", "accessor", token.AccessorID)
 	if bootstrap.Reset != 0 {
-		_ = os.Remove(s.acls.ResetFile) // its index is spent, whether or not it goes
+		_ = os.Remove(s.acls.ResetFile) // its index cannot be used again, even if the file stays
 	}
 	return token, nil
 }

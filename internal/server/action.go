@@ -37,7 +37,7 @@ func (c *Call) Propose(ctx context.Context, proposal state.Proposal) (any, error
 	return c.log.Propose(ctx, proposal)
 }
 
-// actionMeta says of which state, and under which rights, the call's reply is true.
+// actionMeta returns the version of the state and of the rights that the reply was made from.
 func (c *Call) actionMeta() rpc.Meta {
 	index := c.State.LastIndex()
 	meta := rpc.Meta{Version: rpc.Version{Rights: c.Rights.Digest(), Index: index, AsOf: index}, Expires: c.Rights.Expires()}

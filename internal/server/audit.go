@@ -18,8 +18,7 @@ func (s *Server) auditReply(info op.Info, request rpc.Request, before *state.Sna
 		return
 	}
 	denied := errors.Is(err, model.ErrDenied)
-	// Every agent reports its coordinate for ever, which would bury the rest.
-	write := !info.ReadOnly && info.Name != op.UpdateCoordinate.Name
+	write := !info.ReadOnly && !info.NoAudit
 	if !write && !denied {
 		return
 	}

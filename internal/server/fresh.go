@@ -12,18 +12,14 @@ import (
 	"muster/internal/state"
 )
 
-// explainsServer reports whether an operation is one that an operator needs to find out
-// why a server stands aside.
-func explainsServer(operation string) bool {
-	switch operation {
-	case op.StatusLeader.Name, op.StatusPeers.Name, op.ExamineServer.Name, op.Diagnose.Name:
-		return true
-	}
-	return false
+// isDiagnostic reports whether an operation is served even while the log refuses to serve.
+func isDiagnostic(name string) bool {
+	operation := op.Lookup(name)
+	return operation != nil && operation.Info().Diagnostic
 }
 
-// refuse answers for a server that stands aside. Other agents are sent to another server.
-// Its own agent has no other, so the leader serves it.
+// refuse handles a request while this server must serve nothing. Other agents are told to
+// try another server. Its own agent knows no other, so that request goes to the leader.
 func (s *Server) refuse(ctx context.Context, request rpc.Request, reason error) (rpc.Reply, error) {
 	if request.From != "" {
 		return rpc.Reply{}, model.ErrUnreachable.Errorf("%s", reason.Error())
@@ -35,12 +31,12 @@ func (s *Server) refuse(ctx context.Context, request rpc.Request, reason error) 
 	return s.forwardToLeader(ctx, request)
 }
 
-// passesOn reports whether a follower must leave a request to the leader.
-func (s *Server) passesOn(info op.Info, mode rpc.Mode, snapshot *state.Snapshot) bool {
+// mustForward reports whether a follower must leave a request to the leader.
+func (s *Server) mustForward(info op.Info, mode rpc.Mode, snapshot *state.Snapshot) bool {
 	if info.AnyServer {
 		return false
 	}
-	// A server that has applied nothing yet has nothing to be stale about.
+	// A server that has applied nothing yet would answer that nothing exists.
 	empty := snapshot.LastIndex() == 1
 	return rpc.NeedsLeader(info, mode) || empty || s.Log.Behind()
 }
@@ -59,7 +55,7 @@ func (s *Server) awaitFreshness(ctx context.Context, info op.Info, mode rpc.Mode
 	return s.Log.ConfirmLead(ctx)
 }
 
-// authorizeCall is authorize for a write or an action. A server that is behind still
+// authorizeCall authorises a write or an action. A server that is behind still
 // serves the actions that need no leader, but the tokens in its state may have been
 // revoked. So another server checks the token.
 func (s *Server) authorizeCall(ctx context.Context, operation op.Operation, call *Call, body any) (*acl.Rights, error) {
@@ -99,9 +95,12 @@ func (s *Server) rightsWhileBehind(ctx context.Context, call *Call) (*acl.Rights
 		return nil, model.ErrDenied.Errorf("Permission denied: this server's state is too old to check the token, "+
 			"and no other could (%s): use this server's agent_recovery token", err.Error())
 	}
-	grant, err := op.Decode[acl.Grant](reply.Body)
+	grant, err := op.Decode[*acl.Grant](reply.Body)
 	if err != nil {
 		return nil, err
+	}
+	if grant == nil { // that server has ACLs off
+		grant = &acl.Grant{}
 	}
 	return grant.In(s.Router.Datacenter(), anonymous.Defaults()), nil
 }

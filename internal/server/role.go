@@ -16,7 +16,9 @@ type roleWatch struct{ signal atomic.Pointer[chan struct{}] }
 func (w *roleWatch) changed() <-chan struct{} { return *w.signal.Load() }
 
 func (w *roleWatch) announce() {
-	if old := w.signal.Swap(new(make(chan struct{}))); old != nil {
+	next := make(chan struct{})
+	old := w.signal.Swap(&next)
+	if old != nil {
 		close(*old)
 	}
 }
@@ -25,7 +27,8 @@ func (w *roleWatch) announce() {
 func (s *Server) Run(ctx context.Context) {
 	ticker := time.NewTicker(rolePoll)
 	defer ticker.Stop()
-	// Queries may block before the first look, so assume the best role had been held.
+	// Queries may block before the first poll. Starting as a leader makes that poll
+	// release them if the role has changed since.
 	wasLeading, wasKnown := true, true
 	for {
 		select {
@@ -35,7 +38,7 @@ func (s *Server) Run(ctx context.Context) {
 		}
 		leading := s.Log.Leading()
 		_, known := s.Log.Leader()
-		// No query should be blocked on such a server, so it releases them at every look.
+		// No query should be blocked on such a server, so every poll releases them.
 		unfit := s.Log.Behind() || s.Log.Refusal() != nil
 		if wasLeading && !leading || wasKnown != known || unfit {
 			s.role.announce()

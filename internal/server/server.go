@@ -1,4 +1,4 @@
-// Package server is what a server does for each operation. One path routes,
+// Package server answers operations on a server. One path routes,
 // authorises and serves them all; a feature has a file here only for its actions.
 package server
 
@@ -62,6 +62,7 @@ type Server struct {
 	role    roleWatch
 	blocked atomic.Int64
 	acls    ACLOptions
+	primary string // the primary datacenter; empty in that datacenter
 }
 
 // New returns a server for every read and write. Add its actions with Handle,
@@ -74,11 +75,11 @@ func New(opts Options) *Server {
 
 // Serve answers a request here, or passes it to the server that can.
 func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, error) {
-	if reason := s.Log.Refusal(); reason != nil && !explainsServer(request.Op) {
+	if reason := s.Log.Refusal(); reason != nil && !isDiagnostic(request.Op) {
 		return s.refuse(ctx, request, reason)
 	}
 	if request.Datacenter != "" && request.Datacenter != s.Router.Datacenter() {
-		return s.Router.ForwardRemote(ctx, s.abroad(request))
+		return s.Router.ForwardRemote(ctx, s.withoutLocalToken(request))
 	}
 	operation := op.Lookup(request.Op)
 	if operation == nil {
@@ -87,7 +88,7 @@ func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, err
 	info := operation.Info()
 	leading := s.Log.Leading()
 	before := s.Store.Snapshot()
-	if !leading && s.passesOn(info, request.Mode, before) {
+	if !leading && s.mustForward(info, request.Mode, before) {
 		return s.forwardToLeader(ctx, request)
 	}
 
@@ -138,7 +139,7 @@ func (s *Server) serveHere(ctx context.Context, operation op.Operation, request 
 	if err != nil {
 		return rpc.Reply{}, err
 	}
-	if reply, routed, err := s.routeACL(ctx, request, body); routed {
+	if reply, routed, err := s.routeToPrimary(ctx, operation, request, body); routed {
 		return reply, err
 	}
 	if err := s.awaitFreshness(ctx, operation.Info(), request.Mode); err != nil {
@@ -176,15 +177,15 @@ func (s *Server) authorize(operation op.Operation, snapshot *state.Snapshot, tok
 		return nil, err
 	}
 	err = operation.Authorize(rights, snapshot, body)
-	if err == nil && rights.Unverified() && filters(operation.Info()) {
+	if err == nil && rights.Unverified() && needsVerifiedToken(operation.Info()) {
 		return nil, errUnverified // an empty result would say that nothing exists
 	}
 	return rights, err
 }
 
-// filters reports whether an operation that needs no right shows only what the caller may see.
-func filters(info op.Info) bool {
-	return info.ReadOnly && info.Public == "" && info.Name != op.ResolveToken.Name
+// needsVerifiedToken reports whether an operation may filter its result by the caller's rights.
+func needsVerifiedToken(info op.Info) bool {
+	return info.ReadOnly && info.Public == "" && !info.AllowsUnverified
 }
 
 var errUnverified = model.ErrFailed.Errorf("the anonymous token cannot be checked, since the primary datacenter does not answer")

@@ -25,7 +25,7 @@ type Restorer interface {
 }
 
 // ServeSnapshots adds the actions that save and restore the whole state.
-func (s *Server) ServeSnapshots(log Restorer) {
+func (s *Server) ServeSnapshots(log Restorer, readConsul snapshot.ConsulReader) {
 	s.Admit = refuseWhileReplacing(log, s.Admit)
 	Handle(s, op.SaveSnapshot, func(_ context.Context, call *Call, _ op.Upload) (op.Download, error) {
 		_, term := log.Position()
@@ -34,13 +34,13 @@ func (s *Server) ServeSnapshots(log Restorer) {
 		return archive.Write, nil
 	})
 	Handle(s, op.RestoreSnapshot, func(ctx context.Context, _ *Call, upload op.Upload) (model.Omissions, error) {
-		return s.restore(ctx, log, upload, log.Restore)
+		return s.restore(ctx, log, upload, readConsul, log.Restore)
 	})
 	Handle(s, op.StartFromSnapshot, func(ctx context.Context, _ *Call, upload op.Upload) (model.Omissions, error) {
 		if err := log.CheckWaiting(ctx); err != nil {
 			return model.Omissions{}, err
 		}
-		return s.restore(ctx, log, upload, log.StartFrom)
+		return s.restore(ctx, log, upload, readConsul, log.StartFrom)
 	})
 }
 
@@ -58,9 +58,11 @@ func refuseWhileReplacing(log Restorer, next func(op.Info) error) func(op.Info) 
 	}
 }
 
-func (s *Server) restore(ctx context.Context, log Restorer, upload op.Upload, replace func(context.Context, *state.Snapshot) error) (none model.Omissions, _ error) {
+func (s *Server) restore(
+	ctx context.Context, log Restorer, upload op.Upload, readConsul snapshot.ConsulReader, replace func(context.Context, *state.Snapshot) error,
+) (none model.Omissions, _ error) {
 	// All of it is read and checked before anything is replaced.
-	archive, err := snapshot.Read(upload)
+	archive, err := snapshot.Load(upload, readConsul)
 	if err != nil {
 		return none, model.KindOf(err).Errorf("nothing was restored: %w", err)
 	}
@@ -68,7 +70,7 @@ func (s *Server) restore(ctx context.Context, log Restorer, upload op.Upload, re
 		return none, model.ErrInvalid.Errorf("nothing was restored: the archive is of a cluster with ACLs, and these servers have them off, " +
 			"so anyone could read its tokens: restart them with acl.enabled = true, or with acl.allow_downgrade = true if that is meant")
 	}
-	// The upload is spent, so no error may have the caller's agent try again by itself.
+	// The upload cannot be read twice, so no error may be of a kind that agents retry.
 	switch err := replace(ctx, archive.State); {
 	case err == nil:
 	case model.KindOf(err) == model.ErrNoLeader:

@@ -44,7 +44,7 @@ var InstallBuiltins = command("acl.builtins", func(tx *Txn, b Builtins) (struct{
 		if old := tx.Policy(policy.ID); old != nil {
 			policy.Name, policy.Description = old.Name, old.Description
 		}
-		tx.putPolicy(policy)
+		Policies.put(tx, policy)
 	}
 	if tx.Token(model.AnonymousAccessor) == nil {
 		tx.putToken(model.Token{

@@ -12,11 +12,11 @@ func TestTwoEditsOfOneVersionOfAnACLRecordCannotBothApply(t *testing.T) {
 	direct := storeAt(t, Level)
 	for noun, write := range map[string]func(description string, cas *uint64) error{
 		"policy": func(description string, cas *uint64) error {
-			_, err := SetPolicy.Submit(t.Context(), direct, ACLWrite[model.Policy]{model.Policy{ID: "a", Description: description}, cas == nil, cas})
+			_, err := Policies.Set.Submit(t.Context(), direct, RecordWrite[model.Policy]{model.Policy{ID: "a", Description: description}, cas == nil, cas})
 			return err
 		},
 		"role": func(description string, cas *uint64) error {
-			_, err := SetRole.Submit(t.Context(), direct, ACLWrite[model.Role]{model.Role{ID: "a", Description: description}, cas == nil, cas})
+			_, err := Roles.Set.Submit(t.Context(), direct, RecordWrite[model.Role]{model.Role{ID: "a", Description: description}, cas == nil, cas})
 			return err
 		},
 		"token": func(description string, cas *uint64) error {

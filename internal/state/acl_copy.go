@@ -1,7 +1,7 @@
 package state
 
 import (
-	"bytes"
+	"context"
 	"slices"
 
 	"muster/internal/model"
@@ -17,10 +17,10 @@ var CopyACLs = command("acl.copy", func(tx *Txn, set model.ACLSet) (struct{}, er
 		tx.dropToken(accessor)
 	}
 	for _, policy := range set.Policies {
-		tx.putPolicy(*policy)
+		Policies.put(tx, *policy)
 	}
 	for _, role := range set.Roles {
-		tx.putRole(*role)
+		Roles.put(tx, *role)
 	}
 	for _, token := range set.Tokens {
 		if token.AccessorID == "" || token.SecretID == "" {
@@ -29,10 +29,10 @@ var CopyACLs = command("acl.copy", func(tx *Txn, set model.ACLSet) (struct{}, er
 		tx.putToken(*token)
 	}
 	for _, id := range set.DeletedRoles {
-		tx.dropRole(id)
+		Roles.remove(tx, id)
 	}
 	for _, id := range set.DeletedPolicies {
-		tx.dropPolicy(id)
+		Policies.remove(tx, id)
 	}
 	return struct{}{}, nil
 })
@@ -41,7 +41,7 @@ var CopyACLs = command("acl.copy", func(tx *Txn, set model.ACLSet) (struct{}, er
 func (s *Snapshot) GlobalACLs(withTokens bool) model.ACLSet {
 	set := model.ACLSet{Policies: s.Policies(), Roles: s.Roles()}
 	if withTokens {
-		set.Tokens = slices.DeleteFunc(s.Tokens(), func(t *model.Token) bool { return t.Local })
+		set.Tokens = s.globalTokens()
 	}
 	return set
 }
@@ -49,15 +49,14 @@ func (s *Snapshot) GlobalACLs(withTokens bool) model.ACLSet {
 // GlobalACLsSince is GlobalACLs for what changed after an index. It reports false
 // if deletions since then may have been forgotten.
 func (s *Snapshot) GlobalACLsSince(withTokens bool, since uint64) (model.ACLSet, bool) {
-	if since < s.Floor {
+	policies, policiesComplete := Policies.Since(s, since)
+	roles, rolesComplete := Roles.Since(s, since)
+	if !policiesComplete || !rolesComplete {
 		return model.ACLSet{}, false
 	}
-	set := s.GlobalACLs(withTokens)
-	set.Policies = slices.DeleteFunc(set.Policies, func(p *model.Policy) bool { return p.ModifyIndex <= since })
-	set.Roles = slices.DeleteFunc(set.Roles, func(r *model.Role) bool { return r.ModifyIndex <= since })
-	set.Tokens = slices.DeleteFunc(set.Tokens, func(t *model.Token) bool { return t.ModifyIndex <= since })
-	set.DeletedPolicies, set.DeletedRoles = deletedPolicies.after(s, since), deletedRoles.after(s, since)
+	set := aclSet(policies, roles)
 	if withTokens {
+		set.Tokens = slices.DeleteFunc(s.globalTokens(), func(t *model.Token) bool { return t.ModifyIndex <= since })
 		set.DeletedTokens = deletedTokens.after(s, since)
 		for accessor, token := range tokens.scan(s, "") {
 			if token.Local && token.ModifyIndex > since {
@@ -68,37 +67,42 @@ func (s *Snapshot) GlobalACLsSince(withTokens bool, since uint64) (model.ACLSet,
 	return set, true
 }
 
-func (t tombstones) after(s *Snapshot, index uint64) (keys []string) {
-	for key, deleted := range t.scan(s, "") {
-		if deleted > index {
-			keys = append(keys, key)
-		}
-	}
-	return keys
+func (s *Snapshot) globalTokens() []*model.Token {
+	return slices.DeleteFunc(s.Tokens(), func(t *model.Token) bool { return t.Local })
 }
 
-// ACLsToCopy reduces what the primary datacenter sent to what would change this
-// state, and spares local tokens. If it sent everything, the rest is to be deleted.
-func (s *Snapshot) ACLsToCopy(sent model.ACLSet, everything bool) (set model.ACLSet) {
-	if everything {
-		held := s.GlobalACLs(true)
-		sent.DeletedPolicies = missing(held.Policies, sent.Policies, func(p *model.Policy) string { return p.ID })
-		sent.DeletedRoles = missing(held.Roles, sent.Roles, func(r *model.Role) string { return r.ID })
-		sent.DeletedTokens = missing(held.Tokens, sent.Tokens, func(t *model.Token) string { return t.AccessorID })
+func aclSet(policies Changes[model.Policy], roles Changes[model.Role]) model.ACLSet {
+	return model.ACLSet{
+		Policies: policies.Records, DeletedPolicies: policies.Deleted,
+		Roles: roles.Records, DeletedRoles: roles.Deleted,
 	}
-	set.Policies = without(sent.Policies, func(p *model.Policy) bool {
-		old := s.Policy(p.ID)
-		return old != nil && bytes.Equal(old.Hash, p.Hash)
-	})
-	set.Roles = without(sent.Roles, func(r *model.Role) bool {
-		old := s.Role(r.ID)
-		return old != nil && bytes.Equal(old.Hash, r.Hash)
-	})
+}
+
+// StoreCopiedACLs proposes the entries that bring s into line with what the primary
+// datacenter sent. It leaves local tokens alone.
+func StoreCopiedACLs(ctx context.Context, p Proposer, s *Snapshot, sent model.ACLSet, everything bool) error {
+	for _, entry := range aclEntries(s.aclsToCopy(sent, everything)) {
+		if _, err := CopyACLs.Submit(ctx, p, entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// aclsToCopy reduces what was sent to what would change this state. If everything was
+// sent, the records that it lacks are to be deleted.
+func (s *Snapshot) aclsToCopy(sent model.ACLSet, everything bool) model.ACLSet {
+	set := aclSet(
+		Policies.toCopy(s, Changes[model.Policy]{sent.Policies, sent.DeletedPolicies}, everything),
+		Roles.toCopy(s, Changes[model.Role]{sent.Roles, sent.DeletedRoles}, everything),
+	)
+	if everything {
+		sent.DeletedTokens = missing(s.globalTokens(), sent.Tokens, func(t *model.Token) string { return t.AccessorID })
+	}
 	set.Tokens = without(sent.Tokens, func(t *model.Token) bool {
 		old := s.Token(t.AccessorID)
 		return old != nil && sameToken(old, t)
 	})
-	set.DeletedPolicies, set.DeletedRoles = sent.DeletedPolicies, sent.DeletedRoles
 	set.DeletedTokens = without(sent.DeletedTokens, func(accessor string) bool {
 		old := s.Token(accessor)
 		return old == nil || old.Local
@@ -106,20 +110,26 @@ func (s *Snapshot) ACLsToCopy(sent model.ACLSet, everything bool) (set model.ACL
 	return set
 }
 
-func without[T any](items []T, drop func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), drop)
-}
+// Policies can be large, so fewer of them share an entry.
+const copiedPoliciesPerEntry = 8
 
-// missing returns the IDs of the records held that were not sent.
-func missing[T any](held, sent []T, id func(T) string) (ids []string) {
-	kept := make(map[string]bool, len(sent))
-	for _, record := range sent {
-		kept[id(record)] = true
+// aclEntries splits a set into log entries, in an order in which no token works
+// without a policy that restricts it.
+func aclEntries(set model.ACLSet) (entries []model.ACLSet) {
+	for part := range slices.Chunk(set.DeletedTokens, copiedRecordsPerEntry) {
+		entries = append(entries, model.ACLSet{DeletedTokens: part})
 	}
-	for _, record := range held {
-		if !kept[id(record)] {
-			ids = append(ids, id(record))
-		}
+	for part := range slices.Chunk(set.Policies, copiedPoliciesPerEntry) {
+		entries = append(entries, model.ACLSet{Policies: part})
 	}
-	return ids
+	for part := range slices.Chunk(set.Roles, copiedRecordsPerEntry) {
+		entries = append(entries, model.ACLSet{Roles: part})
+	}
+	for part := range slices.Chunk(set.Tokens, copiedRecordsPerEntry) {
+		entries = append(entries, model.ACLSet{Tokens: part})
+	}
+	if len(set.DeletedRoles)+len(set.DeletedPolicies) > 0 {
+		entries = append(entries, model.ACLSet{DeletedRoles: set.DeletedRoles, DeletedPolicies: set.DeletedPolicies})
+	}
+	return entries
 }

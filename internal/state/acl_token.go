@@ -42,7 +42,7 @@ func (s *Snapshot) ShowToken(token *model.Token) *model.Token {
 		return nil
 	}
 	shown := *token
-	shown.Policies, shown.Roles = nameLinks(token.Policies, s.policyName), nameLinks(token.Roles, s.roleName)
+	shown.Policies, shown.Roles = Policies.nameLinks(s, token.Policies), Roles.nameLinks(s, token.Roles)
 	return &shown
 }
 
@@ -88,10 +88,10 @@ type TokenWrite struct {
 // SetToken stores a token with valid privileges, and returns it as it is shown.
 var SetToken = command("acl.token.set", func(tx *Txn, w TokenWrite) (_ *model.Token, err error) {
 	token := w.Record
-	if token.Policies, err = policyNames.resolve(tx.Snapshot, token.Policies, tx.policyName); err != nil {
+	if token.Policies, err = Policies.resolveLinks(tx.Snapshot, token.Policies); err != nil {
 		return nil, err
 	}
-	if token.Roles, err = roleNames.resolve(tx.Snapshot, token.Roles, tx.roleName); err != nil {
+	if token.Roles, err = Roles.resolveLinks(tx.Snapshot, token.Roles); err != nil {
 		return nil, err
 	}
 	if w.Create {

@@ -101,7 +101,10 @@ func (c Command[A, R]) Submit(ctx context.Context, proposer Proposer, arg A) (R,
 		return result, err
 	}
 	value, err := proposer.Propose(ctx, proposal)
-	result, _ = value.(R)
+	result, ok := value.(R)
+	if !ok && value != nil && err == nil {
+		return result, model.ErrFailed.Errorf("the result of %s is a %T, not a %T", c.name, value, result)
+	}
 	return result, err
 }
 

@@ -9,41 +9,33 @@ import (
 )
 
 var policyImporter = importer{
-	ids: func(s *Snapshot) []string { return slices.DeleteFunc(policies.keys(s, ""), model.IsBuiltinPolicy) },
-	version: func(s *Snapshot, id string) uint64 {
-		if policy := s.Policy(id); policy != nil {
-			return policy.ModifyIndex
-		}
-		return 0
+	ids: func(s *Snapshot) []string {
+		return slices.DeleteFunc(Policies.records.keys(s, ""), model.IsBuiltinPolicy)
 	},
+	version: func(s *Snapshot, id string) uint64 { return Policies.Indexes(s, id).ModifyIndex },
 	put: func(tx *Txn, r model.ImportRecord) error {
 		other := tx.PolicyByName(r.Policy.Name)
 		if other != nil && other != tx.Policy(r.Policy.ID) && tx.claimed(model.ImportRecord{Policy: other}) {
 			return model.ErrConflict.Errorf("Muster's policy %s has its name", other.ID)
 		}
-		tx.putPolicy(*r.Policy)
+		Policies.put(tx, *r.Policy)
 		return nil
 	},
-	remove: func(tx *Txn, id string) { tx.dropPolicy(id) },
+	remove: func(tx *Txn, id string) { Policies.remove(tx, id) },
 }
 
 var roleImporter = importer{
-	ids: keysOf(roles),
-	version: func(s *Snapshot, id string) uint64 {
-		if role := s.Role(id); role != nil {
-			return role.ModifyIndex
-		}
-		return 0
-	},
+	ids:     keysOf(Roles.records),
+	version: func(s *Snapshot, id string) uint64 { return Roles.Indexes(s, id).ModifyIndex },
 	put: func(tx *Txn, r model.ImportRecord) error {
 		other := tx.RoleByName(r.Role.Name)
 		if other != nil && other != tx.Role(r.Role.ID) && tx.claimed(model.ImportRecord{Role: other}) {
 			return model.ErrConflict.Errorf("Muster's role %s has its name", other.ID)
 		}
-		tx.putRole(*r.Role)
+		Roles.put(tx, *r.Role)
 		return tx.checkLinks(r.Role.Policies, nil)
 	},
-	remove: func(tx *Txn, id string) { tx.dropRole(id) },
+	remove: func(tx *Txn, id string) { Roles.remove(tx, id) },
 }
 
 var tokenImporter = importer{
@@ -92,7 +84,7 @@ func (s *Snapshot) tokenByImportID(id string) *model.Token {
 // checkLinks fails if a policy or role is missing. It may deny something, so going
 // without it could grant more.
 func (s *Snapshot) checkLinks(toPolicies, toRoles []model.Link) error {
-	_, errPolicies := policyNames.resolve(s, toPolicies, s.policyName)
-	_, errRoles := roleNames.resolve(s, toRoles, s.roleName)
+	_, errPolicies := Policies.resolveLinks(s, toPolicies)
+	_, errRoles := Roles.resolveLinks(s, toRoles)
 	return cmp.Or(errPolicies, errRoles)
 }

@@ -126,7 +126,7 @@ func TestImportedNodeFollowsConsulUntilClaimed(t *testing.T) {
 
 func TestTokenIsNotImportedWithoutItsPolicies(t *testing.T) {
 	w := newImportWorld(t)
-	runIn(w, SetPolicy, ACLWrite[model.Policy]{Create: true, Record: model.Policy{ID: "own", Name: "deny-secrets"}})
+	runIn(w, Policies.Set, RecordWrite[model.Policy]{Create: true, Record: model.Policy{ID: "own", Name: "deny-secrets"}})
 	token := &model.Token{AccessorID: "accessor", SecretID: "secret"}
 	token.Policies = []model.Link{{ID: "theirs"}}
 	refused := w.put(model.ImportRecord{Policy: &model.Policy{ID: "theirs", Name: "deny-secrets"}}, model.ImportRecord{Token: token}, importedKeys("1", "key")[0])

@@ -105,6 +105,9 @@ func show(value any) string {
 		slices.Sort(parts)
 	case reflect.Struct:
 		for field, item := range v.Fields() {
+			if !field.IsExported() {
+				continue
+			}
 			switch text := show(item.Interface()); {
 			case item.IsZero() || text == "[]" || text == "{}":
 			case field.Anonymous:

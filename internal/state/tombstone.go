@@ -9,11 +9,11 @@ import (
 // a result does not fall when part of it goes. Collect empties them.
 type tombstones struct{ table[uint64] }
 
-var graveyards []tombstones
+var allTombstones []tombstones
 
 func newTombstones(name string) tombstones {
 	t := tombstones{newTable[uint64](name)}
-	graveyards = append(graveyards, t)
+	allTombstones = append(allTombstones, t)
 	return t
 }
 
@@ -27,6 +27,17 @@ func (t tombstones) deletedAt(s *Snapshot, key string) uint64 {
 	return s.Floor
 }
 
+// after returns the keys that were deleted after an index.
+func (t tombstones) after(s *Snapshot, index uint64) (keys []string) {
+	for key, deleted := range t.scan(s, "") {
+		if deleted > index {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// through returns the keys that were deleted up to and including an index.
 func (t tombstones) through(s *Snapshot, index uint64) []string {
 	var keys []string
 	for key, deleted := range t.scan(s, "") {
@@ -42,10 +53,10 @@ func (t tombstones) through(s *Snapshot, index uint64) []string {
 // that are over.
 var Collect = command("collect", func(tx *Txn, through uint64) (struct{}, error) {
 	tx.raiseDeltaHorizons(through)
-	for _, graves := range graveyards {
-		for _, key := range graves.through(tx.Snapshot, through) {
-			tx.Floor = max(tx.Floor, graves.get(tx.Snapshot, key))
-			graves.delete(tx, key)
+	for _, deleted := range allTombstones {
+		for _, key := range deleted.through(tx.Snapshot, through) {
+			tx.Floor = max(tx.Floor, deleted.get(tx.Snapshot, key))
+			deleted.delete(tx, key)
 		}
 	}
 	for _, id := range tx.silentCallers(tx.now) {
@@ -60,8 +71,8 @@ var Collect = command("collect", func(tx *Txn, through uint64) (struct{}, error)
 
 // Collectable reports whether Collect would find anything to forget.
 func (s *Snapshot) Collectable(through uint64, now time.Time) bool {
-	for _, graves := range graveyards {
-		if len(graves.through(s, through)) > 0 {
+	for _, deleted := range allTombstones {
+		if len(deleted.through(s, through)) > 0 {
 			return true
 		}
 	}

@@ -18,7 +18,7 @@ var _ = register(withACLsOn(
 	route{"PUT /v1/agent/token/", needs(acl.Agent, acl.Write), setAgentToken},
 )...)
 
-// rescuers guards what brings a broken cluster back.
+// rescuers guards the routes that repair a broken cluster.
 var rescuers = guard{check: func(_ *request, rights *acl.Rights) error { return rights.RequireRescue() }}
 
 // ACLs is what the routes need of an agent's ACL settings.
@@ -27,7 +27,7 @@ type ACLs struct {
 	DownPolicy string
 }
 
-// withACLsOn has routes answer 401 while ACLs are off, which is how
+// withACLsOn makes routes answer 401 while ACLs are off, which is how
 // Consul's clients find out.
 func withACLsOn(feature ...route) []route {
 	for i, declared := range feature {
@@ -123,35 +123,6 @@ func setAgentToken(r *request) (any, error) {
 	return nil, nil
 }
 
-// recordID returns the ID in the path, with which any in the body must agree.
-// Without either, the record is to be created.
-func (r *request) recordID(noun, inBody string) (id string, create bool, _ error) {
-	switch {
-	case r.rest == "" && inBody != "":
-		return "", false, model.ErrInvalid.Errorf("Cannot specify an ID when creating a %s", noun)
-	case inBody != "" && !strings.EqualFold(inBody, r.rest):
-		return "", false, model.ErrInvalid.Errorf("The %s's ID in the URL and in the payload do not match", noun)
-	}
-	return r.rest, r.rest == "", nil
-}
-
-// recordCAS returns the ModifyIndex that an update expects, or nil for any.
-func (r *request) recordCAS(create bool) (*uint64, error) {
-	if create && r.flag("cas") {
-		return nil, model.ErrInvalid.Errorf("?cas is for updates, and this request creates a record")
-	}
-	return r.number("cas")
-}
-
-// link returns what a path of the form ID or name/NAME names.
-func (r *request) link(noun string) (model.Link, error) {
-	if name, ok := strings.CutPrefix(r.rest, "name/"); ok {
-		return model.Link{Name: name}, nil
-	}
-	id, err := r.subject(noun + " ID")
-	return model.Link{ID: id}, err
-}
-
 // found renders a record that may be missing.
 func found[T any](noun string) func(*T) (any, error) {
 	return func(record *T) (any, error) {
@@ -165,15 +136,4 @@ func found[T any](noun string) func(*T) (any, error) {
 // errNoRecord ends in the words that Terraform's provider looks for.
 func errNoRecord(noun string) error {
 	return model.ErrNotFound.Errorf("Requested %s does not exist: ACL not found", noun)
-}
-
-// deleteRecord returns the handler that deletes the record whose ID ends the path.
-func deleteRecord(noun string, operation op.Typed[string, bool]) handler {
-	return func(r *request) (any, error) {
-		id, err := r.subject(noun + " ID")
-		if err != nil {
-			return nil, err
-		}
-		return call(r, operation, id)
-	}
 }

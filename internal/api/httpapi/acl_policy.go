@@ -6,21 +6,20 @@ import (
 	"muster/internal/acl"
 	"muster/internal/model"
 	"muster/internal/op"
-	"muster/internal/state"
 )
 
 var _ = register(withACLsOn(
 	route{"GET /v1/acl/policies", byServers, listPolicies},
-	route{"GET /v1/acl/policy/", byServers, getPolicy},
+	route{"GET /v1/acl/policy/", byServers, getRecord(op.Policies)},
 	route{"PUT /v1/acl/policy", byServers, setPolicy},
 	route{"PUT /v1/acl/policy/", byServers, setPolicy},
-	route{"DELETE /v1/acl/policy/", byServers, deleteRecord("policy", op.DeletePolicy)},
+	route{"DELETE /v1/acl/policy/", byServers, deleteRecord(op.Policies)},
 
 	route{"GET /v1/acl/roles", byServers, listRoles},
-	route{"GET /v1/acl/role/", byServers, getRole},
+	route{"GET /v1/acl/role/", byServers, getRecord(op.Roles)},
 	route{"PUT /v1/acl/role", byServers, setRole},
 	route{"PUT /v1/acl/role/", byServers, setRole},
-	route{"DELETE /v1/acl/role/", byServers, deleteRecord("role", op.DeleteRole)},
+	route{"DELETE /v1/acl/role/", byServers, deleteRecord(op.Roles)},
 
 	route{"GET /v1/acl/templated-policies", needs(acl.ACL, acl.Read), listTemplates},
 	route{"GET /v1/acl/templated-policy/name/", needs(acl.ACL, acl.Read), getTemplate},
@@ -34,7 +33,7 @@ func listPolicies(r *request) (any, error) {
 		Hash                  []byte
 		model.Indexes
 	}
-	return serveRead(r, op.ListPolicies, op.None{}, func(policies []*model.Policy) (any, error) {
+	return serveRead(r, op.Policies.List, op.None{}, func(policies []*model.Policy) (any, error) {
 		entries := []entry{}
 		for _, p := range policies {
 			entries = append(entries, entry{p.ID, p.Name, p.Description, p.Datacenters, p.Hash, p.Indexes})
@@ -43,15 +42,7 @@ func listPolicies(r *request) (any, error) {
 	})
 }
 
-func getPolicy(r *request) (any, error) {
-	link, err := r.link("policy")
-	if err != nil {
-		return nil, err
-	}
-	return serveRead(r, op.GetPolicy, link, found[model.Policy]("policy"))
-}
-
-func setPolicy(r *request) (_ any, err error) {
+func setPolicy(r *request) (any, error) {
 	var body struct {
 		model.Policy
 		bodyScope
@@ -59,14 +50,7 @@ func setPolicy(r *request) (_ any, err error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	w := state.ACLWrite[model.Policy]{Record: body.Policy}
-	if w.Record.ID, w.Create, err = r.recordID("policy", w.Record.ID); err != nil {
-		return nil, err
-	}
-	if w.CAS, err = r.recordCAS(w.Create); err != nil {
-		return nil, err
-	}
-	policy, err := call(r, op.SetPolicy, w)
+	policy, err := setRecord(r, op.Policies, body.Policy)
 	if err != nil {
 		return nil, err
 	}
@@ -80,15 +64,7 @@ func listRoles(r *request) (any, error) {
 	return serveRead(r, op.ListRoles, r.query.Get("policy"), asList)
 }
 
-func getRole(r *request) (any, error) {
-	link, err := r.link("role")
-	if err != nil {
-		return nil, err
-	}
-	return serveRead(r, op.GetRole, link, found[model.Role]("role"))
-}
-
-func setRole(r *request) (_ any, err error) {
+func setRole(r *request) (any, error) {
 	var body struct {
 		model.Role
 		bodyScope
@@ -96,14 +72,7 @@ func setRole(r *request) (_ any, err error) {
 	if err := r.decode(&body); err != nil {
 		return nil, err
 	}
-	w := state.ACLWrite[model.Role]{Record: body.Role}
-	if w.Record.ID, w.Create, err = r.recordID("role", w.Record.ID); err != nil {
-		return nil, err
-	}
-	if w.CAS, err = r.recordCAS(w.Create); err != nil {
-		return nil, err
-	}
-	return call(r, op.SetRole, w)
+	return setRecord(r, op.Roles, body.Role)
 }
 
 type wireTemplate struct{ TemplateName, Schema, Template, Description string }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,7 +12,7 @@ import (
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
-	"muster/internal/security/limit"
+	"muster/internal/rpc/budget"
 	"muster/internal/view"
 )
 
@@ -44,7 +43,7 @@ func serveRead[Q, R any](r *request, read *op.Read[Q, R], q Q, render func(R) (a
 			if awaitTurn(r, after) != nil {
 				return false
 			}
-			defer limit.EndTurn(r.Context())
+			defer budget.EndTurn(r.Context())
 			a, errA := encode(before)
 			b, errB := encode(after)
 			return errA == nil && errB == nil && bytes.Equal(a, b)
@@ -93,17 +92,13 @@ func fetchChanged[Q, R any](r *request, read *op.Read[Q, R], q Q, same func(a, b
 	if err != nil {
 		return result, err
 	}
-	if slices.Contains(refreshedInBackground, read.Name) {
+	if read.IgnoresCacheControl {
 		opts.MaxAge, opts.Revalidate, opts.StaleIfError = 0, false, 0
 	}
 	return readWithin(r, opts, maxStale, func(opts view.Options) (view.Result[R], error) {
 		return view.GetChanged(r.Context(), r.api.Views, read, opts, q, same)
 	})
 }
-
-// refreshedInBackground are the reads for which Consul ignores Cache-Control, and
-// answers ?cached from the copy at any age.
-var refreshedInBackground = []string{op.ServiceHealth.Name, op.ServiceInstances.Name, op.ListCARoots.Name}
 
 // askCached runs an action that only reads, from the agent's copy if the request allows.
 func askCached[Q, R any](r *request, action *op.Action[Q, R], q Q) (view.Result[R], error) {
@@ -136,8 +131,8 @@ func readWithin[R any](r *request, opts view.Options, maxStale time.Duration, ge
 
 // awaitTurn waits until this agent has memory to build an answer from a result.
 func awaitTurn[R any](r *request, result view.Result[R]) error {
-	size, _ := view.Memo(result, "size", func() (int64, error) { return limit.SizeOf(result.Value), nil }) // it cannot fail
-	return limit.AwaitTurn(r.Context(), size)
+	size, _ := view.Memo(result, "size", func() (int64, error) { return budget.SizeOf(result.Value), nil }) // it cannot fail
+	return budget.AwaitTurn(r.Context(), size)
 }
 
 // describeView is describe for a result that may have come from the agent's copy.

@@ -31,12 +31,12 @@ func (p *fakePrimary) Do(_ context.Context, _ op.Info, request rpc.Request) (rpc
 	return rpc.Reply{Meta: rpc.Meta{Version: rpc.Version{Index: s.Index(state.TokensTopic())}}, Body: set, Delta: answer.Delta}, err
 }
 
-func newReplication(t *testing.T) (*fakePrimary, *Replicator) {
+func newReplication(t *testing.T) (*fakePrimary, ACLReplicator) {
 	primary, store := &fakePrimary{Direct: state.Direct{Store: state.NewStore()}}, state.NewStore()
-	return primary, &Replicator{
+	return primary, NewACLReplicator(Replication{
 		Store: store, Proposer: &state.Direct{Store: store}, Router: primary,
-		Tokens: true, Token: func() string { return "secret" }, Logger: testutil.Logger(t),
-	}
+		ACLs: true, Token: func() string { return "secret" }, Logger: testutil.Logger(t),
+	}, true)
 }
 
 func storeACLs(t *testing.T, proposer state.Proposer, set model.ACLSet) {
@@ -97,7 +97,7 @@ func TestTheCopyFollowsAnyChanges(t *testing.T) {
 func TestReplicationSendsOnlyChangesAndResumesWithTheLead(t *testing.T) {
 	primary, replicator := newReplication(t)
 	var many model.ACLSet
-	for i := range 3 * recordsPerEntry {
+	for i := range 768 { // several log entries
 		many.Tokens = append(many.Tokens, &model.Token{AccessorID: fmt.Sprint(i), SecretID: fmt.Sprint(i)})
 	}
 	storeACLs(t, primary, many)
