@@ -28,7 +28,7 @@ linters:
           files: ["**/internal/lib/**", "!$test"]
           allow: [muster/internal/lib/]
           deny: &above
-            - {pkg: muster/, desc: "it is not in a lower layer; see docs/architecture.md"}
+            - {pkg: muster/, desc: "this layer may not import it; see docs/architecture.md"}
         2-model:
           list-mode: lax
           files: ["**/internal/model/**", "!$test"]
@@ -105,7 +105,7 @@ linters:
           list-mode: lax
           files: ["**/internal/agent/**", "!$test"]
           deny:
-            - {pkg: muster/internal/cli, desc: "it is not in a lower layer; see docs/architecture.md"}
+            - {pkg: muster/internal/cli, desc: "this layer may not import it; see docs/architecture.md"}
             - {pkg: muster/test/, desc: "it is for tests"}
         no-io:
           list-mode: lax

@@ -30,7 +30,6 @@ type Client struct {
 	// GossipKeys returns the keyring, with the primary key first.
 	GossipKeys func() [][]byte
 	Router     *rpc.Router
-	Views      *view.Cache
 	Install    func(*tls.Certificate)
 	Logger     *slog.Logger
 }
