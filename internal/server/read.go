@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"hash/fnv"
+	"slices"
 	"time"
 
 	"muster/internal/acl"
@@ -21,17 +22,20 @@ const maxWait = 10 * time.Minute
 // token that another datacenter holds.
 const borrowedRecheck = time.Second
 
-// errBehind means that the caller has seen further than this follower, which cannot
-// tell whether that still holds. After a recovery it starts again from nothing.
+// errBehind means that the caller has seen a later state than this follower has, and the
+// follower cannot tell whether the caller's result still holds. That happens after a
+// recovery, when a follower rebuilds its state from nothing. The leader is asked instead.
 var errBehind = errors.New("this server is behind the caller")
 
 // read answers a query, first waiting if the caller holds the current result
 // and asked to.
 func (s *Server) read(ctx context.Context, query op.Query, request rpc.Request, body any) (rpc.Reply, error) {
 	if request.Wait <= 0 {
-		return s.answer(ctx, query, request, body)
+		reply, _, err := s.answer(ctx, query, request, body)
+		return reply, err
 	}
-	watch := s.Store.Watch(query.TopicOf(body), state.RightsTopic, state.SecretTopic(request.Token))
+	topics := query.TopicsOf(s.Store.Snapshot(), body)
+	watch := s.Store.Watch(slices.Concat(topics, []state.Topic{state.RightsTopic, state.SecretTopic(request.Token)})...)
 	defer watch.Close()
 	s.blocked.Add(1)
 	defer s.blocked.Add(-1)
@@ -42,15 +46,22 @@ func (s *Server) read(ctx context.Context, query op.Query, request rpc.Request, 
 		return rpc.Reply{}, model.ErrNoLeader
 	}
 	for {
-		reply, err := s.answer(ctx, query, request, body)
+		reply, topics, err := s.answer(ctx, query, request, body)
 		if err != nil || !reply.Unchanged {
 			return reply, err
+		}
+		// The topics can follow from the state, which may have moved since the watch
+		// began. A new one may have changed before it was watched, so look again.
+		added := watch.Add(topics...)
+		if added {
+			continue
 		}
 		select {
 		case <-watch.C:
 		case <-s.recheck(request.Token, reply.Expires):
 		case <-timeout.C:
-			return s.answer(ctx, query, request, body)
+			reply, _, err := s.answer(ctx, query, request, body)
+			return reply, err
 		case <-roleChanged:
 			// This server may have stopped hearing of changes: let the caller choose again.
 			if request.Mode != rpc.Stale {
@@ -74,41 +85,46 @@ func (s *Server) recheck(token string, expires time.Time) <-chan time.Time {
 	return nil
 }
 
-func (s *Server) answer(ctx context.Context, query op.Query, request rpc.Request, body any) (reply rpc.Reply, _ error) {
+// answer runs a query against the present state. It also returns the topics that the
+// result depends on there.
+func (s *Server) answer(ctx context.Context, query op.Query, request rpc.Request, body any) (reply rpc.Reply, topics []state.Topic, _ error) {
 	snapshot := s.Store.Snapshot()
 	rights, err := s.authorize(query, snapshot, request.Token, body)
-	if have := request.Have; have.AsOf > snapshot.LastIndex() && (err != nil || have.History != s.history(snapshot)) && !s.Log.Leading() {
-		return reply, errBehind
+	have := request.Have
+	callerIsAhead := have.AsOf > snapshot.LastIndex()
+	if callerIsAhead && (err != nil || have.History != s.history(snapshot)) && !s.Log.Leading() {
+		return reply, nil, errBehind
 	}
 	if err != nil {
-		return reply, err
+		return reply, nil, err
 	}
-	topic := query.TopicOf(body)
-	if snapshot.Wide(topic) {
+	topics = query.TopicsOf(snapshot, body)
+	if slices.ContainsFunc(topics, snapshot.Wide) {
 		if err := limit.BeginScan(ctx); err != nil {
-			return reply, err
+			return reply, nil, err
 		}
 		defer limit.EndScan()
 	}
 	reply.Expires = rights.Expires()
-	have, now := request.Have, s.version(snapshot, rights, topic)
+	now := s.version(snapshot, rights, topics)
 	sameHistory := have.History == now.History
-	if sameHistory && have.AsOf > now.AsOf {
+	if sameHistory && callerIsAhead {
 		// The caller has seen further than this server, and must not go back.
 		reply.Version, reply.Unchanged = have, true
-		return reply, nil
+		return reply, topics, nil
 	}
 	var since uint64
 	if sameHistory && have.Rights == now.Rights {
 		since = have.Index
 	}
-	if reply.Version = now; since == now.Index {
+	reply.Version = now
+	if since == now.Index {
 		reply.Unchanged = true
-		return reply, nil
+		return reply, topics, nil
 	}
 	answer, err := query.Answer(snapshot, rights, body, since)
 	reply.Body, reply.Delta, reply.Filtered = answer.Reply, answer.Delta, answer.Filtered
-	return reply, err
+	return reply, topics, err
 }
 
 func (s *Server) history(snapshot *state.Snapshot) uint64 {
@@ -118,11 +134,11 @@ func (s *Server) history(snapshot *state.Snapshot) uint64 {
 	return digest.Sum64()
 }
 
-func (s *Server) version(snapshot *state.Snapshot, rights *acl.Rights, topic state.Topic) rpc.Version {
+func (s *Server) version(snapshot *state.Snapshot, rights *acl.Rights, topics []state.Topic) rpc.Version {
 	return rpc.Version{
 		History: s.history(snapshot),
 		Rights:  rights.Digest(),
-		Index:   snapshot.Index(topic),
+		Index:   snapshot.HighestIndex(topics),
 		AsOf:    snapshot.LastIndex(),
 	}
 }

@@ -29,6 +29,15 @@ func (s *Snapshot) Index(topic Topic) uint64 {
 	return max(index, s.Base)
 }
 
+// HighestIndex returns the index of a result that depends on several topics.
+func (s *Snapshot) HighestIndex(topics []Topic) uint64 {
+	index := s.Base
+	for _, topic := range topics {
+		index = max(index, s.Index(topic))
+	}
+	return index
+}
+
 // touch records that the running command changed a topic's result.
 func (tx *Txn) touch(topic Topic) {
 	key := join(topic.kind, topic.key)

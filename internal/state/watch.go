@@ -8,7 +8,7 @@ type Watch struct {
 	C <-chan struct{}
 
 	signal chan struct{}
-	topics []Topic
+	topics []Topic // guarded by the hub's mutex
 	hub    *watchHub
 }
 
@@ -16,10 +16,14 @@ type Watch struct {
 // compared, so that no change falls in between.
 func (s *Store) Watch(topics ...Topic) *Watch {
 	signal := make(chan struct{}, 1)
-	w := &Watch{C: signal, signal: signal, topics: topics, hub: &s.watches}
-	s.watches.add(w)
+	w := &Watch{C: signal, signal: signal, topics: make([]Topic, 0, len(topics)), hub: &s.watches}
+	w.Add(topics...)
 	return w
 }
+
+// Add watches further topics, and reports whether any was new. If so, take the snapshot
+// again, since a change before this call sent no signal.
+func (w *Watch) Add(topics ...Topic) bool { return w.hub.add(w, topics) }
 
 // Close stops the watch. Call it once.
 func (w *Watch) Close() { w.hub.remove(w) }
@@ -32,32 +36,42 @@ type watchHub struct {
 	prefixLengths map[int]int
 }
 
-func (h *watchHub) add(w *Watch) {
+// add has w watch topics, and reports whether any was new to it.
+func (h *watchHub) add(w *Watch, topics []Topic) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.byTopic == nil {
 		h.byTopic, h.prefixLengths = map[Topic]map[*Watch]struct{}{}, map[int]int{}
 	}
-	for _, topic := range w.topics {
+	before := len(w.topics)
+	for _, topic := range topics {
+		if _, watched := h.byTopic[topic][w]; watched {
+			continue
+		}
 		if h.byTopic[topic] == nil {
 			h.byTopic[topic] = map[*Watch]struct{}{}
 		}
 		h.byTopic[topic][w] = struct{}{}
+		w.topics = append(w.topics, topic)
 		if topic.kind == kindKeyPrefix {
 			h.prefixLengths[len(topic.key)]++
 		}
 	}
+	return len(w.topics) > before
 }
 
 func (h *watchHub) remove(w *Watch) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, topic := range w.topics {
-		if delete(h.byTopic[topic], w); len(h.byTopic[topic]) == 0 {
+		delete(h.byTopic[topic], w)
+		if len(h.byTopic[topic]) == 0 {
 			delete(h.byTopic, topic)
 		}
-		if length := len(topic.key); topic.kind == kindKeyPrefix {
-			if h.prefixLengths[length]--; h.prefixLengths[length] == 0 {
+		if topic.kind == kindKeyPrefix {
+			length := len(topic.key)
+			h.prefixLengths[length]--
+			if h.prefixLengths[length] == 0 {
 				delete(h.prefixLengths, length)
 			}
 		}

@@ -1,0 +1,4 @@
+package server
+
+// ServeRead lets a test serve a read that package op does not declare.
+var ServeRead = (*Server).read
