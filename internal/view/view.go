@@ -133,11 +133,18 @@ func mayBeBehind(meta rpc.Meta, seen uint64) bool {
 }
 
 func (c *Cache) keyOf(operation string, opts Options, request any) (key, error) {
-	encoded, err := codec.Marshal(request)
+	text, isText := request.(string) // as most requests are, which need no encoding
+	if !isText {
+		encoded, err := codec.Marshal(request)
+		if err != nil {
+			return key{}, err
+		}
+		text = string(encoded)
+	}
 	if opts.Datacenter == c.router.Datacenter() {
 		opts.Datacenter = ""
 	}
-	return key{operation, string(encoded), opts.Datacenter, opts.Token, opts.Mode == rpc.Stale}, err
+	return key{operation, text, opts.Datacenter, opts.Token, opts.Mode == rpc.Stale}, nil
 }
 
 func typed[R any](r reading) Result[R] {

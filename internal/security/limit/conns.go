@@ -65,6 +65,7 @@ type conn struct {
 	excess  error
 	release func()
 
+	deadline writeDeadline
 	holdNext bool // see joinWrites
 	held     []byte
 }

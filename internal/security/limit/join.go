@@ -27,6 +27,7 @@ func (c *conn) Write(p []byte) (int, error) {
 		c.holdNext, c.held = false, append(c.held, p...)
 		return len(p), nil
 	}
+	c.dropClearedDeadline()
 	if len(c.held) == 0 {
 		return c.TCPConn.Write(p)
 	}
