@@ -94,7 +94,7 @@ func TestRateRefillsAndSurvivesAnIdleReload(t *testing.T) {
 }
 
 func TestRequestModes(t *testing.T) {
-	read, write, repair := op.Info{Name: "KV.Get", ReadOnly: true}, op.Info{Name: "KV.Set"}, op.Info{Name: "Operator.Keyring"}
+	read, write, repair := op.Info{Name: "KV.Get", ReadOnly: true}, op.Info{Name: "KV.Set"}, op.Keyring.Info()
 	for mode, want := range map[string]struct{ refused, logged bool }{
 		"disabled": {}, "permissive": {logged: true}, "enforcing": {refused: true},
 	} {

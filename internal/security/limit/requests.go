@@ -2,7 +2,6 @@ package limit
 
 import (
 	"log/slog"
-	"strings"
 	"sync/atomic"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
@@ -39,7 +38,7 @@ func (r *Requests) Set(mode string, reads, writes float64) {
 // Admit counts one operation, and may fail with model.ErrRateLimited.
 func (r *Requests) Admit(info op.Info) error {
 	// An overloaded cluster must still be open to inspection and repair.
-	if group, _, _ := strings.Cut(info.Name, "."); group == "Operator" || group == "Status" || group == "Doctor" {
+	if info.NoRateLimit {
 		return nil
 	}
 	bucket := r.writes
