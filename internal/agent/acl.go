@@ -74,7 +74,6 @@ func (a *Agent) startACLs() error {
 
 // serveACLs gives a server its ACL actions, and the leader its duties.
 func (a *Agent) serveACLs(logger *slog.Logger) {
-	a.followPrimary(logger)
 	if !a.cfg.ACL.Enabled {
 		return
 	}

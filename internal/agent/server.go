@@ -132,6 +132,7 @@ func (a *Agent) addFeatures() {
 	a.server.ServeSessions(expiry, a.cfg.SessionTTLMin)
 	a.whileLeading(expiry.Run)
 
+	a.followPrimary(logger)
 	a.serveACLs(logger)
 	a.server.ServeDoctor(a.newDoctor())
 	a.addOperator()

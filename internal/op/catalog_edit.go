@@ -114,7 +114,7 @@ func vetRegistration(s *state.Snapshot, r state.Registration) error {
 	return nil
 }
 
-// vetSync lets an agent move a check, since it decides for its own node.
+// vetSync lets an agent move a check between services, since the node is its own.
 func vetSync(s *state.Snapshot, sync state.NodeSync) error {
 	edit := newNodeEdit(s, model.Node{ID: sync.Boot.NodeID})
 	for _, service := range sync.Services {

@@ -80,7 +80,7 @@ func (g *nodeGuard) putCheck(check *model.Check) error {
 	return cmp.Or(g.writeUnder(check.ServiceID), g.writeUnder(replaced.ServiceID))
 }
 
-// mayReport lets whoever may delete a check give its result, which can do no more.
+// mayReport lets whoever may delete a check also set its result, which is less powerful.
 // An agent can then keep a service's health true after the service's token has expired.
 func (g *nodeGuard) mayReport(check *model.Check) bool { return check != nil && g.writeNode() == nil }
 

@@ -61,7 +61,6 @@ func read[Q, R any](r Read[Q, R]) *Read[Q, R] {
 // Query is any Read.
 type Query interface {
 	Operation
-	TopicOf(request any) state.Topic
 	// TopicsOf returns the topics that the result depends on in a state.
 	TopicsOf(s *state.Snapshot, request any) []state.Topic
 	// Answer runs the read. If since is not 0 the caller holds the result at that
@@ -96,9 +95,6 @@ func (r *Read[Q, R]) Authorize(rights *acl.Rights, _ *state.Snapshot, request an
 	}
 	return r.Allow(rights, request.(Q))
 }
-
-// TopicOf implements Query.
-func (r *Read[Q, R]) TopicOf(request any) state.Topic { return r.Topic(request.(Q)) }
 
 // TopicsOf implements Query.
 func (r *Read[Q, R]) TopicsOf(s *state.Snapshot, request any) []state.Topic {

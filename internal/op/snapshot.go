@@ -6,7 +6,7 @@ import (
 	"muster/internal/state"
 )
 
-// An archive holds every token's secret, so both ways take the right to manage them.
+// An archive holds every token's secret, so saving and restoring both need acl:write.
 
 // SaveSnapshot replies with an archive of the whole state.
 var SaveSnapshot = action(Action[Upload, Download]{

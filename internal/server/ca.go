@@ -51,7 +51,7 @@ func parseCertificateRequest(q op.CertificateRequest) (*x509.CertificateRequest,
 	if err != nil {
 		return nil, model.ErrInvalid.Errorf("Invalid certificate request: %w", err)
 	}
-	// Agents never take this authority's word for a server, but other programs might.
+	// Agents never accept this authority's certificates from a server, but other programs might.
 	for _, name := range request.DNSNames {
 		if label, _, _ := strings.Cut(strings.ToLower(name), "."); label == "server" || strings.Contains(name, "*") {
 			return nil, model.ErrInvalid.Errorf("Invalid auto_encrypt.dns_san %q: it could pass for a server's name", name)

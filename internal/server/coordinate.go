@@ -79,7 +79,7 @@ func (b *coordinateBatcher) flush() {
 	b.open = nil
 	b.mu.Unlock()
 
-	// The batch is no one caller's to cancel.
+	// The batch has many callers, so no single caller's context may cancel it.
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	_, batch.err = state.SetCoordinates.Submit(ctx, b.log, batch.coords)

@@ -13,9 +13,9 @@ const (
 	// failoverHeadStart is how long a datacenter may stay silent before the next is
 	// asked as well. Gossip takes far longer to declare a distant server dead.
 	failoverHeadStart = time.Second
-	// failoverPatience bounds the wait for one datacenter, within the five seconds
+	// failoverTimeout bounds the wait for one datacenter, within the five seconds
 	// that resolvers wait.
-	failoverPatience = 3 * time.Second
+	failoverTimeout = 3 * time.Second
 )
 
 // failOver puts in result the instances of the first other datacenter that has any.
@@ -57,7 +57,7 @@ func firstWithInstances(ctx context.Context, order []string, ask func(context.Co
 		var impatient <-chan time.Time
 		if asked < len(order) {
 			go func(datacenter string) {
-				ctx, cancel := context.WithTimeout(ctx, failoverPatience)
+				ctx, cancel := context.WithTimeout(ctx, failoverTimeout)
 				defer cancel()
 				replies <- remoteInstances{datacenter, ask(ctx, datacenter)}
 			}(order[asked])

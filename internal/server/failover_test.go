@@ -36,7 +36,7 @@ func TestFailoverWaitsBrieflyForEachDatacenter(t *testing.T) {
 		{"distant full", "distant", 1, failoverHeadStart / 2},
 		{"silent full", "full", 2, failoverHeadStart},
 		{"slow empty", "slow", 2, 2 * failoverHeadStart},
-		{"silent empty", "", 2, failoverPatience},
+		{"silent empty", "", 2, failoverTimeout},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()

@@ -32,9 +32,9 @@ func (s *Server) ServeKeyring(lan, wan *gossip.Pool) {
 			return ask(q.KeyRequest)
 		}
 		if q.Verb != model.KeyInstall {
-			// Carried out by only some members, either would cut them off from the rest.
+			// If only some members used or removed the key, they would be cut off from the rest.
 			reports, err := ask(model.KeyRequest{Verb: model.KeyList, RelayFactor: q.RelayFactor})
-			if err := errors.Join(err, complaints(reports)); err != nil {
+			if err := errors.Join(err, memberErrors(reports)); err != nil {
 				return nil, fmt.Errorf("no key was changed: %w", err)
 			}
 			if err := checkRotation(q.KeyRequest, reports); err != nil {
@@ -42,7 +42,7 @@ func (s *Server) ServeKeyring(lan, wan *gossip.Pool) {
 			}
 		}
 		reports, err := ask(q.KeyRequest)
-		return reports, errors.Join(err, complaints(reports))
+		return reports, errors.Join(err, memberErrors(reports))
 	})
 }
 
@@ -67,8 +67,8 @@ func (s *Server) askEveryPool(ctx context.Context, lan, wan *gossip.Pool, token 
 	return append(reports, slices.Concat(remote...)...), errors.Join(errs...)
 }
 
-// complaints gathers what went wrong on any member.
-func complaints(reports []model.KeyReport) error {
+// memberErrors gathers what went wrong on any member.
+func memberErrors(reports []model.KeyReport) error {
 	var errs []error
 	for _, report := range reports {
 		for _, member := range slices.Sorted(maps.Keys(report.Messages)) {

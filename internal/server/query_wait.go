@@ -35,7 +35,7 @@ func (s *Server) awaitQueryChange(ctx context.Context, call *Call, q op.QueryCal
 	s.blocked.Add(1)
 	defer s.blocked.Add(-1)
 
-	// Only a look that follows the start of the watch leaves no gap.
+	// Read the state again after the watch starts, so that no change falls in between.
 	if err := s.refreshCall(call); err != nil {
 		return err
 	}

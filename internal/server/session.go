@@ -33,7 +33,7 @@ func (s *Server) ServeSessions(clock SessionClock, minTTL time.Duration) {
 		return state.CreateSession.Submit(ctx, call, session)
 	})
 	Handle(s, op.RenewSession, func(ctx context.Context, _ *Call, id string) (*model.Session, error) {
-		// A deposed leader must not promise time that its successor knows nothing of.
+		// A server that has lost the lead must not renew: the new leader would not know of it.
 		if err := s.Log.Barrier(ctx); err != nil {
 			return nil, err
 		}
