@@ -46,7 +46,7 @@ func TestACopyOfAnotherDatacenterEndsWithItsTokenAtHome(t *testing.T) {
 			home.fail(atHome)
 			time.Sleep(2 * retryEvery)
 			if ends {
-				expectError(t, cache, opts, model.ErrUnreachable)
+				expectUnreachable(t, cache, opts)
 			} else {
 				expectValue(t, cache, opts, "first")
 			}

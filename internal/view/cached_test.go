@@ -15,10 +15,10 @@ import (
 	"muster/internal/rpc"
 )
 
-func expectError(t *testing.T, cache *Cache, opts Options, want error) {
+func expectUnreachable(t *testing.T, cache *Cache, opts Options) {
 	t.Helper()
-	if result, err := Get(t.Context(), cache, op.GetKey, opts, "key"); !errors.Is(err, want) {
-		t.Errorf("got %+v, %v; want %v", result.Value, err, want)
+	if result, err := Get(t.Context(), cache, op.GetKey, opts, "key"); !errors.Is(err, model.ErrUnreachable) {
+		t.Errorf("got %+v, %v; want the servers to be unreachable", result.Value, err)
 	}
 }
 
@@ -32,7 +32,7 @@ func TestARefusalEndsAnIdleCopyForTheNextOutageToo(t *testing.T) {
 				servers.fail(refusal)
 				time.Sleep(20 * time.Second)
 				servers.fail(model.ErrUnreachable)
-				expectError(t, cache, Options{Cached: true}, model.ErrUnreachable)
+				expectUnreachable(t, cache, Options{Cached: true})
 			})
 		}
 	}
@@ -56,7 +56,7 @@ func TestACopyThatWasNotFollowedAnswersNoCachedRead(t *testing.T) {
 		cache, servers := newViews(t)
 		expectValue(t, cache, Options{}, "first")
 		servers.fail(model.ErrUnreachable)
-		expectError(t, cache, Options{Cached: true}, model.ErrUnreachable)
+		expectUnreachable(t, cache, Options{Cached: true})
 	})
 }
 
@@ -71,7 +71,7 @@ func TestAReplyThatWasOnItsWayDoesNotUndoARefusal(t *testing.T) {
 		time.Sleep(time.Second / 2)
 		servers.fail(model.ErrUnreachable)
 		time.Sleep(time.Second)
-		expectError(t, cache, Options{Cached: true}, model.ErrUnreachable)
+		expectUnreachable(t, cache, Options{Cached: true})
 	})
 }
 
@@ -89,9 +89,9 @@ func TestRevalidationFallsBackOnlyWithinStaleIfError(t *testing.T) {
 		if result := expectValue(t, cache, lenient, "first"); !result.Hit || result.Age != time.Minute || result.LastContact != time.Minute {
 			t.Errorf("hit %v, age %v, last contact %v", result.Hit, result.Age, result.LastContact)
 		}
-		expectError(t, cache, Options{Cached: true, Revalidate: true}, model.ErrUnreachable)
+		expectUnreachable(t, cache, Options{Cached: true, Revalidate: true})
 		time.Sleep(10 * time.Minute)
-		expectError(t, cache, lenient, model.ErrUnreachable)
+		expectUnreachable(t, cache, lenient)
 	})
 }
 
@@ -104,7 +104,7 @@ func TestLimitedTrustSparesTheAgentsOwnToken(t *testing.T) {
 		time.Sleep(29 * time.Second)
 		expectValue(t, cache, Options{Cached: true}, "first")
 		time.Sleep(2 * time.Second)
-		expectError(t, cache, Options{Cached: true}, model.ErrUnreachable)
+		expectUnreachable(t, cache, Options{Cached: true})
 		expectValue(t, cache, Options{Cached: true, AgentToken: true}, "first")
 	})
 }

@@ -21,7 +21,8 @@ const (
 // other agents. It puts a key in a short lock delay meanwhile.
 func (t *trial) jumpClocks() func() {
 	leader := t.leader()
-	victims := append(shuffled(t.random, without(t.nodes, leader))[:t.random.IntN(len(t.nodes))], leader)
+	victims := shuffled(t.random, without(t.nodes, leader))[:t.random.IntN(len(t.nodes))]
+	victims = append(victims, leader)
 	for _, n := range victims {
 		offset := pick(t.random, []time.Duration{-24 * time.Hour, -time.Hour, -5 * time.Second, 5 * time.Second, time.Hour, 24 * time.Hour})
 		t.say("  move the clock of %s by %v", n, offset)

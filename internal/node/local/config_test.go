@@ -12,9 +12,9 @@ import (
 	"muster/internal/state"
 )
 
-func withCheckID(service, id string) model.ServiceDefinition {
+func withHealthCheck(service string) model.ServiceDefinition {
 	def := named(service, ttl(time.Hour))
-	def.Checks[0].CheckID = id
+	def.Checks[0].CheckID = "health"
 	return def
 }
 
@@ -28,10 +28,10 @@ func (r *rig) expectOwner(checkID, want string) {
 func TestTheAPIRefusesAnotherServicesCheckID(t *testing.T) {
 	rigged(t, Config{}, func(r *rig) {
 		ctx := r.t.Context()
-		r.register(withCheckID("dead", "health"))
+		r.register(withHealthCheck("dead"))
 		r.register(named("other"))
 		for _, err := range []error{
-			r.RegisterService(ctx, anyone, withCheckID("live", "health"), true),
+			r.RegisterService(ctx, anyone, withHealthCheck("live"), true),
 			r.RegisterCheck(ctx, anyone, model.CheckDefinition{Name: "health", ServiceID: "other", Probe: ttl(time.Hour)}),
 			r.RegisterCheck(ctx, anyone, model.CheckDefinition{Name: "health", Probe: ttl(time.Hour)}),
 		} {
@@ -45,7 +45,7 @@ func TestTheAPIRefusesAnotherServicesCheckID(t *testing.T) {
 }
 
 func TestFilesWithOneCheckIDTwiceStartWithBothChecked(t *testing.T) {
-	config := files(withCheckID("dead", "health"), withCheckID("live", "health"))
+	config := files(withHealthCheck("dead"), withHealthCheck("live"))
 	if _, err := Review(Options{}, config); err == nil || !strings.Contains(err.Error(), `service "dead" and service "live"`) {
 		t.Errorf("Review: %v", err)
 	}
@@ -58,9 +58,9 @@ func TestFilesWithOneCheckIDTwiceStartWithBothChecked(t *testing.T) {
 }
 
 func TestAFileDoesNotTakeASavedServicesCheck(t *testing.T) {
-	config := files(withCheckID("filed", "health"))
+	config := files(withHealthCheck("filed"))
 	rigged(t, Config{}, func(r *rig) {
-		r.register(withCheckID("sent", "health"))
+		r.register(withHealthCheck("sent"))
 		for range 2 {
 			r.restart(0, config)
 			r.expect("filed sent health=critical health:2=critical")

@@ -134,7 +134,7 @@ func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, 
 // pre-vote.
 func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
 	if t.engine.refusal() != nil {
-		return nil
+		return nil //nolint:nilerr // an empty response is a vote that was not granted
 	}
 	return t.NetworkTransport.RequestVote(id, target, req, resp)
 }
