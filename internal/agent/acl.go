@@ -23,7 +23,7 @@ type access struct {
 	tokens    *auth.Tokens
 	floor     *aclmode.Floor
 	resolver  *auth.Resolver
-	authority *auth.Authority // nil on a client
+	fromState *auth.StateResolver // nil on a client
 }
 
 func (a *Agent) openTokens() (err error) {
@@ -64,7 +64,7 @@ func (a *Agent) startACLs() error {
 		Views:            a.views,
 	})
 	if a.cfg.Server {
-		a.authority = auth.NewAuthority(a.resolver, a.consensus.Leading)
+		a.fromState = auth.NewStateResolver(a.resolver, a.consensus.Leading)
 	}
 	if a.ownACLMode() != aclmode.Deny {
 		a.background(a.followACLFloor)
@@ -82,7 +82,7 @@ func (a *Agent) serveACLs(logger *slog.Logger) {
 		ResetFile:        a.dataPath("acl-bootstrap-reset"),
 		Replication:      func() model.ReplicationStatus { return model.ReplicationStatus{} },
 	}
-	if a.authority.IsPrimary() {
+	if a.fromState.IsPrimary() {
 		a.whileLeading(leader.InstallACLs(a.store, a.consensus, a.cfg.ACL.Tokens.InitialManagement, logger))
 	} else {
 		if a.cfg.ACL.Tokens.InitialManagement != "" {
@@ -141,8 +141,8 @@ func (a *Agent) rights(ctx context.Context, token string) (*acl.Rights, error) {
 		return acl.Unrestricted, nil
 	}
 	defer metrics.MeasureSince(resolveTimer, time.Now())
-	if a.authority != nil && !a.consensus.Behind() {
-		return a.raiseToFloor(a.authority.Rights(ctx, a.store.Snapshot(), token))
+	if a.fromState != nil && !a.consensus.Behind() {
+		return a.raiseToFloor(a.fromState.Rights(ctx, a.store.Snapshot(), token))
 	}
 	return a.raiseToFloor(a.resolver.Rights(ctx, token))
 }
@@ -156,5 +156,5 @@ func (a *Agent) serverRights(s *state.Snapshot, token string) (*acl.Rights, erro
 		return acl.Unrestricted, nil
 	}
 	defer metrics.MeasureSince(resolveTimer, time.Now())
-	return a.raiseToFloor(a.authority.RightsIn(s, token))
+	return a.raiseToFloor(a.fromState.RightsIn(s, token))
 }

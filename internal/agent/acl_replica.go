@@ -13,7 +13,7 @@ import (
 // useReplica keeps a secondary server from trusting global tokens that replication
 // has stopped following. Call it after the server has been given its ACL options.
 func (a *Agent) useReplica(logger *slog.Logger) {
-	if a.authority.IsPrimary() || !a.cfg.ACL.TokenReplication {
+	if a.fromState.IsPrimary() || !a.cfg.ACL.TokenReplication {
 		return
 	}
 	replica := &auth.Replica{
@@ -26,13 +26,13 @@ func (a *Agent) useReplica(logger *slog.Logger) {
 		Logger:     logger,
 	}
 	a.server.TrustCopiedTokens(replica.Trusted)
-	a.authority.UseReplica(replica)
+	a.fromState.UseReplica(replica)
 }
 
 // watchReplica makes requests, so it starts once the server has all its handlers.
 func (a *Agent) watchReplica() error {
-	if a.authority != nil {
-		a.background(a.authority.WatchReplica)
+	if a.fromState != nil {
+		a.background(a.fromState.WatchReplica)
 	}
 	return nil
 }

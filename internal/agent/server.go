@@ -147,7 +147,7 @@ func (a *Agent) addFeatures() {
 
 	a.serveCertificates()
 	if ca := a.cfg.CA; ca.Enabled {
-		a.whileLeading(leader.Authority{
+		a.whileLeading(leader.RootRenewal{
 			Store: a.store, Proposer: a.consensus, ClusterID: ca.ClusterID, RootTTL: ca.RootTTL, Logger: logger,
 		}.Run)
 	}

@@ -90,7 +90,7 @@ func TestCatalogWritesNeedExactlyTheirPermissions(t *testing.T) {
 func TestCatalogReadsHideWhatATokenMayNotSee(t *testing.T) {
 	s, rights := smallCatalog(t).Store.Snapshot(), granting("node:a:read service:web:read")
 	for _, tc := range []struct {
-		query   Query
+		query   AnyRead
 		request any
 		want    string
 	}{

@@ -58,8 +58,8 @@ func read[Q, R any](r Read[Q, R]) *Read[Q, R] {
 	return declare(&r, r.Allow != nil || r.Filter != nil || r.RunAs != nil)
 }
 
-// Query is any Read.
-type Query interface {
+// AnyRead is any Read.
+type AnyRead interface {
 	Operation
 	// TopicsOf returns the topics that the result depends on in a state.
 	TopicsOf(s *state.Snapshot, request any) []state.Topic
@@ -68,7 +68,7 @@ type Query interface {
 	Answer(s *state.Snapshot, rights *acl.Rights, request any, since uint64) (Answer, error)
 }
 
-// Answer is the reply to a Query.
+// Answer is the reply to an AnyRead.
 type Answer struct {
 	Reply    any
 	Delta    bool
@@ -96,7 +96,7 @@ func (r *Read[Q, R]) Authorize(rights *acl.Rights, _ *state.Snapshot, request an
 	return r.Allow(rights, request.(Q))
 }
 
-// TopicsOf implements Query.
+// TopicsOf implements AnyRead.
 func (r *Read[Q, R]) TopicsOf(s *state.Snapshot, request any) []state.Topic {
 	if r.Topics != nil {
 		return r.Topics(s, request.(Q))
@@ -104,7 +104,7 @@ func (r *Read[Q, R]) TopicsOf(s *state.Snapshot, request any) []state.Topic {
 	return []state.Topic{r.Topic(request.(Q))}
 }
 
-// Answer implements Query.
+// Answer implements AnyRead.
 func (r *Read[Q, R]) Answer(s *state.Snapshot, rights *acl.Rights, request any, since uint64) (answer Answer, err error) {
 	var reply R
 	if since != 0 && r.Delta != nil {

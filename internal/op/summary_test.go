@@ -16,7 +16,7 @@ func TestSummariesCountOnlyWhatTheCallerMayRead(t *testing.T) {
 		require.NoError(t, err)
 	}
 	rights := granting("node:a:read service:web:read key:open:read")
-	for read, want := range map[Query]string{
+	for read, want := range map[AnyRead]string{
 		SummarizeServices: "[{Name:web Tags:[] Instances:{Passing:1 Warning:0 Critical:0}}]",
 		SummarizeNodes: "[{Name:a ID:" + testNodeID + " Address: Server:false External:true Failed:false Services:1 " +
 			"Checks:{Passing:0 Warning:0 Critical:2}}]",

@@ -29,7 +29,7 @@ var errBehind = errors.New("this server is behind the caller")
 
 // read answers a query, first waiting if the caller holds the current result
 // and asked to.
-func (s *Server) read(ctx context.Context, query op.Query, request rpc.Request, body any) (rpc.Reply, error) {
+func (s *Server) read(ctx context.Context, query op.AnyRead, request rpc.Request, body any) (rpc.Reply, error) {
 	if request.Wait <= 0 {
 		reply, _, err := s.answer(ctx, query, request, body)
 		return reply, err
@@ -87,7 +87,7 @@ func (s *Server) recheck(token string, expires time.Time) <-chan time.Time {
 
 // answer runs a query against the present state. It also returns the topics that the
 // result depends on there.
-func (s *Server) answer(ctx context.Context, query op.Query, request rpc.Request, body any) (reply rpc.Reply, topics []state.Topic, _ error) {
+func (s *Server) answer(ctx context.Context, query op.AnyRead, request rpc.Request, body any) (reply rpc.Reply, topics []state.Topic, _ error) {
 	snapshot := s.Store.Snapshot()
 	rights, err := s.authorize(query, snapshot, request.Token, body)
 	have := request.Have

@@ -145,7 +145,7 @@ func (s *Server) serveHere(ctx context.Context, operation op.Operation, request 
 	if err := s.awaitFreshness(ctx, operation.Info(), request.Mode); err != nil {
 		return rpc.Reply{}, err
 	}
-	if query, ok := operation.(op.Query); ok {
+	if query, ok := operation.(op.AnyRead); ok {
 		return s.read(ctx, query, request, body)
 	}
 

@@ -15,7 +15,7 @@ func (s *Snapshot) MayBootstrap(reset uint64) error {
 	return nil
 }
 
-func (tx *Txn) closeBootstrap() { aclBootstrap.put(tx, "", tx.index()) }
+func (tx *Mutation) closeBootstrap() { aclBootstrap.put(tx, "", tx.index()) }
 
 // HasBuiltinACLs reports whether the built-in policies and the anonymous token exist.
 func (s *Snapshot) HasBuiltinACLs() bool {
@@ -39,7 +39,7 @@ type Builtins struct {
 }
 
 // InstallBuiltins adds what is missing, and brings the policies' rules up to date.
-var InstallBuiltins = command("acl.builtins", func(tx *Txn, b Builtins) (struct{}, error) {
+var InstallBuiltins = command("acl.builtins", func(tx *Mutation, b Builtins) (struct{}, error) {
 	for _, policy := range b.Policies {
 		if old := tx.Policy(policy.ID); old != nil {
 			policy.Name, policy.Description = old.Name, old.Description
@@ -66,7 +66,7 @@ type Bootstrap struct {
 }
 
 // BootstrapACLs returns the new token. It works once, and once more for each reset.
-var BootstrapACLs = command("acl.bootstrap", func(tx *Txn, b Bootstrap) (*model.Token, error) {
+var BootstrapACLs = command("acl.bootstrap", func(tx *Mutation, b Bootstrap) (*model.Token, error) {
 	if err := tx.MayBootstrap(b.Reset); err != nil {
 		return nil, err
 	}

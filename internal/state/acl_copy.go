@@ -9,7 +9,7 @@ import (
 
 // CopyACLs stores records that another cluster made, under their own IDs, secrets
 // and times. Links go by ID and need not resolve. Nothing else is checked.
-var CopyACLs = command("acl.copy", func(tx *Txn, set model.ACLSet) (struct{}, error) {
+var CopyACLs = command("acl.copy", func(tx *Mutation, set model.ACLSet) (struct{}, error) {
 	if slices.Contains(set.Policies, nil) || slices.Contains(set.Roles, nil) || slices.Contains(set.Tokens, nil) {
 		return struct{}{}, model.ErrInvalid.Errorf("a policy, role or token is null")
 	}

@@ -86,7 +86,7 @@ type TokenWrite struct {
 }
 
 // SetToken stores a token with valid privileges, and returns it as it is shown.
-var SetToken = command("acl.token.set", func(tx *Txn, w TokenWrite) (_ *model.Token, err error) {
+var SetToken = command("acl.token.set", func(tx *Mutation, w TokenWrite) (_ *model.Token, err error) {
 	token := w.Record
 	if token.Policies, err = Policies.resolveLinks(tx.Snapshot, token.Policies); err != nil {
 		return nil, err
@@ -129,7 +129,7 @@ type TokenClone struct {
 }
 
 // CloneToken returns the new token, which expires when the original does.
-var CloneToken = command("acl.token.clone", func(tx *Txn, clone TokenClone) (*model.Token, error) {
+var CloneToken = command("acl.token.clone", func(tx *Mutation, clone TokenClone) (*model.Token, error) {
 	token := tx.ShowToken(tx.Token(clone.Of))
 	if token == nil || model.Expired(token.ExpirationTime, tx.now) {
 		return nil, errNoSuchToken
@@ -140,7 +140,7 @@ var CloneToken = command("acl.token.clone", func(tx *Txn, clone TokenClone) (*mo
 })
 
 // DeleteToken removes the token with an accessor ID.
-var DeleteToken = command("acl.token.delete", func(tx *Txn, accessor string) (bool, error) {
+var DeleteToken = command("acl.token.delete", func(tx *Mutation, accessor string) (bool, error) {
 	switch {
 	case accessor == model.AnonymousAccessor:
 		return false, model.ErrInvalid.Errorf("Delete operation not permitted on the anonymous token")
@@ -151,14 +151,14 @@ var DeleteToken = command("acl.token.delete", func(tx *Txn, accessor string) (bo
 })
 
 // ExpireTokens removes tokens that have expired.
-var ExpireTokens = command("acl.token.expire", func(tx *Txn, _ struct{}) (struct{}, error) {
+var ExpireTokens = command("acl.token.expire", func(tx *Mutation, _ struct{}) (struct{}, error) {
 	for _, accessor := range tx.ExpiredTokens(tx.now) {
 		tx.dropToken(accessor)
 	}
 	return struct{}{}, nil
 })
 
-func (tx *Txn) createToken(token model.Token) (*model.Token, error) {
+func (tx *Mutation) createToken(token model.Token) (*model.Token, error) {
 	// Accessor IDs are shown freely, so neither kind of ID may equal one of the other.
 	switch {
 	case tx.Token(token.AccessorID) != nil || tx.TokenBySecret(token.AccessorID) != nil:
@@ -172,7 +172,7 @@ func (tx *Txn) createToken(token model.Token) (*model.Token, error) {
 }
 
 // putToken replaces any token with the same accessor ID or secret.
-func (tx *Txn) putToken(token model.Token) {
+func (tx *Mutation) putToken(token model.Token) {
 	token.AccessorID, token.Indexes = fold(token.AccessorID), model.Indexes{}
 	token.Policies, token.Roles = bareLinks(token.Policies), bareLinks(token.Roles)
 	token.CreateTime, token.ExpirationTime = token.CreateTime.UTC(), token.ExpirationTime.UTC()
@@ -206,7 +206,7 @@ func sameToken(a, b *model.Token) bool {
 	return bytes.Equal(a.Hash, b.Hash) && a.SecretID == b.SecretID
 }
 
-func (tx *Txn) dropToken(accessor string) bool {
+func (tx *Mutation) dropToken(accessor string) bool {
 	old := tx.Token(accessor)
 	if old != nil {
 		tokens.delete(tx, old.AccessorID)
@@ -220,7 +220,7 @@ func (tx *Txn) dropToken(accessor string) bool {
 }
 
 // clampTokenTimes mends imported tokens whose times no snapshot could hold.
-func (tx *Txn) clampTokenTimes() {
+func (tx *Mutation) clampTokenTimes() {
 	for _, old := range tx.Tokens() {
 		token := *old
 		token.CreateTime, token.ExpirationTime = storableTime(old.CreateTime), storableTime(old.ExpirationTime)

@@ -42,7 +42,7 @@ func (s *Snapshot) AddressHolders(address string) model.AddressHolders {
 
 // moveAddress records a change to a node or service that was at one address and
 // is now at another, or at the same.
-func (tx *Txn) moveAddress(nodeKey, serviceID, from, to string) {
+func (tx *Mutation) moveAddress(nodeKey, serviceID, from, to string) {
 	if ip := canonicalIP(from); ip != "" {
 		addresses.delete(tx, join(ip, nodeKey, serviceID))
 	}
@@ -53,7 +53,7 @@ func (tx *Txn) moveAddress(nodeKey, serviceID, from, to string) {
 	tx.touchAddress(to)
 }
 
-func (tx *Txn) touchAddress(address string) {
+func (tx *Mutation) touchAddress(address string) {
 	switch ip := canonicalIP(address); {
 	case ip == "":
 	case addresses.holds(tx.Snapshot, join(ip, "")):

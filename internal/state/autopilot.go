@@ -17,7 +17,7 @@ type AutopilotChange struct {
 }
 
 // SetAutopilot reports false if the check-and-set failed.
-var SetAutopilot = command("autopilot.set", func(tx *Txn, change AutopilotChange) (bool, error) {
+var SetAutopilot = command("autopilot.set", func(tx *Mutation, change AutopilotChange) (bool, error) {
 	old := tx.Autopilot()
 	var was model.Indexes
 	if old != nil {

@@ -38,7 +38,7 @@ type CARootChange struct {
 
 // ActivateCARoot reports false if another root than the one expected is active.
 // The old root stays trusted, but its key is destroyed.
-var ActivateCARoot = command("ca.activate", func(tx *Txn, change CARootChange) (bool, error) {
+var ActivateCARoot = command("ca.activate", func(tx *Mutation, change CARootChange) (bool, error) {
 	active := ""
 	if root, _ := tx.ActiveCARoot(); root != nil {
 		active = root.ID

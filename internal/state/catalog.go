@@ -34,7 +34,7 @@ func (s *Snapshot) ChangesNode(r Registration) bool {
 }
 
 // Register adds or updates a node, and with it a service and checks.
-var Register = command("catalog.register", func(tx *Txn, r Registration) (struct{}, error) {
+var Register = command("catalog.register", func(tx *Mutation, r Registration) (struct{}, error) {
 	node, err := tx.registerNode(r.Node, r.SkipNodeUpdate)
 	if err != nil {
 		return struct{}{}, err
@@ -45,7 +45,7 @@ var Register = command("catalog.register", func(tx *Txn, r Registration) (struct
 // registerNode stores a node that no agent vouches for, and returns what the
 // catalog then holds under its name. An agent's node is described by that agent
 // alone: here it is never renamed, replaced or changed.
-func (tx *Txn) registerNode(node model.Node, skipUpdate bool) (*model.Node, error) {
+func (tx *Mutation) registerNode(node model.Node, skipUpdate bool) (*model.Node, error) {
 	holder := tx.NodeByName(node.Name)
 	if holder != nil && (skipUpdate || node.ID == "") {
 		node.ID = holder.ID
@@ -72,7 +72,7 @@ func (tx *Txn) registerNode(node model.Node, skipUpdate bool) (*model.Node, erro
 	return tx.Node(node.Key()), tx.putAll(node.Key(), inherited.Services, inherited.Checks)
 }
 
-func (tx *Txn) putAll(nodeKey string, services []*model.Service, checks []*model.Check) error {
+func (tx *Mutation) putAll(nodeKey string, services []*model.Service, checks []*model.Check) error {
 	for _, service := range services {
 		if err := tx.putService(nodeKey, *service); err != nil {
 			return err
@@ -94,7 +94,7 @@ type Deregistration struct {
 }
 
 // Deregister removes something from the catalog, if it is there.
-var Deregister = command("catalog.deregister", func(tx *Txn, d Deregistration) (struct{}, error) {
+var Deregister = command("catalog.deregister", func(tx *Mutation, d Deregistration) (struct{}, error) {
 	switch node := tx.NodeByName(d.Node); {
 	case node == nil:
 	case d.ServiceID != "":
@@ -118,7 +118,7 @@ type NodeSync struct {
 
 // SyncNode makes an agent's changes. It fails with ErrNotFound if the node is not
 // in the catalog, and with ErrConflict if another boot owns it.
-var SyncNode = command("catalog.sync", func(tx *Txn, sync NodeSync) (struct{}, error) {
+var SyncNode = command("catalog.sync", func(tx *Mutation, sync NodeSync) (struct{}, error) {
 	key := sync.Boot.NodeID
 	if tx.Node(key) == nil {
 		return struct{}{}, missingNode(key)

@@ -117,7 +117,7 @@ func compareCheckEntries(a, b model.CheckEntry) int {
 // putCheck adds or replaces a check, and if it is critical ends the sessions that
 // depend on it. It fails with ErrNotFound if the node is missing, and with
 // ErrInvalid if the service is.
-func (tx *Txn) putCheck(nodeKey string, check model.Check) error {
+func (tx *Mutation) putCheck(nodeKey string, check model.Check) error {
 	node := tx.Node(nodeKey)
 	if node == nil {
 		return missingNode(nodeKey)
@@ -149,14 +149,14 @@ func (tx *Txn) putCheck(nodeKey string, check model.Check) error {
 }
 
 // deleteCheck removes a check, if it is there, and ends the sessions that depend on it.
-func (tx *Txn) deleteCheck(nodeKey, id string) {
+func (tx *Mutation) deleteCheck(nodeKey, id string) {
 	if check := tx.Check(nodeKey, id); check != nil {
 		tx.dropCheck(tx.Node(nodeKey), check)
 		tx.endSessionsOfCheck(nodeKey, id)
 	}
 }
 
-func (tx *Txn) dropCheck(node *model.Node, check *model.Check) {
+func (tx *Mutation) dropCheck(node *model.Node, check *model.Check) {
 	key := node.Key()
 	checks.delete(tx, join(key, check.ServiceID, check.ID))
 	checkServices.delete(tx, join(key, check.ID))
@@ -165,7 +165,7 @@ func (tx *Txn) dropCheck(node *model.Node, check *model.Check) {
 }
 
 // touchCheck touches every result that a check is part of.
-func (tx *Txn) touchCheck(node *model.Node, check *model.Check) {
+func (tx *Mutation) touchCheck(node *model.Node, check *model.Check) {
 	tx.touchNodeDetail(node)
 	tx.touchCheckLists(node, check)
 	if check.ServiceID != "" {
@@ -178,7 +178,7 @@ func (tx *Txn) touchCheck(node *model.Node, check *model.Check) {
 }
 
 // touchCheckLists touches the results that hold a check as a model.CheckEntry.
-func (tx *Txn) touchCheckLists(node *model.Node, check *model.Check) {
+func (tx *Mutation) touchCheckLists(node *model.Node, check *model.Check) {
 	tx.touch(NodeChecksTopic(node.Name))
 	for _, status := range []model.Status{AnyStatus, check.Status} {
 		tx.touch(StatusTopic(status))
@@ -189,7 +189,7 @@ func (tx *Txn) touchCheckLists(node *model.Node, check *model.Check) {
 	}
 }
 
-func (tx *Txn) touchChecksByMeta(old, node *model.Node) {
+func (tx *Mutation) touchChecksByMeta(old, node *model.Node) {
 	if maps.Equal(old.Meta, node.Meta) {
 		return
 	}

@@ -16,26 +16,26 @@ import (
 const ClockTolerance = time.Second
 
 // StepClock says that the leader's clock was set forward by this much, or back if it is negative.
-var StepClock = commandAt(2, "clock.step", func(tx *Txn, by time.Duration) (struct{}, error) {
+var StepClock = commandAt(2, "clock.step", func(tx *Mutation, by time.Duration) (struct{}, error) {
 	tx.stepClock(by)
 	return struct{}{}, nil
 })
 
 // ResumeClock is a new leader's first command. It cannot know how its clock compares
 // with the last leader's, so the time since the last entry does not count.
-var ResumeClock = commandAt(2, "clock.resume", func(tx *Txn, _ struct{}) (struct{}, error) {
+var ResumeClock = commandAt(2, "clock.resume", func(tx *Mutation, _ struct{}) (struct{}, error) {
 	tx.resumeClock()
 	return struct{}{}, nil
 })
 
-func (tx *Txn) resumeClock() {
+func (tx *Mutation) resumeClock() {
 	if gap := tx.now.Sub(tx.Clock); !tx.Clock.IsZero() && gap.Abs() > ClockTolerance {
 		tx.stepClock(gap)
 	}
 }
 
 // stepClock moves the stored times, and leaves none later than it could legally be.
-func (tx *Txn) stepClock(by time.Duration) {
+func (tx *Mutation) stepClock(by time.Duration) {
 	moved := func(at time.Time, longest time.Duration) time.Time {
 		return slices.MinFunc([]time.Time{at.Add(by), tx.now.Add(longest)}, time.Time.Compare).UTC()
 	}

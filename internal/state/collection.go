@@ -112,7 +112,7 @@ func (c *Collection[T]) Show(s *Snapshot, record *T) *T {
 }
 
 // put stores a record without checking it. Storing the same content again changes nothing.
-func (c *Collection[T]) put(tx *Txn, record T) {
+func (c *Collection[T]) put(tx *Mutation, record T) {
 	id, indexes := c.schema.id(&record), c.schema.indexes(&record)
 	*id, *indexes = fold(*id), model.Indexes{}
 	if c.schema.normalize != nil {
@@ -135,7 +135,7 @@ func (c *Collection[T]) put(tx *Txn, record T) {
 }
 
 // remove deletes the record with an ID, and reports whether it was there.
-func (c *Collection[T]) remove(tx *Txn, id string) bool {
+func (c *Collection[T]) remove(tx *Mutation, id string) bool {
 	old := c.Get(tx.Snapshot, id)
 	if old == nil {
 		return false
@@ -148,13 +148,13 @@ func (c *Collection[T]) remove(tx *Txn, id string) bool {
 	return true
 }
 
-func (c *Collection[T]) removeLookups(tx *Txn, record *T) {
+func (c *Collection[T]) removeLookups(tx *Mutation, record *T) {
 	for _, l := range c.lookups {
 		l.delete(tx, l.key(record, *c.schema.id(record)))
 	}
 }
 
-func (c *Collection[T]) touch(tx *Txn) {
+func (c *Collection[T]) touch(tx *Mutation) {
 	tx.touch(c.schema.topic)
 	for _, topic := range c.schema.dependents {
 		tx.touch(topic)

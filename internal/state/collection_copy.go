@@ -107,7 +107,7 @@ func (c Changes[T]) entries(sizes map[*T]int) (entries []Changes[T]) {
 }
 
 // applyCopy skips the checks of Set and Delete, which the primary datacenter has made.
-func (c *Collection[T]) applyCopy(tx *Txn, changes Changes[T]) (struct{}, error) {
+func (c *Collection[T]) applyCopy(tx *Mutation, changes Changes[T]) (struct{}, error) {
 	if slices.Contains(changes.Records, nil) {
 		return struct{}{}, model.ErrInvalid.Errorf("a %s is null", c.schema.noun)
 	}

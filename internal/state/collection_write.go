@@ -22,7 +22,7 @@ func CheckUnchanged(noun string, stored model.Indexes, expected *uint64) error {
 	return nil
 }
 
-func (c *Collection[T]) applySet(tx *Txn, w RecordWrite[T]) (*T, error) {
+func (c *Collection[T]) applySet(tx *Mutation, w RecordWrite[T]) (*T, error) {
 	s, record := tx.Snapshot, w.Record
 	id := *c.schema.id(&record)
 	old := c.Get(s, id)
@@ -58,7 +58,7 @@ func (c *Collection[T]) checkNameIsFree(s *Snapshot, record, old *T) error {
 	return nil
 }
 
-func (c *Collection[T]) applyDelete(tx *Txn, id string) (bool, error) {
+func (c *Collection[T]) applyDelete(tx *Mutation, id string) (bool, error) {
 	if c.schema.checkDelete != nil {
 		if err := c.schema.checkDelete(tx.Snapshot, id); err != nil {
 			return false, err

@@ -14,7 +14,7 @@ import (
 type Command[A, R any] struct {
 	name    string
 	level   int
-	apply   func(*Txn, A) (R, error)
+	apply   func(*Mutation, A) (R, error)
 	inspect inspector // nil if an argument has nothing to look at
 }
 
@@ -22,7 +22,7 @@ type Command[A, R any] struct {
 // An error from run means that the bytes are not of this version; a command's
 // own failure is in the result.
 type anyCommand interface {
-	run(tx *Txn, arg codec.Raw) (Result, error)
+	run(tx *Mutation, arg codec.Raw) (Result, error)
 	recall(o outcome) Result
 }
 
@@ -30,12 +30,12 @@ var commands = map[string]anyCommand{}
 
 // command declares a command of the first level. If apply returns an error, all
 // that it wrote is undone.
-func command[A, R any](name string, apply func(*Txn, A) (R, error)) Command[A, R] {
+func command[A, R any](name string, apply func(*Mutation, A) (R, error)) Command[A, R] {
 	return commandAt(1, name, apply)
 }
 
 // commandAt declares a command that was added at a level.
-func commandAt[A, R any](level int, name string, apply func(*Txn, A) (R, error)) Command[A, R] {
+func commandAt[A, R any](level int, name string, apply func(*Mutation, A) (R, error)) Command[A, R] {
 	if commands[name] != nil {
 		panic("state: command declared twice: " + name)
 	}
@@ -108,7 +108,7 @@ func (c Command[A, R]) Submit(ctx context.Context, proposer Proposer, arg A) (R,
 	return result, err
 }
 
-func (c Command[A, R]) run(tx *Txn, raw codec.Raw) (Result, error) {
+func (c Command[A, R]) run(tx *Mutation, raw codec.Raw) (Result, error) {
 	var arg A
 	if err := codec.UnmarshalStrict(raw, &arg); err != nil {
 		return Result{}, fmt.Errorf("command %q is not one this version can read: %w", c.name, err)

@@ -41,7 +41,7 @@ func (s *Snapshot) Coordinates(meta map[string]string) []model.NodeCoordinate {
 }
 
 // SetCoordinates stores coordinates by node key, skipping nodes that have gone.
-var SetCoordinates = command("coordinates.set", func(tx *Txn, batch map[string]*model.Coordinate) (struct{}, error) {
+var SetCoordinates = command("coordinates.set", func(tx *Mutation, batch map[string]*model.Coordinate) (struct{}, error) {
 	for _, key := range slices.Sorted(maps.Keys(batch)) {
 		if node := tx.Node(key); node != nil && !reflect.DeepEqual(batch[key], coordinates.get(tx.Snapshot, key)) {
 			coordinates.put(tx, key, batch[key])
@@ -53,7 +53,7 @@ var SetCoordinates = command("coordinates.set", func(tx *Txn, batch map[string]*
 })
 
 // listCoordinate shows a node's coordinate under its new name or meta.
-func (tx *Txn) listCoordinate(old, node *model.Node) {
+func (tx *Mutation) listCoordinate(old, node *model.Node) {
 	if coordinates.get(tx.Snapshot, node.Key()) == nil {
 		return
 	}
@@ -65,7 +65,7 @@ func (tx *Txn) listCoordinate(old, node *model.Node) {
 }
 
 // unlistCoordinate takes a node's coordinate away from the name it is giving up.
-func (tx *Txn) unlistCoordinate(node *model.Node) {
+func (tx *Mutation) unlistCoordinate(node *model.Node) {
 	if coordinates.get(tx.Snapshot, node.Key()) != nil {
 		tx.touch(CoordinatesTopic())
 		tx.retire(NodeCoordinateTopic(node.Name))

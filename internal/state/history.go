@@ -69,13 +69,13 @@ func (s *Snapshot) NameReserved(name, nodeID string) bool {
 }
 
 // RecordEvent adds an event to the history.
-var RecordEvent = command("history.record", func(tx *Txn, event model.NodeEvent) (struct{}, error) {
+var RecordEvent = command("history.record", func(tx *Mutation, event model.NodeEvent) (struct{}, error) {
 	tx.recordEvent(event)
 	return struct{}{}, nil
 })
 
 // recordEvent returns the key of the event.
-func (tx *Txn) recordEvent(event model.NodeEvent) string {
+func (tx *Mutation) recordEvent(event model.NodeEvent) string {
 	if event.Time.IsZero() {
 		event.Time = tx.now
 	}
@@ -95,7 +95,7 @@ func (tx *Txn) recordEvent(event model.NodeEvent) string {
 func eventKey(index uint64, n int) string { return fmt.Sprintf("%016x%08x", index, n) }
 
 // recordLoss records an event in which owner's node lost a name.
-func (tx *Txn) recordLoss(owner *model.Owner, event model.NodeEvent) {
+func (tx *Mutation) recordLoss(owner *model.Owner, event model.NodeEvent) {
 	key := tx.recordEvent(event)
 	if owner != nil && owner.SecretHash != "" {
 		reservedNames.put(tx, lostName(&event), key)
@@ -109,7 +109,7 @@ func lostName(event *model.NodeEvent) string {
 	return strings.ToLower(event.Node)
 }
 
-func (tx *Txn) dropOldestEvent() {
+func (tx *Mutation) dropOldestEvent() {
 	key, event, _ := nodeEvents.tree(tx.Snapshot).Min()
 	nodeEvents.delete(tx, key)
 	if name := lostName(event); reservedNames.get(tx.Snapshot, name) == key {

@@ -15,8 +15,8 @@ type NodeChange interface {
 }
 
 // nodeCommand declares the command of a NodeChange.
-func nodeCommand[A NodeChange](name string, apply func(*Txn, A) error) Command[A, struct{}] {
-	return command(name, func(tx *Txn, arg A) (struct{}, error) { return struct{}{}, apply(tx, arg) })
+func nodeCommand[A NodeChange](name string, apply func(*Mutation, A) error) Command[A, struct{}] {
+	return command(name, func(tx *Mutation, arg A) (struct{}, error) { return struct{}{}, apply(tx, arg) })
 }
 
 func submit[A any](ctx context.Context, proposer Proposer, c Command[A, struct{}], arg A) error {
@@ -43,7 +43,7 @@ func (s *Snapshot) See(key string) Seen {
 	return seen
 }
 
-func (tx *Txn) checkSeen(seen Seen) error {
+func (tx *Mutation) checkSeen(seen Seen) error {
 	if tx.See(seen.Key) != seen {
 		return model.ErrConflict.Errorf("node %s changed after the leader looked at it", seen.Key)
 	}
@@ -67,7 +67,7 @@ type Granted struct {
 // Submit implements NodeChange.
 func (g Grant) Submit(ctx context.Context, p Proposer) error { return submit(ctx, p, grantClaims, g) }
 
-var grantClaims = nodeCommand("node.grant", func(tx *Txn, grant Grant) error {
+var grantClaims = nodeCommand("node.grant", func(tx *Mutation, grant Grant) error {
 	if grant.Replace != nil {
 		if err := tx.checkSeen(*grant.Replace); err != nil {
 			return err
@@ -94,7 +94,7 @@ var grantClaims = nodeCommand("node.grant", func(tx *Txn, grant Grant) error {
 })
 
 // install makes a claim's boot the owner of its node, which is already stored.
-func (tx *Txn) install(claim Granted) error {
+func (tx *Mutation) install(claim Granted) error {
 	old, owner := tx.Owner(claim.Node.ID), claim.Owner
 	former := claim.Was.Name
 	if former == "" && tx.Level() >= 2 {
@@ -134,7 +134,7 @@ type Admission struct {
 // Submit implements NodeChange.
 func (a Admission) Submit(ctx context.Context, p Proposer) error { return submit(ctx, p, admitNode, a) }
 
-var admitNode = nodeCommand("node.admit", func(tx *Txn, admit Admission) error {
+var admitNode = nodeCommand("node.admit", func(tx *Mutation, admit Admission) error {
 	if !tx.Admits(admit.Node.ID, admit.Node.Name) {
 		return model.ErrConflict.Errorf("the name %q or the ID %s is in use", admit.Node.Name, admit.Node.ID)
 	}
@@ -149,19 +149,19 @@ func (s *Snapshot) Admits(nodeID, name string) bool {
 	return s.Node(nodeID) == nil && s.NodeByName(name) == nil && !s.NameReserved(name, nodeID)
 }
 
-// Succession records that a node's agent restarted with nothing changed, which
+// Restart records that a node's agent restarted with nothing changed, which
 // needs no claim. An agent without a token keeps its node this way.
-type Succession struct {
+type Restart struct {
 	Was    model.Boot
 	BootID string
 }
 
 // Submit implements NodeChange.
-func (s Succession) Submit(ctx context.Context, p Proposer) error {
+func (s Restart) Submit(ctx context.Context, p Proposer) error {
 	return submit(ctx, p, succeedBoot, s)
 }
 
-var succeedBoot = nodeCommand("node.succeed", func(tx *Txn, next Succession) error {
+var succeedBoot = nodeCommand("node.succeed", func(tx *Mutation, next Restart) error {
 	if err := tx.checkBoot(next.Was); err != nil {
 		return err
 	}
@@ -183,9 +183,9 @@ func (l Liveness) Submit(ctx context.Context, p Proposer) error {
 	return submit(ctx, p, setLiveness, l)
 }
 
-var setLiveness = nodeCommand("node.liveness", (*Txn).setLiveness)
+var setLiveness = nodeCommand("node.liveness", (*Mutation).setLiveness)
 
-func (tx *Txn) setLiveness(set Liveness) error {
+func (tx *Mutation) setLiveness(set Liveness) error {
 	if err := tx.checkBoot(set.Boot); err != nil {
 		return err
 	}
@@ -228,7 +228,7 @@ type Removal struct {
 // Submit implements NodeChange.
 func (r Removal) Submit(ctx context.Context, p Proposer) error { return submit(ctx, p, removeNode, r) }
 
-var removeNode = nodeCommand("node.remove", func(tx *Txn, remove Removal) error {
+var removeNode = nodeCommand("node.remove", func(tx *Mutation, remove Removal) error {
 	if err := tx.checkBoot(remove.Boot); err != nil {
 		return err
 	}
@@ -236,12 +236,12 @@ var removeNode = nodeCommand("node.remove", func(tx *Txn, remove Removal) error 
 	return nil
 })
 
-func (tx *Txn) removeNode(key string, kind model.NodeEventKind, reason string) {
+func (tx *Mutation) removeNode(key string, kind model.NodeEventKind, reason string) {
 	node := tx.Node(key)
 	tx.recordLoss(tx.Owner(key), model.NodeEvent{Kind: kind, NodeID: node.ID, Node: node.Name, Reason: reason})
 	tx.deleteNode(key)
 }
 
-func (tx *Txn) noteNode(nodeID string, kind model.NodeEventKind, reason string) {
+func (tx *Mutation) noteNode(nodeID string, kind model.NodeEventKind, reason string) {
 	tx.recordEvent(model.NodeEvent{Kind: kind, NodeID: nodeID, Node: tx.Node(nodeID).Name, Reason: reason})
 }

@@ -71,7 +71,7 @@ func TestChangesDecidedOnAnOlderBootAreRefused(t *testing.T) {
 	for _, change := range []NodeChange{
 		Removal{Boot: old, Kind: model.NodeReaped},
 		Liveness{Boot: old},
-		Succession{Was: old, BootID: "third"},
+		Restart{Was: old, BootID: "third"},
 		Grant{Claims: []Granted{claimOf(seen, old, "b")}},
 		Grant{Claims: []Granted{claimOf(seen, agentBoot(2, "x"), "a")}, Replace: new(seen.See(old.NodeID))},
 		Grant{Claims: []Granted{claimOf(seen, agentBoot(2, "x"), "A")}},

@@ -21,8 +21,8 @@ type importer struct {
 	version func(s *Snapshot, id string) uint64
 	// adjust optionally makes exceptions to the rule above.
 	adjust func(s *Snapshot, id string, status *model.ImportStatus)
-	put    func(*Txn, model.ImportRecord) error
-	remove func(tx *Txn, id string)
+	put    func(*Mutation, model.ImportRecord) error
+	remove func(tx *Mutation, id string)
 }
 
 var importers = map[model.ImportKind]importer{}
@@ -59,7 +59,7 @@ func (s *Snapshot) ImportStatuses(kind model.ImportKind) map[string]model.Import
 
 // Import applies a valid batch, except to claimed records. It returns the records
 // that clash with others, which do not keep the rest from being stored.
-var Import = command("import", func(tx *Txn, batch model.ImportBatch) (refused []model.Refusal, _ error) {
+var Import = command("import", func(tx *Mutation, batch model.ImportBatch) (refused []model.Refusal, _ error) {
 	if tx.Last < historyGap {
 		// A watcher that comes over with Consul's index would miss every change below it.
 		tx.startHistory(HistoryStart{ID: "first import"})

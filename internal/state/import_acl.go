@@ -13,7 +13,7 @@ var policyImporter = importer{
 		return slices.DeleteFunc(Policies.records.keys(s, ""), model.IsBuiltinPolicy)
 	},
 	version: func(s *Snapshot, id string) uint64 { return Policies.Indexes(s, id).ModifyIndex },
-	put: func(tx *Txn, r model.ImportRecord) error {
+	put: func(tx *Mutation, r model.ImportRecord) error {
 		other := tx.PolicyByName(r.Policy.Name)
 		if other != nil && other != tx.Policy(r.Policy.ID) && tx.claimed(model.ImportRecord{Policy: other}) {
 			return model.ErrConflict.Errorf("Muster's policy %s has its name", other.ID)
@@ -21,13 +21,13 @@ var policyImporter = importer{
 		Policies.put(tx, *r.Policy)
 		return nil
 	},
-	remove: func(tx *Txn, id string) { Policies.remove(tx, id) },
+	remove: func(tx *Mutation, id string) { Policies.remove(tx, id) },
 }
 
 var roleImporter = importer{
 	ids:     keysOf(Roles.records),
 	version: func(s *Snapshot, id string) uint64 { return Roles.Indexes(s, id).ModifyIndex },
-	put: func(tx *Txn, r model.ImportRecord) error {
+	put: func(tx *Mutation, r model.ImportRecord) error {
 		other := tx.RoleByName(r.Role.Name)
 		if other != nil && other != tx.Role(r.Role.ID) && tx.claimed(model.ImportRecord{Role: other}) {
 			return model.ErrConflict.Errorf("Muster's role %s has its name", other.ID)
@@ -35,7 +35,7 @@ var roleImporter = importer{
 		Roles.put(tx, *r.Role)
 		return tx.checkLinks(r.Role.Policies, nil)
 	},
-	remove: func(tx *Txn, id string) { Roles.remove(tx, id) },
+	remove: func(tx *Mutation, id string) { Roles.remove(tx, id) },
 }
 
 var tokenImporter = importer{
@@ -58,14 +58,14 @@ var tokenImporter = importer{
 			status.Claimed = len(token.Policies)+len(token.Roles)+len(token.ServiceIdentities)+len(token.NodeIdentities)+len(token.TemplatedPolicies) > 0
 		}
 	},
-	put: func(tx *Txn, r model.ImportRecord) error {
+	put: func(tx *Mutation, r model.ImportRecord) error {
 		if other := tx.Token(r.Token.AccessorID); other != nil && other.SecretID != r.Token.SecretID {
 			return model.ErrConflict.Errorf("a token with another secret has its accessor ID")
 		}
 		tx.putToken(*r.Token)
 		return tx.checkLinks(r.Token.Policies, r.Token.Roles)
 	},
-	remove: func(tx *Txn, id string) {
+	remove: func(tx *Mutation, id string) {
 		token := *tx.tokenByImportID(id)
 		if token.AccessorID != model.AnonymousAccessor {
 			tx.dropToken(token.AccessorID)

@@ -13,11 +13,11 @@ var keyImporter = importer{
 	adjust: func(s *Snapshot, key string, status *model.ImportStatus) {
 		status.Pinned = !status.Missing && s.Key(key).Session != ""
 	},
-	put: func(tx *Txn, r model.ImportRecord) error {
+	put: func(tx *Mutation, r model.ImportRecord) error {
 		tx.putKey(tx.Key(r.Key.Key), model.KVEntry{Key: r.Key.Key, Flags: r.Key.Flags, Value: r.Key.Value, LockIndex: r.Key.LockIndex})
 		return nil
 	},
-	remove: (*Txn).deleteKey,
+	remove: (*Mutation).deleteKey,
 }
 
 // An imported node has no owner, so the leader neither fails nor reaps it, and an
@@ -33,11 +33,11 @@ var nodeImporter = importer{
 		// A node whose agent left may have gone back to Consul, which then speaks for it again.
 		status.Claimed = status.Pinned || status.Claimed && !status.Missing
 	},
-	put:    func(tx *Txn, r model.ImportRecord) error { return tx.importNode(*r.Node) },
-	remove: func(tx *Txn, name string) { tx.deleteNode(nodeNames.get(tx.Snapshot, name)) },
+	put:    func(tx *Mutation, r model.ImportRecord) error { return tx.importNode(*r.Node) },
+	remove: func(tx *Mutation, name string) { tx.deleteNode(nodeNames.get(tx.Snapshot, name)) },
 }
 
-func (tx *Txn) importNode(detail model.NodeDetail) error {
+func (tx *Mutation) importNode(detail model.NodeDetail) error {
 	key := detail.Node.Key()
 	holder := tx.NodeByName(detail.Node.Name)
 	if other := tx.Node(key); other != nil && other != holder && tx.claimed(model.ImportRecord{Node: &model.NodeDetail{Node: other}}) {
@@ -69,7 +69,7 @@ var queryImporter = importer{
 		}
 		return 0
 	},
-	put: func(tx *Txn, r model.ImportRecord) error {
+	put: func(tx *Mutation, r model.ImportRecord) error {
 		query := *r.Query
 		query.Indexes = model.Indexes{}
 		if old := tx.Query(query.ID); old != nil {
@@ -78,5 +78,5 @@ var queryImporter = importer{
 		}
 		return tx.putQuery(query)
 	},
-	remove: (*Txn).deleteQuery,
+	remove: (*Mutation).deleteQuery,
 }

@@ -99,7 +99,7 @@ func listingKey(node *model.Node, service *model.Service) string {
 }
 
 // listInstance records that an instance is new, or that its node or service changed.
-func (tx *Txn) listInstance(node *model.Node, service *model.Service) {
+func (tx *Mutation) listInstance(node *model.Node, service *model.Service) {
 	if name := fold(service.Name); deltaHorizons.get(tx.Snapshot, name) == 0 {
 		deltaHorizons.put(tx, name, tx.index())
 	}
@@ -110,13 +110,13 @@ func (tx *Txn) listInstance(node *model.Node, service *model.Service) {
 }
 
 // touchHealth records that something in an instance changed, if only a check.
-func (tx *Txn) touchHealth(node *model.Node, service *model.Service) {
+func (tx *Mutation) touchHealth(node *model.Node, service *model.Service) {
 	listings.put(tx, listingKey(node, service), listing{NodeKey: node.Key(), Changed: tx.index()})
 	tx.touch(ServiceHealthTopic(service.Name))
 }
 
 // unlistInstance records that an instance is gone, or no longer has these names.
-func (tx *Txn) unlistInstance(node *model.Node, service *model.Service) {
+func (tx *Mutation) unlistInstance(node *model.Node, service *model.Service) {
 	name := fold(service.Name)
 	listings.delete(tx, listingKey(node, service))
 	tx.touch(AllInstancesTopic())
@@ -133,7 +133,7 @@ func (tx *Txn) unlistInstance(node *model.Node, service *model.Service) {
 }
 
 // raiseDeltaHorizons comes before the tombstones through an index are collected.
-func (tx *Txn) raiseDeltaHorizons(through uint64) {
+func (tx *Mutation) raiseDeltaHorizons(through uint64) {
 	for _, key := range unlisted.through(tx.Snapshot, through) {
 		name := split(key)[0]
 		if horizon := deltaHorizons.get(tx.Snapshot, name); horizon != 0 {

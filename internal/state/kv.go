@@ -78,9 +78,9 @@ type KVSet struct {
 }
 
 // SetKey stores a value, and reports false if its condition did not hold.
-var SetKey = command("kv.set", (*Txn).setKey)
+var SetKey = command("kv.set", (*Mutation).setKey)
 
-func (tx *Txn) setKey(set KVSet) (bool, error) {
+func (tx *Mutation) setKey(set KVSet) (bool, error) {
 	entry := model.KVEntry{Key: set.Key}
 	old := tx.Key(set.Key)
 	if old != nil {
@@ -98,7 +98,7 @@ func (tx *Txn) setKey(set KVSet) (bool, error) {
 }
 
 // putKey stores entry in place of old, which may be nil, unless that would change nothing.
-func (tx *Txn) putKey(old *model.KVEntry, entry model.KVEntry) {
+func (tx *Mutation) putKey(old *model.KVEntry, entry model.KVEntry) {
 	if len(entry.Value) == 0 {
 		entry.Value = nil // shown as null, as Consul does
 	}
@@ -126,9 +126,9 @@ type KVDelete struct {
 
 // DeleteKey removes keys, and reports false if its condition did not hold. As in
 // Consul, a key that is already gone counts as deleted whatever index was expected.
-var DeleteKey = command("kv.delete", (*Txn).deleteKeys)
+var DeleteKey = command("kv.delete", (*Mutation).deleteKeys)
 
-func (tx *Txn) deleteKeys(del KVDelete) (bool, error) {
+func (tx *Mutation) deleteKeys(del KVDelete) (bool, error) {
 	if del.Recurse {
 		tx.deleteTree(del.Key)
 		return true, nil
@@ -140,7 +140,7 @@ func (tx *Txn) deleteKeys(del KVDelete) (bool, error) {
 	return true, nil
 }
 
-func (tx *Txn) deleteKey(key string) {
+func (tx *Mutation) deleteKey(key string) {
 	if old := tx.Key(key); old != nil {
 		tx.recordHolder(old, key, "")
 		kvEntries.delete(tx, key)
@@ -151,7 +151,7 @@ func (tx *Txn) deleteKey(key string) {
 
 // deleteTree is deleteKey for every key with a prefix. Writes wait for it, so it does
 // as little for each key as it can.
-func (tx *Txn) deleteTree(prefix string) {
+func (tx *Mutation) deleteTree(prefix string) {
 	doomed := kvEntries.values(tx.Snapshot, prefix)
 	if len(doomed) == 0 {
 		return

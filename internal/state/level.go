@@ -20,20 +20,20 @@ const Level = 2
 func (s *Snapshot) Level() int { return max(1, s.Generation) }
 
 // migrations holds what is done to a state as it reaches each level.
-var migrations = map[int]func(*Txn){
-	2: func(tx *Txn) {
+var migrations = map[int]func(*Mutation){
+	2: func(tx *Mutation) {
 		tx.stepClock(0)
 		tx.clampTokenTimes()
 	},
 }
 
 // RaiseLevel brings the state to a level, unless it is there already.
-var RaiseLevel = commandAt(2, "level.raise", func(tx *Txn, level int) (struct{}, error) {
+var RaiseLevel = commandAt(2, "level.raise", func(tx *Mutation, level int) (struct{}, error) {
 	tx.raiseLevel(level)
 	return struct{}{}, nil
 })
 
-func (tx *Txn) raiseLevel(to int) {
+func (tx *Mutation) raiseLevel(to int) {
 	for level := tx.Level() + 1; level <= to; level++ {
 		tx.Generation = level
 		if migrate := migrations[level]; migrate != nil {

@@ -60,7 +60,7 @@ func TestAProposalsLevelFollowsFromItsArgument(t *testing.T) {
 		ByName map[string]part
 	}
 	t.Cleanup(func() { delete(commands, t.Name()) })
-	c := command(t.Name(), func(*Txn, whole) (bool, error) { return true, nil })
+	c := command(t.Name(), func(*Mutation, whole) (bool, error) { return true, nil })
 	for _, test := range []struct {
 		arg   whole
 		level int

@@ -14,7 +14,7 @@ var (
 
 // changeLock makes the change to entry's lock that a write asks for, if any, and
 // reports whether the write may go ahead.
-func (tx *Txn) changeLock(entry *model.KVEntry, set KVSet) (bool, error) {
+func (tx *Mutation) changeLock(entry *model.KVEntry, set KVSet) (bool, error) {
 	switch {
 	case set.Release != "":
 		if entry.Session != set.Release {
@@ -35,10 +35,12 @@ func (tx *Txn) changeLock(entry *model.KVEntry, set KVSet) (bool, error) {
 	return true, nil
 }
 
-func (tx *Txn) lockDelayed(key string) bool { return tx.now.Before(lockDelays.get(tx.Snapshot, key)) }
+func (tx *Mutation) lockDelayed(key string) bool {
+	return tx.now.Before(lockDelays.get(tx.Snapshot, key))
+}
 
 // recordHolder keeps heldKeys in step with a key whose entry was old, or nil.
-func (tx *Txn) recordHolder(old *model.KVEntry, key, session string) {
+func (tx *Mutation) recordHolder(old *model.KVEntry, key, session string) {
 	former := ""
 	if old != nil {
 		former = old.Session
@@ -57,7 +59,7 @@ func (tx *Txn) recordHolder(old *model.KVEntry, key, session string) {
 
 // forfeitLocks frees the keys of a session that ends. Its holder may not know
 // yet, so nobody gets them until the lock delay is over.
-func (tx *Txn) forfeitLocks(session *model.Session) {
+func (tx *Mutation) forfeitLocks(session *model.Session) {
 	for _, key := range heldKeys.values(tx.Snapshot, join(session.ID, "")) {
 		if session.LockDelay > 0 {
 			lockDelays.put(tx, key, tx.now.Add(session.LockDelay).UTC())

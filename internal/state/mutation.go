@@ -8,8 +8,8 @@ import (
 	"muster/internal/model"
 )
 
-// Txn is the state while a log entry is applied. It reads its own writes.
-type Txn struct {
+// A Mutation is the state while a log entry is applied. It reads its own writes.
+type Mutation struct {
 	*Snapshot
 	now     time.Time // stamped on the entry by the leader
 	owned   []bool    // by table slot: whether the tree is this entry's own copy
@@ -20,8 +20,8 @@ type Txn struct {
 	remembered int
 }
 
-func newTxn(before *Snapshot, now time.Time) *Txn {
-	return &Txn{
+func newMutation(before *Snapshot, now time.Time) *Mutation {
+	return &Mutation{
 		Snapshot: &Snapshot{head: before.head, trees: slices.Clone(before.trees)},
 		now:      now,
 		owned:    make([]bool, len(tables)),
@@ -30,11 +30,11 @@ func newTxn(before *Snapshot, now time.Time) *Txn {
 }
 
 // index is the index that the running command gets if it changes something.
-func (tx *Txn) index() uint64 { return tx.Last + 1 }
+func (tx *Mutation) index() uint64 { return tx.Last + 1 }
 
 // stamp returns the indexes of a record that the running command writes. Pass
 // the old record's, or the zero value for a new record.
-func (tx *Txn) stamp(old model.Indexes) model.Indexes {
+func (tx *Mutation) stamp(old model.Indexes) model.Indexes {
 	if old.CreateIndex == 0 {
 		old.CreateIndex = tx.index()
 	}
@@ -45,9 +45,9 @@ func (tx *Txn) stamp(old model.Indexes) model.Indexes {
 // savepoint marks a place in the running command that it can go back to.
 type savepoint struct{ undo, touched int }
 
-func (tx *Txn) savepoint() savepoint { return savepoint{len(tx.undo), len(tx.touched)} }
+func (tx *Mutation) savepoint() savepoint { return savepoint{len(tx.undo), len(tx.touched)} }
 
-func (tx *Txn) rollback(to savepoint) {
+func (tx *Mutation) rollback(to savepoint) {
 	for _, undo := range slices.Backward(tx.undo[to.undo:]) {
 		undo()
 	}
@@ -61,7 +61,7 @@ func (a applied) Unwrap() error { return a.error }
 
 // atomically runs one command: all of it, under a new index if it wrote
 // anything, or none of it if it fails.
-func (tx *Txn) atomically(command func() error) error {
+func (tx *Mutation) atomically(command func() error) error {
 	tx.undo = tx.undo[:0]
 	start := tx.savepoint()
 	err := command()

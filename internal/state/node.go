@@ -56,7 +56,7 @@ func (s *Snapshot) NamedNodeDetail(name string) model.NodeDetail {
 // putNodes adds, updates or renames nodes, each under its key. Names may change
 // hands among them, as in a swap. It fails with ErrConflict if a name is left with
 // two holders.
-func (tx *Txn) putNodes(list ...model.Node) error {
+func (tx *Mutation) putNodes(list ...model.Node) error {
 	for _, node := range list {
 		if old := tx.Node(node.Key()); old != nil && old.Name != node.Name {
 			tx.vacateName(old)
@@ -71,7 +71,7 @@ func (tx *Txn) putNodes(list ...model.Node) error {
 	return nil
 }
 
-func (tx *Txn) putNode(node model.Node) {
+func (tx *Mutation) putNode(node model.Node) {
 	key := node.Key()
 	old := tx.Node(key)
 	if old == nil {
@@ -100,7 +100,7 @@ func (tx *Txn) putNode(node model.Node) {
 }
 
 // vacateName takes a node out of every result that goes by its name.
-func (tx *Txn) vacateName(node *model.Node) {
+func (tx *Mutation) vacateName(node *model.Node) {
 	key := node.Key()
 	nodeNames.delete(tx, fold(node.Name))
 	for _, service := range tx.Services(key) {
@@ -120,7 +120,7 @@ func (tx *Txn) vacateName(node *model.Node) {
 }
 
 // deleteNode removes a node, if it is there, with all that it has.
-func (tx *Txn) deleteNode(key string) {
+func (tx *Mutation) deleteNode(key string) {
 	detail := tx.NodeDetail(key)
 	if detail.Node == nil {
 		return
@@ -145,12 +145,12 @@ func (tx *Txn) deleteNode(key string) {
 	tx.retire(NodeDetailTopic(key))
 }
 
-func (tx *Txn) touchNodeServices(node *model.Node) {
+func (tx *Mutation) touchNodeServices(node *model.Node) {
 	tx.touch(NodeServicesTopic(node.Name))
 	tx.touchNodeDetail(node)
 }
 
-func (tx *Txn) touchNodeDetail(node *model.Node) {
+func (tx *Mutation) touchNodeDetail(node *model.Node) {
 	tx.touch(CatalogTopic())
 	tx.touch(NodeDetailTopic(node.Key()))
 	tx.touch(NamedNodeDetailTopic(node.Name))

@@ -90,7 +90,7 @@ type visit struct {
 	outcomes []outcome
 }
 
-func (tx *Txn) visitOf(id string) *visit {
+func (tx *Mutation) visitOf(id string) *visit {
 	v := tx.visits[id]
 	if v == nil {
 		v = &visit{caller: callers.get(tx.Snapshot, id)}
@@ -100,7 +100,7 @@ func (tx *Txn) visitOf(id string) *visit {
 }
 
 // runOnce applies a proposal unless it has been applied before.
-func (tx *Txn) runOnce(p Proposal) (Result, error) {
+func (tx *Mutation) runOnce(p Proposal) (Result, error) {
 	command := commands[p.Command]
 	if command == nil {
 		return Result{}, fmt.Errorf("command %q is unknown to this version: upgrade this server", p.Command)
@@ -134,7 +134,7 @@ func (tx *Txn) runOnce(p Proposal) (Result, error) {
 
 // remember returns what a retry of the proposal will be told. Servers may differ in
 // that, as in an error's wording, but never in whether they remember the proposal.
-func (tx *Txn) remember(p Proposal, result Result) (o outcome, err error) {
+func (tx *Mutation) remember(p Proposal, result Result) (o outcome, err error) {
 	o = outcome{Seq: p.ID.Seq, Command: p.Command, Err: model.Flatten(result.Err)}
 	room := max(smallResult, min(maxRemembered, maxRememberedPerEntry-tx.remembered))
 	// A transaction's results share memory with the state until they are encoded.
@@ -150,7 +150,7 @@ func (tx *Txn) remember(p Proposal, result Result) (o outcome, err error) {
 }
 
 // endVisits lies outside every command, so it moves no index.
-func (tx *Txn) endVisits() {
+func (tx *Mutation) endVisits() {
 	for id, v := range tx.visits {
 		if len(v.outcomes) > 0 {
 			outcomes.put(tx, outcomesKey(id, v.highest), v.outcomes)
@@ -160,7 +160,7 @@ func (tx *Txn) endVisits() {
 	}
 }
 
-func (tx *Txn) forgetOutcomes(caller string, before uint64) {
+func (tx *Mutation) forgetOutcomes(caller string, before uint64) {
 	var settled []string
 	limit := outcomesKey(caller, before)
 	for key := range outcomes.scan(tx.Snapshot, join(caller, "")) {

@@ -28,14 +28,14 @@ func (s *Snapshot) owned(key string) bool { return s.Owner(key) != nil }
 
 // checkBoot keeps an agent that waits for a name, or a boot that has been
 // superseded, from writing to a node.
-func (tx *Txn) checkBoot(boot model.Boot) error {
+func (tx *Mutation) checkBoot(boot model.Boot) error {
 	if !tx.Holds(boot) {
 		return model.ErrConflict.Errorf("this agent does not hold node %s in the catalog", boot.NodeID)
 	}
 	return nil
 }
 
-func (tx *Txn) putOwner(owner model.Owner) {
+func (tx *Mutation) putOwner(owner model.Owner) {
 	if old := tx.Owner(owner.NodeID); old == nil || *old != owner {
 		owners.put(tx, owner.NodeID, &owner)
 		tx.touch(OwnerTopic(owner.NodeID))
@@ -44,7 +44,7 @@ func (tx *Txn) putOwner(owner model.Owner) {
 
 // forgetOwner is part of deleting a node. An agent that is still alive sees it
 // and claims again.
-func (tx *Txn) forgetOwner(key string) {
+func (tx *Mutation) forgetOwner(key string) {
 	if owners.delete(tx, key) {
 		tx.retire(OwnerTopic(key))
 	}

@@ -91,7 +91,7 @@ func TestAnEntryThatCannotBeReadAppliesNothing(t *testing.T) {
 }
 
 // declare adds a command for the length of a test.
-func declare(t *testing.T, level int, apply func(*Txn, KVSet) (bool, error)) Command[KVSet, bool] {
+func declare(t *testing.T, level int, apply func(*Mutation, KVSet) (bool, error)) Command[KVSet, bool] {
 	delete(commands, t.Name())
 	t.Cleanup(func() { delete(commands, t.Name()) })
 	return commandAt(level, t.Name(), apply)
@@ -99,7 +99,7 @@ func declare(t *testing.T, level int, apply func(*Txn, KVSet) (bool, error)) Com
 
 func TestRewordingAnErrorLeavesTheHashAlone(t *testing.T) {
 	hashAfter := func(text string) string {
-		p, _ := declare(t, 1, func(*Txn, KVSet) (bool, error) { return false, errors.New(text) }).Proposal(KVSet{})
+		p, _ := declare(t, 1, func(*Mutation, KVSet) (bool, error) { return false, errors.New(text) }).Proposal(KVSet{})
 		p.ID = RequestID{Caller: "agent", Seq: 1, Oldest: 1}
 		direct := &Direct{Store: NewStore(), Now: time.Unix(1, 0)}
 		_, _ = direct.Propose(t.Context(), p)

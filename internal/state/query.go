@@ -44,7 +44,7 @@ func (s *Snapshot) ResolveQuery(nameOrID string) (*model.PreparedQuery, error) {
 }
 
 // CreateQuery stores a valid query under its new ID, and returns that.
-var CreateQuery = command("query.create", func(tx *Txn, query model.PreparedQuery) (string, error) {
+var CreateQuery = command("query.create", func(tx *Mutation, query model.PreparedQuery) (string, error) {
 	if tx.Query(query.ID) != nil {
 		return "", model.ErrConflict.Errorf("prepared query %q exists already", query.ID)
 	}
@@ -53,7 +53,7 @@ var CreateQuery = command("query.create", func(tx *Txn, query model.PreparedQuer
 })
 
 // UpdateQuery replaces the query that has the same ID with a valid one.
-var UpdateQuery = command("query.update", func(tx *Txn, query model.PreparedQuery) (struct{}, error) {
+var UpdateQuery = command("query.update", func(tx *Mutation, query model.PreparedQuery) (struct{}, error) {
 	old := tx.Query(query.ID)
 	if old == nil {
 		return struct{}{}, model.ErrQueryNotFound
@@ -66,7 +66,7 @@ var UpdateQuery = command("query.update", func(tx *Txn, query model.PreparedQuer
 })
 
 // DeleteQuery removes the query with an ID.
-var DeleteQuery = command("query.delete", func(tx *Txn, id string) (struct{}, error) {
+var DeleteQuery = command("query.delete", func(tx *Mutation, id string) (struct{}, error) {
 	if tx.Query(id) == nil {
 		return struct{}{}, model.ErrQueryNotFound
 	}
@@ -74,7 +74,7 @@ var DeleteQuery = command("query.delete", func(tx *Txn, id string) (struct{}, er
 	return struct{}{}, nil
 })
 
-func (tx *Txn) putQuery(query model.PreparedQuery) error {
+func (tx *Mutation) putQuery(query model.PreparedQuery) error {
 	if query.Guarded() {
 		name := fold(query.Name)
 		if other := queryNames.get(tx.Snapshot, name); other != "" {
@@ -98,21 +98,21 @@ func (tx *Txn) putQuery(query model.PreparedQuery) error {
 	return nil
 }
 
-func (tx *Txn) unlistQuery(query *model.PreparedQuery) {
+func (tx *Mutation) unlistQuery(query *model.PreparedQuery) {
 	if query.Guarded() {
 		queryNames.delete(tx, fold(query.Name))
 	}
 	sessionQueries.delete(tx, join(query.Session, query.ID))
 }
 
-func (tx *Txn) deleteQuery(id string) {
+func (tx *Mutation) deleteQuery(id string) {
 	tx.unlistQuery(tx.Query(id))
 	queries.delete(tx, id)
 	tx.touch(QueriesTopic())
 	tx.retire(QueryTopic(id))
 }
 
-func (tx *Txn) deleteQueriesOfSession(session string) {
+func (tx *Mutation) deleteQueriesOfSession(session string) {
 	for _, id := range sessionQueries.values(tx.Snapshot, join(session, "")) {
 		tx.deleteQuery(id)
 	}

@@ -22,12 +22,12 @@ type HistoryStart struct {
 
 // StartHistory follows a recovery. It moves every index far ahead, so that none is
 // used twice, and wakes every watcher.
-var StartHistory = command("history.start", func(tx *Txn, start HistoryStart) (struct{}, error) {
+var StartHistory = command("history.start", func(tx *Mutation, start HistoryStart) (struct{}, error) {
 	tx.startHistory(start)
 	return struct{}{}, nil
 })
 
-func (tx *Txn) startHistory(start HistoryStart) {
+func (tx *Mutation) startHistory(start HistoryStart) {
 	known := max(tx.Last, start.After)
 	index := known + historyGap
 	if tx.Level() >= 2 {
@@ -43,7 +43,7 @@ func (tx *Txn) startHistory(start HistoryStart) {
 // Restored returns an archive's state as it takes the place of a cluster's: in a new
 // history, and at no lower a level. At level 1, now is not used.
 func Restored(archive, replaced *Snapshot, history string, now time.Time) *Snapshot {
-	tx := newTxn(archive, now.UTC())
+	tx := newMutation(archive, now.UTC())
 	_ = tx.atomically(func() error { // it cannot fail
 		tx.raiseLevel(replaced.Level())
 		tx.startHistory(HistoryStart{ID: history, After: replaced.LastIndex()})

@@ -56,10 +56,10 @@ func TestScenarios(t *testing.T) {
 
 // These stand in for an agent's claim, whose own rules are tested with it.
 var (
-	putTestNodes = command("test.nodes", func(tx *Txn, list []model.Node) (struct{}, error) {
+	putTestNodes = command("test.nodes", func(tx *Mutation, list []model.Node) (struct{}, error) {
 		return struct{}{}, tx.putNodes(list...)
 	})
-	putTestOwner = command("test.owner", func(tx *Txn, boot model.Boot) (struct{}, error) {
+	putTestOwner = command("test.owner", func(tx *Mutation, boot model.Boot) (struct{}, error) {
 		owners.put(tx, boot.NodeID, &model.Owner{Boot: boot})
 		return struct{}{}, nil
 	})

@@ -27,7 +27,7 @@ func (a ServerServices) Equal(b ServerServices) bool {
 }
 
 // SetServerServices gives the "consul" service to exactly these agents' nodes.
-var SetServerServices = command("servers.services", func(tx *Txn, want ServerServices) (struct{}, error) {
+var SetServerServices = command("servers.services", func(tx *Mutation, want ServerServices) (struct{}, error) {
 	for _, nodeID := range slices.Sorted(maps.Keys(tx.ServerServices())) {
 		if _, kept := want[nodeID]; !kept {
 			tx.deleteService(nodeID, model.ServerServiceName)

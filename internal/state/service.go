@@ -43,7 +43,7 @@ func (s *Snapshot) ServiceNames() map[string][]string {
 
 // putService adds or replaces a service, which keeps its checks. It fails with
 // ErrNotFound if the node is missing.
-func (tx *Txn) putService(nodeKey string, service model.Service) error {
+func (tx *Mutation) putService(nodeKey string, service model.Service) error {
 	node := tx.Node(nodeKey)
 	if node == nil {
 		return missingNode(nodeKey)
@@ -74,7 +74,7 @@ func (tx *Txn) putService(nodeKey string, service model.Service) error {
 }
 
 // deleteService removes a service, if it is there, with its checks.
-func (tx *Txn) deleteService(nodeKey, id string) {
+func (tx *Mutation) deleteService(nodeKey, id string) {
 	service := tx.Service(nodeKey, id)
 	if service == nil {
 		return
@@ -90,14 +90,14 @@ func (tx *Txn) deleteService(nodeKey, id string) {
 	tx.touchNodeServices(node)
 }
 
-func (tx *Txn) touchServiceChecks(node *model.Node, serviceID string) {
+func (tx *Mutation) touchServiceChecks(node *model.Node, serviceID string) {
 	for _, check := range tx.checksOf(node.Key(), serviceID) {
 		tx.touchCheckLists(node, check)
 	}
 }
 
 // recountNames moves one instance in serviceNames. An empty service stands for none.
-func (tx *Txn) recountNames(from, to *model.Service) {
+func (tx *Mutation) recountNames(from, to *model.Service) {
 	changes := map[string]int{}
 	count := func(service *model.Service, by int) {
 		if service.Name != "" {

@@ -58,7 +58,7 @@ func indexKey(index uint64) string { return string(binary.BigEndian.AppendUint64
 // CreateSession stores a valid session and returns its ID. Its node must be in
 // the catalog, with each of its checks there and not critical. The refusals are
 // ErrFailed, as clients retry a 500 while their node is still joining.
-var CreateSession = command("session.create", func(tx *Txn, session model.Session) (string, error) {
+var CreateSession = command("session.create", func(tx *Mutation, session model.Session) (string, error) {
 	node := tx.NodeByName(session.Node)
 	if node == nil {
 		return "", model.ErrFailed.Errorf("%s", missingNode(session.Node))
@@ -87,20 +87,20 @@ var CreateSession = command("session.create", func(tx *Txn, session model.Sessio
 })
 
 // DestroySession ends the session with an ID, if it is there.
-var DestroySession = command("session.destroy", func(tx *Txn, id string) (struct{}, error) {
+var DestroySession = command("session.destroy", func(tx *Mutation, id string) (struct{}, error) {
 	tx.endSession(id)
 	return struct{}{}, nil
 })
 
 // ExpireSessions ends the sessions whose TTLs ran out.
-var ExpireSessions = command("session.expire", func(tx *Txn, ids []string) (struct{}, error) {
+var ExpireSessions = command("session.expire", func(tx *Mutation, ids []string) (struct{}, error) {
 	for _, id := range ids {
 		tx.endSession(id)
 	}
 	return struct{}{}, nil
 })
 
-func (tx *Txn) putSession(session model.Session) {
+func (tx *Mutation) putSession(session model.Session) {
 	session.Indexes = tx.stamp(session.Indexes)
 	sessions.put(tx, session.ID, &session)
 	tx.touch(SessionsTopic())
@@ -109,7 +109,7 @@ func (tx *Txn) putSession(session model.Session) {
 }
 
 // renameSessions follows a node's rename.
-func (tx *Txn) renameSessions(node *model.Node) {
+func (tx *Mutation) renameSessions(node *model.Node) {
 	for _, old := range tx.NodeSessions(node.Name) {
 		session := *old
 		session.Node = node.Name
@@ -117,14 +117,14 @@ func (tx *Txn) renameSessions(node *model.Node) {
 	}
 }
 
-func (tx *Txn) endSessionsOfCheck(nodeKey, checkID string) {
+func (tx *Mutation) endSessionsOfCheck(nodeKey, checkID string) {
 	for _, id := range checkSessions.values(tx.Snapshot, join(nodeKey, checkID, "")) {
 		tx.endSession(id)
 	}
 }
 
 // endSession is the one way in which a session ends.
-func (tx *Txn) endSession(id string) {
+func (tx *Mutation) endSession(id string) {
 	session := tx.Session(id)
 	if session == nil {
 		return

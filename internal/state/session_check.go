@@ -5,13 +5,13 @@ import "muster/internal/model"
 // A check of the type "session" follows the sessions that depend on it and have the
 // name in its definition: it passes while one lives. consul-esm uses it in place of an agent.
 
-func (tx *Txn) followsSession(check *model.Check, session *model.Session) bool {
+func (tx *Mutation) followsSession(check *model.Check, session *model.Session) bool {
 	return tx.Level() >= 2 && check != nil && check.Type == "session" &&
 		check.Definition != nil && check.Definition.SessionName != "" && check.Definition.SessionName == session.Name
 }
 
 // updateSessionChecks follows the start or end of a session.
-func (tx *Txn) updateSessionChecks(nodeKey string, session *model.Session) {
+func (tx *Mutation) updateSessionChecks(nodeKey string, session *model.Session) {
 	for _, id := range session.CheckIDs() {
 		old := tx.Check(nodeKey, id)
 		if !tx.followsSession(old, session) {

@@ -82,7 +82,7 @@ func (s *Store) Apply(data []byte) ([]Result, error) {
 		return nil, err
 	}
 	before := s.Snapshot()
-	tx := newTxn(before, entry.Time)
+	tx := newMutation(before, entry.Time)
 	tx.touched = make([]Topic, 0, len(entry.Proposals))
 	results := make([]Result, len(entry.Proposals))
 	for i, proposal := range entry.Proposals {

@@ -93,7 +93,7 @@ func (t table[V]) values(s *Snapshot, prefix string) []V {
 	return values
 }
 
-func (t table[V]) writable(tx *Txn) *btree.Map[string, V] {
+func (t table[V]) writable(tx *Mutation) *btree.Map[string, V] {
 	if !tx.owned[t.slot] {
 		tx.trees[t.slot], tx.owned[t.slot] = t.tree(tx.Snapshot).Copy(), true
 	}
@@ -101,7 +101,7 @@ func (t table[V]) writable(tx *Txn) *btree.Map[string, V] {
 }
 
 // inBulk returns the tree for many changes, which are undone as one. It counts as a change.
-func (t table[V]) inBulk(tx *Txn) *btree.Map[string, V] {
+func (t table[V]) inBulk(tx *Mutation) *btree.Map[string, V] {
 	before, owned := t.tree(tx.Snapshot), tx.owned[t.slot]
 	tx.undo = append(tx.undo, func() { tx.trees[t.slot], tx.owned[t.slot] = before, owned })
 	tx.owned[t.slot] = false
@@ -109,7 +109,7 @@ func (t table[V]) inBulk(tx *Txn) *btree.Map[string, V] {
 }
 
 // put stores value at key. It counts as a change even if the value is the same.
-func (t table[V]) put(tx *Txn, key string, value V) {
+func (t table[V]) put(tx *Mutation, key string, value V) {
 	tree := t.writable(tx)
 	if old, replaced := tree.Set(key, value); replaced {
 		tx.undo = append(tx.undo, func() { tree.Set(key, old) })
@@ -119,7 +119,7 @@ func (t table[V]) put(tx *Txn, key string, value V) {
 }
 
 // delete removes key, and reports whether it was there.
-func (t table[V]) delete(tx *Txn, key string) bool {
+func (t table[V]) delete(tx *Mutation, key string) bool {
 	// Looking first spares a miss the copy of its path.
 	if _, found := t.tree(tx.Snapshot).Get(key); !found {
 		return false

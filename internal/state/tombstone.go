@@ -17,7 +17,7 @@ func newTombstones(name string) tombstones {
 	return t
 }
 
-func (t tombstones) bury(tx *Txn, key string) { t.put(tx, key, tx.index()) }
+func (t tombstones) bury(tx *Mutation, key string) { t.put(tx, key, tx.index()) }
 
 // deletedAt returns an index no lower than that of key's deletion, if any.
 func (t tombstones) deletedAt(s *Snapshot, key string) uint64 {
@@ -51,7 +51,7 @@ func (t tombstones) through(s *Snapshot, index uint64) []string {
 // Collect forgets the tombstones up to and including an index, and raises the
 // floor above them. It also forgets callers that have gone silent, and lock delays
 // that are over.
-var Collect = command("collect", func(tx *Txn, through uint64) (struct{}, error) {
+var Collect = command("collect", func(tx *Mutation, through uint64) (struct{}, error) {
 	tx.raiseDeltaHorizons(through)
 	for _, deleted := range allTombstones {
 		for _, key := range deleted.through(tx.Snapshot, through) {

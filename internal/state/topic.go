@@ -39,7 +39,7 @@ func (s *Snapshot) HighestIndex(topics []Topic) uint64 {
 }
 
 // touch records that the running command changed a topic's result.
-func (tx *Txn) touch(topic Topic) {
+func (tx *Mutation) touch(topic Topic) {
 	key := join(topic.kind, topic.key)
 	if liveTopics.get(tx.Snapshot, key) == tx.index() {
 		return
@@ -51,7 +51,7 @@ func (tx *Txn) touch(topic Topic) {
 
 // retire is touch for a result that became empty, such as a service whose last
 // instance went. The topic is forgotten after a while, so churn leaves nothing behind.
-func (tx *Txn) retire(topic Topic) {
+func (tx *Mutation) retire(topic Topic) {
 	key := join(topic.kind, topic.key)
 	liveTopics.delete(tx, key)
 	retiredTopics.bury(tx, key)
@@ -60,7 +60,7 @@ func (tx *Txn) retire(topic Topic) {
 
 // release lets a topic be forgotten, like retire, when its result was empty
 // already: its index stays and nobody wakes.
-func (tx *Txn) release(topic Topic) {
+func (tx *Mutation) release(topic Topic) {
 	key := join(topic.kind, topic.key)
 	if index := liveTopics.get(tx.Snapshot, key); index != 0 {
 		liveTopics.delete(tx, key)
@@ -69,4 +69,4 @@ func (tx *Txn) release(topic Topic) {
 }
 
 // wake tells a topic's watchers to look again once the entry is applied.
-func (tx *Txn) wake(topic Topic) { tx.touched = append(tx.touched, topic) }
+func (tx *Mutation) wake(topic Topic) { tx.touched = append(tx.touched, topic) }

@@ -10,7 +10,7 @@ import (
 // Transact applies all the operations under one index, or none of them. Every
 // operation is tried, so that the outcome lists all that failed. It fails with
 // model.ErrTooLarge if the results exceed MaxTxnResultBytes.
-var Transact = command("txn", func(tx *Txn, ops []model.TxnOp) (model.TxnOutcome, error) {
+var Transact = command("txn", func(tx *Mutation, ops []model.TxnOp) (model.TxnOutcome, error) {
 	start := tx.savepoint()
 	outcome, fits := runOps(ops, func(op model.TxnOp, room int) ([]model.TxnResult, error) {
 		if op.Verb.Reads() {
@@ -76,7 +76,7 @@ func (s *Snapshot) readOp(op model.TxnOp, room int) ([]model.TxnResult, error) {
 	return []model.TxnResult{found}, nil
 }
 
-func (tx *Txn) writeOp(op model.TxnOp) ([]model.TxnResult, error) {
+func (tx *Mutation) writeOp(op model.TxnOp) ([]model.TxnResult, error) {
 	if op.KV != nil {
 		return tx.writeKeyOp(op.Verb, op.KV)
 	}
@@ -129,7 +129,7 @@ func (s *Snapshot) TxnTarget(op model.TxnOp) (model.TxnResult, uint64) {
 	return model.TxnResult{}, 0
 }
 
-func (tx *Txn) storeTarget(op model.TxnOp) error {
+func (tx *Mutation) storeTarget(op model.TxnOp) error {
 	if op.Node != nil {
 		_, err := tx.registerNode(*op.Node, false)
 		return err
@@ -144,7 +144,7 @@ func (tx *Txn) storeTarget(op model.TxnOp) error {
 	return tx.putCheck(node.Key(), *op.Check)
 }
 
-func (tx *Txn) deleteTarget(nodeName string, found model.TxnResult) {
+func (tx *Mutation) deleteTarget(nodeName string, found model.TxnResult) {
 	switch {
 	case found.Node != nil:
 		tx.deleteNode(found.Node.Key())

@@ -50,7 +50,7 @@ func (s *Snapshot) readKeyOp(verb model.Verb, want *model.KVEntry, room int) ([]
 	return nil, unknownVerb(verb)
 }
 
-func (tx *Txn) writeKeyOp(verb model.Verb, want *model.KVEntry) ([]model.TxnResult, error) {
+func (tx *Mutation) writeKeyOp(verb model.Verb, want *model.KVEntry) ([]model.TxnResult, error) {
 	key := want.Key
 	if (verb == model.VerbLock || verb == model.VerbUnlock) && want.Session == "" {
 		return nil, errors.New("missing session")
@@ -83,7 +83,7 @@ func (tx *Txn) writeKeyOp(verb model.Verb, want *model.KVEntry) ([]model.TxnResu
 	return withoutValue(tx.Key(key)), nil
 }
 
-func (tx *Txn) deleteKeyOp(verb model.Verb, want *model.KVEntry) error {
+func (tx *Mutation) deleteKeyOp(verb model.Verb, want *model.KVEntry) error {
 	del := KVDelete{Key: want.Key, Recurse: verb == model.VerbDeleteTree}
 	if verb == model.VerbDeleteCAS {
 		del.CAS = &want.ModifyIndex

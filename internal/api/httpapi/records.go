@@ -8,11 +8,6 @@ import (
 	"muster/internal/state"
 )
 
-// listRecords returns the handler that lists every record.
-func listRecords[T any](records *op.Records[T]) handler {
-	return func(r *request) (any, error) { return serveRead(r, records.List, op.None{}, asList) }
-}
-
 // getRecord returns the handler that reads the record whose ID, or name/NAME, ends the path.
 func getRecord[T any](records *op.Records[T]) handler {
 	noun := records.Collection.Noun()

@@ -140,12 +140,12 @@ func TestATokenHasItsOwnAndItsRolesPrivilegesInTheirDatacenters(t *testing.T) {
 		},
 	}
 	resolver, _ := newResolver(t, "deny")
-	authority := NewAuthority(resolver, func() bool { return false })
+	fromState := NewStateResolver(resolver, func() bool { return false })
 	writable := func(change model.ACLSet) string {
 		if _, err := state.CopyACLs.Submit(t.Context(), &state.Direct{Store: store}, change); err != nil {
 			t.Fatal(err)
 		}
-		rights, err := authority.RightsIn(store.Snapshot(), "sound")
+		rights, err := fromState.RightsIn(store.Snapshot(), "sound")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -163,7 +163,7 @@ func TestATokenHasItsOwnAndItsRolesPrivilegesInTheirDatacenters(t *testing.T) {
 	if got := writable(model.ACLSet{DeletedRoles: []string{"role"}}); got != "web web-sidecar-proxy" {
 		t.Errorf("without its role it may write %s", got)
 	}
-	if got := describe(authority.RightsIn(store.Snapshot(), "unsound")); got != "refused" {
+	if got := describe(fromState.RightsIn(store.Snapshot(), "unsound")); got != "refused" {
 		t.Errorf("a token with a policy that cannot be read: %s", got)
 	}
 }

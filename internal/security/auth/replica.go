@@ -49,9 +49,9 @@ type Replica struct {
 	trust atomic.Int32
 }
 
-// UseReplica has the authority stop relying on its own state for global tokens
+// UseReplica has the StateResolver stop relying on its own state for global tokens
 // whenever replication stalls. Call it before the first request, and run WatchReplica.
-func (a *Authority) UseReplica(r *Replica) {
+func (a *StateResolver) UseReplica(r *Replica) {
 	if _, err := os.Stat(r.MarkerFile); err == nil {
 		r.trust.Store(replicaOutdated)
 	}
@@ -59,7 +59,7 @@ func (a *Authority) UseReplica(r *Replica) {
 }
 
 // WatchReplica follows the state of replication until ctx ends. Without a replica it does nothing.
-func (a *Authority) WatchReplica(ctx context.Context) {
+func (a *StateResolver) WatchReplica(ctx context.Context) {
 	if r := a.replica.Load(); r != nil {
 		r.watch(ctx, a.Datacenter, a.Primary)
 	}
@@ -135,7 +135,7 @@ func (r *Replica) markCaughtUp() {
 
 // confirm takes a token's rights from this server's state, and returns those to use.
 // While the replica is not trusted, it checks a global token with the primary.
-func (a *Authority) confirm(secret string, copied *acl.Rights) (*acl.Rights, error) {
+func (a *StateResolver) confirm(secret string, copied *acl.Rights) (*acl.Rights, error) {
 	replica := a.replica.Load()
 	if replica == nil || replica.Trusted() || copied.Grant().Local {
 		return copied, nil

@@ -24,7 +24,7 @@ type secondary struct {
 	store                *state.Store
 	marker               string
 	stalled, primaryDown atomic.Bool
-	authority            *Authority
+	fromState            *StateResolver
 	stop                 func()
 }
 
@@ -46,12 +46,12 @@ func newSecondary(t *testing.T) *secondary {
 func (s *secondary) start() {
 	views := view.New(s)
 	tokens, _ := OpenTokens(nil, "")
-	s.authority = NewAuthority(NewResolver(Options{
+	s.fromState = NewStateResolver(NewResolver(Options{
 		Datacenter: "dc2", Primary: "dc1", TokenReplication: true, DownPolicy: "extend-cache", Tokens: tokens, Views: views,
 	}), func() bool { return false })
-	s.authority.UseReplica(&Replica{Status: s.status, OnLag: func() {}, MarkerFile: s.marker, Logger: testutil.Logger(s.t)})
+	s.fromState.UseReplica(&Replica{Status: s.status, OnLag: func() {}, MarkerFile: s.marker, Logger: testutil.Logger(s.t)})
 	ctx, cancel := context.WithCancel(s.t.Context())
-	go s.authority.WatchReplica(ctx)
+	go s.fromState.WatchReplica(ctx)
 	s.stop = func() { cancel(); views.Close() }
 	s.t.Cleanup(func() { views.Close(); time.Sleep(time.Second) }) // for the request that is under way
 }
@@ -86,7 +86,7 @@ func (s *secondary) expect(after time.Duration, want ...string) {
 	s.t.Helper()
 	time.Sleep(after)
 	for i, secret := range []string{"kept", "deleted", "local"} {
-		if got := describe(s.authority.RightsIn(s.store.Snapshot(), secret)); got != want[i] {
+		if got := describe(s.fromState.RightsIn(s.store.Snapshot(), secret)); got != want[i] {
 			s.t.Errorf("%s: %s, want %s", secret, got, want[i])
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"muster/internal/state"
 )
 
-// Authority is the duty that keeps the built-in certificate authority supplied with a root.
-type Authority struct {
+// RootRenewal is the duty that keeps the built-in certificate authority supplied with a root.
+type RootRenewal struct {
 	Store     *state.Store
 	Proposer  state.Proposer
 	ClusterID string // names the trust domain; random if empty
@@ -25,7 +25,7 @@ type Authority struct {
 }
 
 // Run makes the first root, and another whenever the last is three quarters spent.
-func (a Authority) Run(ctx context.Context) {
+func (a RootRenewal) Run(ctx context.Context) {
 	// Looking again each minute notices a restore that brought other roots, or none.
 	for pause := time.Duration(0); ; {
 		select {
@@ -41,7 +41,7 @@ func (a Authority) Run(ctx context.Context) {
 	}
 }
 
-func (a Authority) ensureRoot(ctx context.Context) error {
+func (a RootRenewal) ensureRoot(ctx context.Context) error {
 	change := state.CARootChange{Now: time.Now()}
 	trustDomain := cmp.Or(a.ClusterID, uuid.NewString()) + ".consul"
 	if active, _ := a.Store.Snapshot().ActiveCARoot(); active != nil {

@@ -82,7 +82,7 @@ func (s *step) reviewLive(owner *model.Owner) {
 	if !s.catalog.ShowsLiveness(owner, true) {
 		s.change(state.Liveness{Boot: owner.Boot, Alive: true, Reason: "gossip hears from it again"}, owner.NodeID)
 	} else if member.Boot != owner.Boot && s.mayActWithoutClaim(member) {
-		s.change(state.Succession{Was: owner.Boot, BootID: member.BootID}, owner.NodeID)
+		s.change(state.Restart{Was: owner.Boot, BootID: member.BootID}, owner.NodeID)
 	}
 }
 

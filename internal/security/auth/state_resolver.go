@@ -1,7 +1,7 @@
 // Package auth gets from a token to its rights, on servers and on clients, and
 // keeps the tokens that the agent itself uses.
 //
-// A Resolver asks the servers, and caches their answers. An Authority runs on a server
+// A Resolver asks the servers, and caches their answers. A StateResolver runs on a server
 // and reads its own state. In a secondary datacenter it asks the primary about tokens
 // that it does not have, and about all global tokens while its Replica is not trusted.
 package auth
@@ -29,8 +29,8 @@ const (
 var errNotBootstrapped = model.ErrDenied.Errorf(
 	"ACL system must be bootstrapped before making any requests that require authorization: %w", model.ErrUnknownToken)
 
-// Authority resolves tokens on a server, against its own state.
-type Authority struct {
+// StateResolver resolves tokens on a server, against its own state.
+type StateResolver struct {
 	*Resolver
 	leading  func() bool
 	replica  atomic.Pointer[Replica] // nil unless this datacenter copies tokens
@@ -46,9 +46,9 @@ type rightsKey struct {
 	rulesIndex uint64
 }
 
-// NewAuthority returns the authority of the server that has this resolver.
-func NewAuthority(resolver *Resolver, leading func() bool) *Authority {
-	a := &Authority{Resolver: resolver, leading: leading}
+// NewStateResolver returns the StateResolver of the server that has this Resolver.
+func NewStateResolver(resolver *Resolver, leading func() bool) *StateResolver {
+	a := &StateResolver{Resolver: resolver, leading: leading}
 	a.rights, _ = lru.New[rightsKey, *acl.Rights](maxCachedTokens) // fails only for a size below 1
 	a.policies, _ = lru.New[*model.Policy, []acl.Rule](maxCachedPolicies)
 	return a
@@ -56,7 +56,7 @@ func NewAuthority(resolver *Resolver, leading func() bool) *Authority {
 
 // RightsIn resolves a token as of a state. It fails with model.ErrDenied, or for a
 // moment with model.ErrNoLeader. Without a token it does not fail.
-func (a *Authority) RightsIn(s *state.Snapshot, secret string) (*acl.Rights, error) {
+func (a *StateResolver) RightsIn(s *state.Snapshot, secret string) (*acl.Rights, error) {
 	if a.isRecovery(secret) {
 		return a.recovery, nil
 	}
@@ -78,7 +78,7 @@ func (a *Authority) RightsIn(s *state.Snapshot, secret string) (*acl.Rights, err
 
 // Rights resolves a token for what this server's agent answers by itself. It uses the
 // state if the token is there, and otherwise asks as a client would.
-func (a *Authority) Rights(ctx context.Context, s *state.Snapshot, secret string) (*acl.Rights, error) {
+func (a *StateResolver) Rights(ctx context.Context, s *state.Snapshot, secret string) (*acl.Rights, error) {
 	if secret == "" || s.TokenBySecret(secret) != nil {
 		return a.RightsIn(s, secret)
 	}
@@ -87,7 +87,7 @@ func (a *Authority) Rights(ctx context.Context, s *state.Snapshot, secret string
 
 // storedRights resolves a token from this server's state. It returns nil and no error
 // if the token is not there.
-func (a *Authority) storedRights(s *state.Snapshot, secret string) (*acl.Rights, error) {
+func (a *StateResolver) storedRights(s *state.Snapshot, secret string) (*acl.Rights, error) {
 	token := s.TokenBySecret(secret)
 	if token == nil || !a.HoldsTokens() {
 		return nil, nil
@@ -110,7 +110,7 @@ func (a *Authority) storedRights(s *state.Snapshot, secret string) (*acl.Rights,
 }
 
 // missingTokenRights resolves a token that is not in this server's state.
-func (a *Authority) missingTokenRights(s *state.Snapshot, secret string) (*acl.Rights, error) {
+func (a *StateResolver) missingTokenRights(s *state.Snapshot, secret string) (*acl.Rights, error) {
 	switch {
 	case !a.IsPrimary():
 		return a.askPrimary(s, secret)
@@ -123,7 +123,7 @@ func (a *Authority) missingTokenRights(s *state.Snapshot, secret string) (*acl.R
 }
 
 // askPrimary asks the primary datacenter for a token that is not replicated, or not yet.
-func (a *Authority) askPrimary(s *state.Snapshot, secret string) (*acl.Rights, error) {
+func (a *StateResolver) askPrimary(s *state.Snapshot, secret string) (*acl.Rights, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), primaryTimeout)
 	defer cancel()
 	// Where tokens are replicated, do not cache the answer. A cached one could keep a
@@ -142,7 +142,7 @@ func (a *Authority) askPrimary(s *state.Snapshot, secret string) (*acl.Rights, e
 }
 
 // grant gathers the rules of a token's policies, roles and templated policies.
-func (a *Authority) grant(s *state.Snapshot, token *model.Token) (*acl.Grant, error) {
+func (a *StateResolver) grant(s *state.Snapshot, token *model.Token) (*acl.Grant, error) {
 	grant := &acl.Grant{Accessor: token.AccessorID, Local: token.Local, Expires: token.ExpirationTime}
 	roles, policies := s.Linked(token)
 	for _, policy := range policies {
