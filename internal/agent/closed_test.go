@@ -122,7 +122,7 @@ func informative(data any) bool {
 
 // writeBodies has a body that each route accepts.
 var writeBodies = []string{
-	"", `{"Name": "bait"}`, `{"Token": "bait"}`, `{"Key": "AAAAAAAAAAAAAAAAAAAAAA=="}`, `{"Status": "critical"}`,
+	"", `{}`, `{"Name": "bait"}`, `{"Token": "bait"}`, `{"Key": "AAAAAAAAAAAAAAAAAAAAAA=="}`, `{"Status": "critical"}`,
 	`{"Name": "bait", "TTL": "1h"}`, `{"Node": "bait", "Address": "127.0.0.1"}`,
 	`{"Node": "bait", "Address": "127.0.0.1", "Service": {"Service": "bait"}}`,
 	`{"Node": "bait", "Coord": {"Vec": [2, 0, 0, 0, 0, 0, 0, 0]}}`,
