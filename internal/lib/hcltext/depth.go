@@ -34,7 +34,10 @@ func checkHCLDepth(text string, limit int) error {
 				return &DepthError{t.Pos.Line, limit}
 			}
 		case token.RBRACE, token.RBRACK:
-			depth = max(depth-1, 0) // the parser passes over some stray braces
+			// The parser passes over some stray braces, and one in place of a value closes nothing.
+			if previous != token.ASSIGN {
+				depth = max(depth-1, 0)
+			}
 		}
 		if isKey := (t.Type == token.IDENT || t.Type == token.STRING) && previous != token.ASSIGN; isKey {
 			keys++

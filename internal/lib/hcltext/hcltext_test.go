@@ -32,6 +32,7 @@ func TestDecodeAndWalkRefuseWithTheSameError(t *testing.T) {
 		`{"a":[[[[1]]]]}`:                                      tooDeep,
 		"a = <<E\r\nx\nE\nb = [[[[[1]]]]]":                     tooDeep,
 		strings.Repeat("x { b = } }\n", 9) + "b = [[[[[1]]]]]": tooDeep,
+		strings.Repeat("a{x{b=}}", 9) + strings.Repeat("}", 9): tooDeep,
 		"these are words and not a block":                      "expected start of object",
 		"a = 1\x00 b = 2":                                      "NUL",
 		`"\777" = 1`:                                           "invalid HCL",
