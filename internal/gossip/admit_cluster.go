@@ -11,6 +11,10 @@ import (
 // admitCluster refuses the sender of a hello if the two agents know a datacenter as
 // different clusters. It compares the sender's datacenter and then, if the sender is
 // looking for it, this agent's own. The caller holds mu.
+//
+// peer.ClusterID is the cluster that the sender has saved, and is empty while its choice is
+// provisional. h.Cluster is the one that it insists on now, if any. h.Missing names the
+// clusters that it remembers and has no live server of.
 func (p *Pool) admitCluster(h hello, peer boot, now time.Time) error {
 	r, predecessors := p.roster, p.predecessors()
 	theirs := cmp.Or(peer.ClusterID, h.Cluster)

@@ -97,7 +97,8 @@ func (r *Router) attempt(ctx context.Context, info op.Info, request Request) (Re
 	case ctx.Err() != nil: // the caller gave up, which says nothing of the server
 	case !sameDatacenter && reply.Err != nil: // this server answered, with another datacenter's error
 	case Transient(err) || err == nil && sameDatacenter && !reply.KnownLeader:
-		r.lan.demote(to, err != nil && reply.Err == nil)
+		unreachable := err != nil && reply.Err == nil // no answer came, not even an error
+		r.lan.demote(to, unreachable)
 		if hint != nil && *hint == to.addr {
 			r.leader.CompareAndSwap(hint, nil)
 		}

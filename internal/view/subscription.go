@@ -62,7 +62,7 @@ func (e *entry) unsubscribe() {
 	}
 }
 
-// lastHeard reslots when the copy was last known to be current. The server that holds
+// lastHeard returns when the copy was last known to be current. The server that holds
 // a subscription replies as soon as the result changes. So any other byte from it, even
 // the answer to a ping, shows that the copy was current then. Hold e.mu.
 func (e *entry) lastHeard(now time.Time) time.Time {
@@ -107,7 +107,7 @@ func (e *entry) runSubscription(ctx context.Context, s *subscription) {
 	}
 }
 
-// reconnect runs after a blocking request has failed. It reslots once a server has
+// reconnect runs after a blocking request has failed. It returns once a server has
 // confirmed the copy, or the subscription has ended. Its requests do not block, so the
 // router retries them through an election or the loss of one server. Watchers hear of
 // such a failure only if that does not help.
@@ -157,7 +157,7 @@ func (e *entry) tokenUnknownLocally(ctx context.Context) bool {
 	return errors.Is(err, model.ErrDenied) && strings.Contains(err.Error(), model.ErrUnknownToken.Error())
 }
 
-// retrySlots reslots the semaphore of a group.
+// retrySlots returns the semaphore of a group.
 func (c *Cache) retrySlots(group retryGroup) chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()

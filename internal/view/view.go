@@ -122,9 +122,9 @@ func GetChanged[Q, R any](ctx context.Context, c *Cache, read *op.Read[Q, R], op
 	return typed[R](last), nil
 }
 
-// mayBeBehind reports whether a stale result may be older than the one that the caller
-// saw at index seen. If the server has applied that index, the result is not older, but
-// its lower index is still checked with the leader when there is one.
+// mayBeBehind reports whether a stale result has a lower index than the caller has seen,
+// and should be fetched from the leader instead, so that the caller's index does not fall.
+// With no leader to ask, a server that has applied the index seen is as good.
 func mayBeBehind(meta rpc.Meta, seen uint64) bool {
 	if meta.Version.Index >= seen {
 		return false

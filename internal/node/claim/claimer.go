@@ -182,7 +182,8 @@ func (c *Claimer) followDenied(ctx context.Context, boot model.Boot) {
 
 // notifyIfOwnerChanged has the agent sync again when its owner record changes. That
 // happens when the node returns after a failure: the leader has then made its checks
-// critical, and they stay so until the agent reports them.
+// critical, and they stay so until the agent reports them. The version's index is the
+// owner record's. A restore moves it too, which only causes one more sync.
 func (c *Claimer) notifyIfOwnerChanged(holding Holding) {
 	if !holding.Held || holding.Version.Index == c.ownerIndex {
 		return

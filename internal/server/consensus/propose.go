@@ -197,7 +197,7 @@ func (n *Node) settle(e *engine) error {
 }
 
 // settleAbandoned settles a restore or change of voters that is open although nobody holds
-// the lock. No snapshot can be taken until then.
+// the lock. No snapshot can be taken until then, since it would lose the open change.
 func (n *Node) settleAbandoned(e *engine) error {
 	select {
 	case e.exclusive <- struct{}{}:
