@@ -41,7 +41,7 @@ func NewHTTP(readTimeout, writeTimeout time.Duration) *HTTP {
 		headers:   budget.NewQuota("requests with large URLs or headers", headersCapacity),
 		bodies:    budget.New("large requests", bodiesCapacity, bodiesTimeout),
 		answers:   budget.NewAnswers(),
-		watchRoom: heap.Limit() / 2,
+		watchRoom: heap.Limit() / 3, // a change brings a new copy beside each old one, and its answers
 	}
 }
 
