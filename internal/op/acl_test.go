@@ -16,7 +16,7 @@ import (
 func TestTokenWritesThatAreRefused(t *testing.T) {
 	log := &state.Direct{Store: state.NewStore(), Now: time.Now()}
 	set := func(w state.TokenWrite) (*model.Token, error) {
-		reply, err := SetToken.Submit(t.Context(), log, log.Store.Snapshot(), w)
+		reply, err := SetToken.Untyped.Submit(t.Context(), log, log.Store.Snapshot(), w)
 		token, _ := reply.(*model.Token)
 		return token, err
 	}
@@ -70,7 +70,7 @@ func TestTokenWritesThatAreRefused(t *testing.T) {
 
 func TestNoACLCanBeTouchedWhileACLsAreOff(t *testing.T) {
 	// These show callers their own token, or have no handler while ACLs are off.
-	harmless := map[Operation]bool{ResolveToken: true, OwnToken: true, BootstrapACLs: true, ReplicationStatus: true}
+	harmless := map[Operation]bool{ResolveToken.Untyped: true, OwnToken.Untyped: true, BootstrapACLs.Untyped: true, ReplicationStatus.Untyped: true}
 	for operation := range All() {
 		if name := operation.Info().Name; strings.HasPrefix(name, "ACL.") && !harmless[operation] {
 			request, _ := operation.Decode(nil)

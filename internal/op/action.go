@@ -8,7 +8,6 @@ import (
 // An Action is an operation that needs more of a server than its state. Package
 // server has its handler.
 type Action[Q, R any] struct {
-	types[Q, R]
 	Name   string
 	Public string
 
@@ -33,30 +32,40 @@ type Action[Q, R any] struct {
 	// Diagnostic has it answered even by a server that refuses all other requests, so that
 	// an operator can find out why.
 	Diagnostic bool
+
+	Untyped Operation // set by action
 }
 
 func action[Q, R any](a Action[Q, R]) *Action[Q, R] {
-	return declare(&a, a.Allow != nil || a.Filter != nil)
+	a.Untyped = &untypedAction[Q, R]{&a}
+	declare(a.Untyped, a.Allow != nil || a.Filter != nil)
+	return &a
 }
 
-// Info implements Operation.
-func (a *Action[Q, R]) Info() Info {
+// Info implements Typed.
+func (a *Action[Q, R]) Info() Info { return a.Untyped.Info() }
+
+func (*Action[Q, R]) signature(Q, R) {}
+
+type untypedAction[Q, R any] struct{ action *Action[Q, R] }
+
+func (*untypedAction[Q, R]) Decode(body any) (any, error) { return Decode[Q](body) }
+
+func (u *untypedAction[Q, R]) Info() Info {
 	return Info{
-		Name: a.Name, Public: a.Public,
-		ReadOnly: a.ReadOnly, AnyServer: a.AnyServer, Repeatable: a.Repeatable || a.ReadOnly,
-		Timer: a.Timer, NoRateLimit: a.NoRateLimit, NoAudit: a.NoAudit, Diagnostic: a.Diagnostic,
+		Name: u.action.Name, Public: u.action.Public,
+		ReadOnly: u.action.ReadOnly, AnyServer: u.action.AnyServer, Repeatable: u.action.Repeatable || u.action.ReadOnly,
+		Timer: u.action.Timer, NoRateLimit: u.action.NoRateLimit, NoAudit: u.action.NoAudit, Diagnostic: u.action.Diagnostic,
 	}
 }
 
-// ForPrimary implements Operation.
-func (a *Action[Q, R]) ForPrimary(dc Secondary, request any) (bool, error) {
-	return a.ToPrimary.decide(dc, request)
+func (u *untypedAction[Q, R]) ForPrimary(dc Secondary, request any) (bool, error) {
+	return decide(u.action.ToPrimary, dc, request)
 }
 
-// Authorize implements Operation.
-func (a *Action[Q, R]) Authorize(rights *acl.Rights, s *state.Snapshot, request any) error {
-	if a.Allow == nil {
+func (u *untypedAction[Q, R]) Authorize(rights *acl.Rights, s *state.Snapshot, request any) error {
+	if u.action.Allow == nil {
 		return nil
 	}
-	return a.Allow(rights, s, request.(Q))
+	return u.action.Allow(rights, s, request.(Q))
 }

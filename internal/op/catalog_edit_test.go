@@ -127,10 +127,10 @@ func TestANodesTokenMayReportItsChecks(t *testing.T) {
 	s := smallCatalog(t).Store.Snapshot()
 	for _, status := range []model.Status{model.Critical, model.Warning, model.Passing} {
 		sync := state.NodeSync{Boot: model.Boot{NodeID: testNodeID}, Checks: []*model.Check{{ID: "w", ServiceID: "web", Status: status}}}
-		if err := SyncNode.Authorize(granting("node:a:write"), s, sync); err != nil {
+		if err := SyncNode.Untyped.Authorize(granting("node:a:write"), s, sync); err != nil {
 			t.Errorf("%s: %v", status, err)
 		}
-		if err := SyncNode.Authorize(granting("node:a:read"), s, sync); !errors.Is(err, model.ErrDenied) {
+		if err := SyncNode.Untyped.Authorize(granting("node:a:read"), s, sync); !errors.Is(err, model.ErrDenied) {
 			t.Errorf("%s without node:write: %v", status, err)
 		}
 	}

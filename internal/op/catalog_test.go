@@ -54,26 +54,26 @@ func TestCatalogWritesNeedExactlyTheirPermissions(t *testing.T) {
 		request   any
 		rules     string
 	}{
-		"new node":              {Register, state.Registration{Node: model.Node{Name: "c"}, SkipNodeUpdate: true}, "node:c:write"},
-		"changed node":          {Register, state.Registration{Node: model.Node{Name: "a", Address: "x"}}, "node:a:write"},
-		"node in another case":  {Register, state.Registration{Node: model.Node{Name: "A"}}, "node:A:write node:a:write"},
-		"rename":                {Register, state.Registration{Node: model.Node{ID: testNodeID, Name: "c"}}, "node:a:write node:c:write"},
-		"service":               {Register, state.Registration{Node: a, Service: &model.Service{ID: "x", Name: "api"}}, "service:api:write"},
-		"service over another":  {Register, state.Registration{Node: a, Service: &model.Service{ID: "db", Name: "api"}}, "service:api:write service:db:write"},
-		"node check":            {Register, state.Registration{Node: a, Checks: []*model.Check{{ID: "x"}}}, "node:a:write"},
-		"check over another":    {Register, state.Registration{Node: a, Checks: []*model.Check{{ID: "d", ServiceID: "web"}}}, "service:web:write service:db:write"},
-		"check over the node's": {Register, state.Registration{Node: a, Checks: []*model.Check{{ID: "n", ServiceID: "web"}}}, "service:web:write node:a:write"},
-		"remove service":        {Deregister, state.Deregistration{Node: "a", ServiceID: "db"}, "service:db:write"},
-		"remove it by node":     {Deregister, state.Deregistration{Node: "a", ServiceID: "db"}, "node:a:write"},
-		"remove check":          {Deregister, state.Deregistration{Node: "a", CheckID: "d"}, "service:db:write"},
-		"remove node":           {Deregister, state.Deregistration{Node: "A"}, "node:a:write"},
-		"sync": {SyncNode, state.NodeSync{
+		"new node":              {Register.Untyped, state.Registration{Node: model.Node{Name: "c"}, SkipNodeUpdate: true}, "node:c:write"},
+		"changed node":          {Register.Untyped, state.Registration{Node: model.Node{Name: "a", Address: "x"}}, "node:a:write"},
+		"node in another case":  {Register.Untyped, state.Registration{Node: model.Node{Name: "A"}}, "node:A:write node:a:write"},
+		"rename":                {Register.Untyped, state.Registration{Node: model.Node{ID: testNodeID, Name: "c"}}, "node:a:write node:c:write"},
+		"service":               {Register.Untyped, state.Registration{Node: a, Service: &model.Service{ID: "x", Name: "api"}}, "service:api:write"},
+		"service over another":  {Register.Untyped, state.Registration{Node: a, Service: &model.Service{ID: "db", Name: "api"}}, "service:api:write service:db:write"},
+		"node check":            {Register.Untyped, state.Registration{Node: a, Checks: []*model.Check{{ID: "x"}}}, "node:a:write"},
+		"check over another":    {Register.Untyped, state.Registration{Node: a, Checks: []*model.Check{{ID: "d", ServiceID: "web"}}}, "service:web:write service:db:write"},
+		"check over the node's": {Register.Untyped, state.Registration{Node: a, Checks: []*model.Check{{ID: "n", ServiceID: "web"}}}, "service:web:write node:a:write"},
+		"remove service":        {Deregister.Untyped, state.Deregistration{Node: "a", ServiceID: "db"}, "service:db:write"},
+		"remove it by node":     {Deregister.Untyped, state.Deregistration{Node: "a", ServiceID: "db"}, "node:a:write"},
+		"remove check":          {Deregister.Untyped, state.Deregistration{Node: "a", CheckID: "d"}, "service:db:write"},
+		"remove node":           {Deregister.Untyped, state.Deregistration{Node: "A"}, "node:a:write"},
+		"sync": {SyncNode.Untyped, state.NodeSync{
 			Boot: boot, Services: []*model.Service{{ID: "x", Name: "api"}}, Checks: []*model.Check{{ID: "c", ServiceID: "x"}},
 			RemoveServices: []string{"db", "gone"}, RemoveChecks: []string{"w", "gone"},
 		}, "service:api:write service:db:write service:web:write"},
-		"create session":  {CreateSession, SessionRequest{Session: model.Session{Node: "A"}}, "session:a:write"},
-		"renew session":   {RenewSession, "s", "session:a:write"},
-		"destroy session": {DestroySession, "s", "session:a:write"},
+		"create session":  {CreateSession.Untyped, SessionRequest{Session: model.Session{Node: "A"}}, "session:a:write"},
+		"renew session":   {RenewSession.Untyped, "s", "session:a:write"},
+		"destroy session": {DestroySession.Untyped, "s", "session:a:write"},
 	} {
 		if err := tc.operation.Authorize(granting(tc.rules), s, tc.request); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -94,19 +94,19 @@ func TestCatalogReadsHideWhatATokenMayNotSee(t *testing.T) {
 		request any
 		want    string
 	}{
-		{ListNodes, None{}, "a"},
-		{ListServices, None{}, "map[web:[]]"},
-		{ListInstances, map[string]string(nil), "a/web"},
-		{FindServices, ServiceSearch{Filter: `Node == b`}, "map[web:[]]"},
-		{FindServices, ServiceSearch{Filter: `Node == c`}, "map[]"},
-		{ServiceInstances, "web", "a/web"},
-		{ServiceHealth, "db", ""},
-		{NodeServices, "b", ""},
-		{NodeDetail, NodeRef{ID: testNodeID}, "a web n w"},
-		{NodeChecks, "a", "n w"},
-		{ServiceChecks, ServiceChecksRequest{Service: "db"}, ""},
-		{ChecksWithStatus, StatusRequest{Status: state.AnyStatus}, "n w"},
-		{ListSessions, None{}, "[]"},
+		{ListNodes.Untyped, None{}, "a"},
+		{ListServices.Untyped, None{}, "map[web:[]]"},
+		{ListInstances.Untyped, map[string]string(nil), "a/web"},
+		{FindServices.Untyped, ServiceSearch{Filter: `Node == b`}, "map[web:[]]"},
+		{FindServices.Untyped, ServiceSearch{Filter: `Node == c`}, "map[]"},
+		{ServiceInstances.Untyped, "web", "a/web"},
+		{ServiceHealth.Untyped, "db", ""},
+		{NodeServices.Untyped, "b", ""},
+		{NodeDetail.Untyped, NodeRef{ID: testNodeID}, "a web n w"},
+		{NodeChecks.Untyped, "a", "n w"},
+		{ServiceChecks.Untyped, ServiceChecksRequest{Service: "db"}, ""},
+		{ChecksWithStatus.Untyped, StatusRequest{Status: state.AnyStatus}, "n w"},
+		{ListSessions.Untyped, None{}, "[]"},
 	} {
 		answer, err := tc.query.Answer(s, rights, tc.request, 0)
 		if got := namesIn(answer.Reply); err != nil || got != tc.want || !answer.Filtered {
@@ -149,11 +149,11 @@ func namesIn(reply any) string {
 func TestADeltaRemovesAnInstanceThatIsRenamedOutOfSight(t *testing.T) {
 	direct, rights := smallCatalog(t), granting("node:a:read service:web:read")
 	before := direct.Store.Snapshot()
-	held, _ := ServiceHealth.Answer(before, rights, "web", 0)
+	held, _ := ServiceHealth.Untyped.Answer(before, rights, "web", 0)
 	if _, err := state.Register.Submit(t.Context(), direct, state.Registration{Node: model.Node{ID: testNodeID, Name: "A"}}); err != nil {
 		t.Fatal(err)
 	}
-	change, _ := ServiceHealth.Answer(direct.Store.Snapshot(), rights, "web", before.Index(state.ServiceHealthTopic("web")))
+	change, _ := ServiceHealth.Untyped.Answer(direct.Store.Snapshot(), rights, "web", before.Index(state.ServiceHealthTopic("web")))
 	patched := ServiceHealth.Patch(held.Reply.([]model.Instance), change.Reply.([]model.Instance))
 	if !change.Delta || namesIn(held.Reply) != "a/web" || len(patched) != 0 {
 		t.Errorf("delta %v took %q to %q", change.Delta, namesIn(held.Reply), namesIn(patched))

@@ -25,10 +25,11 @@ type Info struct {
 	Pace       time.Duration
 	Timer      []string
 
-	NoRateLimit      bool
-	NoAudit          bool
-	Diagnostic       bool
-	AllowsUnverified bool
+	NoRateLimit         bool
+	NoAudit             bool
+	Diagnostic          bool
+	AllowsUnverified    bool
+	IgnoresCacheControl bool
 }
 
 // Operation is any declared operation. Its methods take the request that Decode returned.
@@ -41,18 +42,15 @@ type Operation interface {
 	ForPrimary(dc Secondary, request any) (bool, error)
 }
 
-// Typed is an operation with requests Q and replies R.
+// Typed is the declaration of an operation with requests Q and replies R.
+//
+// Go compiles every method of a generic type again in each package that uses it, for each
+// pair of types. Declarations therefore have only these two. The rest are those of their
+// Untyped field, which are compiled once.
 type Typed[Q, R any] interface {
-	Operation
-	signature(Q) R
+	Info() Info
+	signature(Q, R)
 }
-
-// types gives an operation its request and reply types.
-type types[Q, R any] struct{}
-
-func (types[Q, R]) signature(Q) (reply R) { return reply }
-
-func (types[Q, R]) Decode(body any) (any, error) { return Decode[Q](body) }
 
 // Decode returns the T in a request or reply body, which is encoded if it came
 // over the network and is the value itself if it did not. No body gives the zero value,
@@ -77,7 +75,7 @@ var operations = map[string]Operation{}
 
 // declare registers an operation. It panics if the operation has no permission check
 // and does not say why.
-func declare[O Operation](operation O, guarded bool) O {
+func declare(operation Operation, guarded bool) {
 	info := operation.Info()
 	if guarded == (info.Public != "") {
 		panic("op: " + info.Name + " must either be guarded or say why it is public")
@@ -86,7 +84,6 @@ func declare[O Operation](operation O, guarded bool) O {
 		panic("op: declared twice: " + info.Name)
 	}
 	operations[info.Name] = operation
-	return operation
 }
 
 // Lookup returns the operation with that name, or nil.

@@ -60,15 +60,15 @@ func TestWhatASecondaryDatacenterPassesToThePrimary(t *testing.T) {
 		"ACL.Bootstrap", "ACL.SetPolicy", "ACL.DeletePolicy", "ACL.SetRole", "ACL.DeleteRole", "ACL.SetToken", "ACL.CloneToken", "ACL.DeleteToken",
 	})
 	require.ElementsMatch(t, []string{"ACL.GetToken", "ACL.ListTokens", "ACL.OwnToken"}, withoutCopy)
-	require.False(t, passed(copied, SetKey, nil))
+	require.False(t, passed(copied, SetKey.Untyped, nil))
 
 	for accessor, want := range map[string]bool{"local": false, "global": true, "unknown": true} {
-		require.Equal(t, want, passed(copied, DeleteToken, accessor), accessor)
-		require.Equal(t, want, passed(copied, CloneToken, state.TokenClone{Of: accessor}), accessor)
-		require.Equal(t, want, passed(copied, SetToken, state.TokenWrite{Record: model.Token{AccessorID: accessor}}), accessor)
+		require.Equal(t, want, passed(copied, DeleteToken.Untyped, accessor), accessor)
+		require.Equal(t, want, passed(copied, CloneToken.Untyped, state.TokenClone{Of: accessor}), accessor)
+		require.Equal(t, want, passed(copied, SetToken.Untyped, state.TokenWrite{Record: model.Token{AccessorID: accessor}}), accessor)
 	}
 	newLocal := state.TokenWrite{Record: model.Token{Local: true}, Create: true}
-	require.False(t, passed(copied, SetToken, newLocal))
-	_, err = SetToken.ForPrimary(noCopy, newLocal)
+	require.False(t, passed(copied, SetToken.Untyped, newLocal))
+	_, err = SetToken.Untyped.ForPrimary(noCopy, newLocal)
 	require.ErrorContains(t, err, "Local tokens are disabled")
 }

@@ -10,7 +10,6 @@ import (
 // A Read is a function of a state snapshot. It can block, be served stale and be
 // cached with no further code. It needs Allow, Filter, RunAs or Public.
 type Read[Q, R any] struct {
-	types[Q, R]
 	Name   string
 	Public string
 
@@ -49,14 +48,23 @@ type Read[Q, R any] struct {
 	// IgnoresCacheControl has ?cached answered from the agent's copy at any age, as
 	// Consul does for the reads that it refreshes in the background.
 	IgnoresCacheControl bool
+
+	Untyped AnyRead // set by read
 }
 
 func read[Q, R any](r Read[Q, R]) *Read[Q, R] {
 	if (r.Topic == nil) == (r.Topics == nil) {
 		panic("op: " + r.Name + " must have either Topic or Topics")
 	}
-	return declare(&r, r.Allow != nil || r.Filter != nil || r.RunAs != nil)
+	r.Untyped = Untyped(&r)
+	declare(r.Untyped, r.Allow != nil || r.Filter != nil || r.RunAs != nil)
+	return &r
 }
+
+// Info implements Typed.
+func (r *Read[Q, R]) Info() Info { return r.Untyped.Info() }
+
+func (*Read[Q, R]) signature(Q, R) {}
 
 // AnyRead is any Read.
 type AnyRead interface {
@@ -66,6 +74,8 @@ type AnyRead interface {
 	// Answer runs the read. If since is not 0 the caller holds the result at that
 	// index, and may get a delta.
 	Answer(s *state.Snapshot, rights *acl.Rights, request any, since uint64) (Answer, error)
+	// Result returns the result in the body of a reply. For a delta it needs the earlier one.
+	Result(body any, delta bool, earlier any) (any, error)
 }
 
 // Answer is the reply to an AnyRead.
@@ -75,54 +85,65 @@ type Answer struct {
 	Filtered bool
 }
 
-// Info implements Operation.
-func (r *Read[Q, R]) Info() Info {
+// Untyped hides the types of a read.
+func Untyped[Q, R any](r *Read[Q, R]) AnyRead { return &untypedRead[Q, R]{r} }
+
+type untypedRead[Q, R any] struct{ read *Read[Q, R] }
+
+func (*untypedRead[Q, R]) Decode(body any) (any, error) { return Decode[Q](body) }
+
+func (u *untypedRead[Q, R]) Info() Info {
 	return Info{
-		Name: r.Name, Public: r.Public, ReadOnly: true, Repeatable: true, Pace: r.Pace,
-		NoRateLimit: r.NoRateLimit, AllowsUnverified: r.AllowsUnverified,
+		Name: u.read.Name, Public: u.read.Public, ReadOnly: true, Repeatable: true, Pace: u.read.Pace,
+		NoRateLimit: u.read.NoRateLimit, AllowsUnverified: u.read.AllowsUnverified,
+		IgnoresCacheControl: u.read.IgnoresCacheControl,
 	}
 }
 
-// ForPrimary implements Operation.
-func (r *Read[Q, R]) ForPrimary(dc Secondary, request any) (bool, error) {
-	return r.ToPrimary.decide(dc, request)
+func (u *untypedRead[Q, R]) ForPrimary(dc Secondary, request any) (bool, error) {
+	return decide(u.read.ToPrimary, dc, request)
 }
 
-// Authorize implements Operation.
-func (r *Read[Q, R]) Authorize(rights *acl.Rights, _ *state.Snapshot, request any) error {
-	if r.Allow == nil {
+func (u *untypedRead[Q, R]) Authorize(rights *acl.Rights, _ *state.Snapshot, request any) error {
+	if u.read.Allow == nil {
 		return nil
 	}
-	return r.Allow(rights, request.(Q))
+	return u.read.Allow(rights, request.(Q))
 }
 
-// TopicsOf implements AnyRead.
-func (r *Read[Q, R]) TopicsOf(s *state.Snapshot, request any) []state.Topic {
-	if r.Topics != nil {
-		return r.Topics(s, request.(Q))
+func (u *untypedRead[Q, R]) TopicsOf(s *state.Snapshot, request any) []state.Topic {
+	if u.read.Topics != nil {
+		return u.read.Topics(s, request.(Q))
 	}
-	return []state.Topic{r.Topic(request.(Q))}
+	return []state.Topic{u.read.Topic(request.(Q))}
 }
 
-// Answer implements AnyRead.
-func (r *Read[Q, R]) Answer(s *state.Snapshot, rights *acl.Rights, request any, since uint64) (answer Answer, err error) {
+func (u *untypedRead[Q, R]) Answer(s *state.Snapshot, rights *acl.Rights, request any, since uint64) (answer Answer, err error) {
 	var reply R
-	if since != 0 && r.Delta != nil {
-		reply, answer.Delta = r.Delta(s, request.(Q), since)
+	if since != 0 && u.read.Delta != nil {
+		reply, answer.Delta = u.read.Delta(s, request.(Q), since)
 	}
 	switch {
 	case answer.Delta:
-	case r.RunAs != nil:
-		reply, answer.Filtered, err = r.RunAs(s, rights, request.(Q))
+	case u.read.RunAs != nil:
+		reply, answer.Filtered, err = u.read.RunAs(s, rights, request.(Q))
 	default:
-		reply, err = r.Run(s, request.(Q))
+		reply, err = u.read.Run(s, request.(Q))
 	}
 	if err != nil {
 		return Answer{}, err
 	}
-	if r.Filter != nil && rights != acl.Unrestricted {
-		reply, answer.Filtered = r.Filter(rights, reply)
+	if u.read.Filter != nil && rights != acl.Unrestricted {
+		reply, answer.Filtered = u.read.Filter(rights, reply)
 	}
 	answer.Reply = reply
 	return answer, nil
+}
+
+func (u *untypedRead[Q, R]) Result(body any, delta bool, earlier any) (any, error) {
+	value, err := Decode[R](body)
+	if base, held := earlier.(R); err == nil && delta && held {
+		value = u.read.Patch(base, value)
+	}
+	return value, err
 }

@@ -15,7 +15,7 @@ type Secondary struct {
 // An error refuses the request. A nil Routing has every request served where it arrives.
 type Routing[Q any] func(dc Secondary, request Q) (bool, error)
 
-func (route Routing[Q]) decide(dc Secondary, request any) (bool, error) {
+func decide[Q any](route Routing[Q], dc Secondary, request any) (bool, error) {
 	if route == nil {
 		return false, nil
 	}

@@ -17,10 +17,10 @@ func TestSummariesCountOnlyWhatTheCallerMayRead(t *testing.T) {
 	}
 	rights := granting("node:a:read service:web:read key:open:read")
 	for read, want := range map[AnyRead]string{
-		SummarizeServices: "[{Name:web Tags:[] Instances:{Passing:1 Warning:0 Critical:0}}]",
-		SummarizeNodes: "[{Name:a ID:" + testNodeID + " Address: Server:false External:true Failed:false Services:1 " +
+		SummarizeServices.Untyped: "[{Name:web Tags:[] Instances:{Passing:1 Warning:0 Critical:0}}]",
+		SummarizeNodes.Untyped: "[{Name:a ID:" + testNodeID + " Address: Server:false External:true Failed:false Services:1 " +
 			"Checks:{Passing:0 Warning:0 Critical:2}}]",
-		ListLocks: "[{Key:open Session:s}]",
+		ListLocks.Untyped: "[{Key:open Session:s}]",
 	} {
 		answer, err := read.Answer(direct.Store.Snapshot(), rights, None{}, 0)
 		require.NoError(t, err)

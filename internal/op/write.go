@@ -10,7 +10,6 @@ import (
 // A Write is one command in the log. It is applied at most once however often
 // it is sent.
 type Write[Q, R any] struct {
-	types[Q, R]
 	Name   string
 	Public string
 
@@ -26,9 +25,20 @@ type Write[Q, R any] struct {
 	Timer []string
 	// NoRateLimit exempts it from the servers' request limits, as in a Read.
 	NoRateLimit bool
+
+	Untyped Change // set by write
 }
 
-func write[Q, R any](w Write[Q, R]) *Write[Q, R] { return declare(&w, w.Allow != nil) }
+func write[Q, R any](w Write[Q, R]) *Write[Q, R] {
+	w.Untyped = &untypedWrite[Q, R]{&w}
+	declare(w.Untyped, w.Allow != nil)
+	return &w
+}
+
+// Info implements Typed.
+func (w *Write[Q, R]) Info() Info { return w.Untyped.Info() }
+
+func (*Write[Q, R]) signature(Q, R) {}
 
 // Change is any Write.
 type Change interface {
@@ -36,31 +46,31 @@ type Change interface {
 	Submit(ctx context.Context, p state.Proposer, s *state.Snapshot, request any) (any, error)
 }
 
-// Info implements Operation.
-func (w *Write[Q, R]) Info() Info {
-	return Info{Name: w.Name, Public: w.Public, Repeatable: true, Timer: w.Timer, NoRateLimit: w.NoRateLimit}
+type untypedWrite[Q, R any] struct{ write *Write[Q, R] }
+
+func (*untypedWrite[Q, R]) Decode(body any) (any, error) { return Decode[Q](body) }
+
+func (u *untypedWrite[Q, R]) Info() Info {
+	return Info{Name: u.write.Name, Public: u.write.Public, Repeatable: true, Timer: u.write.Timer, NoRateLimit: u.write.NoRateLimit}
 }
 
-// ForPrimary implements Operation.
-func (w *Write[Q, R]) ForPrimary(dc Secondary, request any) (bool, error) {
-	return w.ToPrimary.decide(dc, request)
+func (u *untypedWrite[Q, R]) ForPrimary(dc Secondary, request any) (bool, error) {
+	return decide(u.write.ToPrimary, dc, request)
 }
 
-// Authorize implements Operation.
-func (w *Write[Q, R]) Authorize(rights *acl.Rights, s *state.Snapshot, request any) error {
-	if w.Allow == nil {
+func (u *untypedWrite[Q, R]) Authorize(rights *acl.Rights, s *state.Snapshot, request any) error {
+	if u.write.Allow == nil {
 		return nil
 	}
-	return w.Allow(rights, s, request.(Q))
+	return u.write.Allow(rights, s, request.(Q))
 }
 
-// Submit implements Change.
-func (w *Write[Q, R]) Submit(ctx context.Context, p state.Proposer, s *state.Snapshot, request any) (_ any, err error) {
+func (u *untypedWrite[Q, R]) Submit(ctx context.Context, p state.Proposer, s *state.Snapshot, request any) (_ any, err error) {
 	arg := request.(Q)
-	if w.Prepare != nil {
-		if arg, err = w.Prepare(s, arg); err != nil {
+	if u.write.Prepare != nil {
+		if arg, err = u.write.Prepare(s, arg); err != nil {
 			return nil, err
 		}
 	}
-	return w.Command.Submit(ctx, p, arg)
+	return u.write.Command.Submit(ctx, p, arg)
 }

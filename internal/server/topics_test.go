@@ -57,7 +57,7 @@ func (s linkedKeys) read(have rpc.Version) <-chan rpc.Reply {
 	replies := make(chan rpc.Reply, 1)
 	go func() {
 		request := rpc.Request{Mode: rpc.Stale, Have: have, Wait: time.Minute}
-		if reply, err := server.ServeRead(s.Server, s.t.Context(), readThroughLink, request, "link"); err == nil {
+		if reply, err := server.ServeRead(s.Server, s.t.Context(), op.Untyped(readThroughLink), request, "link"); err == nil {
 			replies <- reply
 		}
 	}()

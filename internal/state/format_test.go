@@ -101,10 +101,10 @@ func TestStoredNamesAndFieldsAreThoseOfTheFormat(t *testing.T) {
 	l.add("snapshot section", reflect.TypeFor[section]())
 	l.add("snapshot record", reflect.TypeFor[record[struct{}]]())
 	for _, name := range slices.Sorted(maps.Keys(commands)) {
-		command := reflect.ValueOf(commands[name])
-		apply, label := command.FieldByName("apply").Type(), fmt.Sprintf("command %s@%d", name, command.FieldByName("level").Int())
-		l.add(label+" arg", apply.In(1))
-		l.add(label+" result", apply.Out(0))
+		command := commands[name]
+		label := fmt.Sprintf("command %s@%d", name, command.level)
+		l.add(label+" arg", command.arg)
+		l.add(label+" result", command.result)
 	}
 	for _, table := range tables {
 		get := reflect.ValueOf(table.newTree()).MethodByName("Get")

@@ -86,9 +86,9 @@ func TestATimeThatOnlyItsZoneKeepsInRangeStaysOutOfTheLog(t *testing.T) {
 
 	// The first release let one in, and could save no snapshot afterwards.
 	direct := storeAt(t, 1)
-	unchecked := CopyACLs
+	unchecked := *CopyACLs.untyped
 	unchecked.inspect = nil
-	_, err = unchecked.Submit(t.Context(), direct, model.ACLSet{Tokens: []*model.Token{token}})
+	_, err = unchecked.submit(t.Context(), direct, model.ACLSet{Tokens: []*model.Token{token}})
 	require.NoError(t, err)
 	_, err = RaiseLevel.Submit(t.Context(), direct, 2)
 	require.NoError(t, err)

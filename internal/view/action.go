@@ -51,7 +51,7 @@ func AskOrFallBack[Q, R any](ctx context.Context, c *Cache, action *op.Action[Q,
 	}
 	if err != nil {
 		if held, ok := e.subscribedCopy(opts); ok && held.freshEnough(opts) {
-			return typed[R](held.reading), nil
+			return As[R](held.result()), nil
 		}
 	}
 	return typedOrError[R](r, err)

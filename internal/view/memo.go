@@ -30,16 +30,33 @@ func (m *memo) grow(bytes int64) {
 // name, build runs once however many callers share the result; it must depend on
 // nothing but the result's Value and what the name spells out.
 func Memo[R, T any](result Result[R], name string, build func() (T, error)) (T, error) {
-	m := result.memo
-	if m == nil {
+	if result.memo == nil {
 		return build()
 	}
+	form := result.memo.find(name)
+	if form == nil {
+		form = result.memo.add(name, func() (any, error) { return build() })
+	}
+	value, err := form()
+	derived, _ := value.(T)
+	return derived, err
+}
+
+func (m *memo) find(name string) func() (any, error) {
 	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.forms[name]
+}
+
+// add returns the form with that name, which another caller may have added meanwhile.
+func (m *memo) add(name string, build func() (any, error)) func() (any, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	form := m.forms[name]
 	if form == nil {
 		form = sync.OnceValues(func() (any, error) {
 			value, err := build()
-			if encoded, ok := any(value).([]byte); ok {
+			if encoded, ok := value.([]byte); ok {
 				m.grow(int64(len(encoded)))
 			}
 			return value, err
@@ -52,8 +69,5 @@ func Memo[R, T any](result Result[R], name string, build func() (T, error)) (T, 
 			m.grow(int64(len(name)))
 		}
 	}
-	m.mu.Unlock()
-	value, err := form()
-	derived, _ := value.(T)
-	return derived, err
+	return form
 }

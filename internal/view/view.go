@@ -68,58 +68,73 @@ func (r Result[R]) Index() uint64 { return r.Version.Index }
 
 // Get runs a read.
 func Get[Q, R any](ctx context.Context, c *Cache, read *op.Read[Q, R], opts Options, request Q) (Result[R], error) {
-	return GetChanged(ctx, c, read, opts, request, nil)
+	result, err := GetChanged(ctx, c, read.Untyped, opts, request, nil)
+	return As[R](result), err
+}
+
+// As gives a result the type of its value. The result that comes with an error has none.
+func As[R any](r Result[any]) Result[R] {
+	var value R
+	if r.Value != nil {
+		value = r.Value.(R)
+	}
+	return Result[R]{Value: value, Meta: r.Meta, Hit: r.Hit, Age: r.Age, memo: r.memo}
 }
 
 // Held returns what a cached Get would, if it would not have to ask a server.
 func Held[Q, R any](c *Cache, read *op.Read[Q, R], opts Options, request Q) (Result[R], bool) {
-	k, err := c.keyOf(read.Name, opts, request)
+	result, ok := c.held(read.Name, opts, request)
+	return As[R](result), ok
+}
+
+func (c *Cache) held(operation string, opts Options, request any) (Result[any], bool) {
+	k, err := c.keyOf(operation, opts, request)
 	if err != nil {
-		return Result[R]{}, false // Get reports it
+		return Result[any]{}, false // Get reports it
 	}
 	if e := c.entry(k, nil); e != nil {
 		if held, ok := e.subscribedCopy(opts); ok && held.isCached && held.freshEnough(opts) {
-			return typed[R](held.reading), true
+			return held.result(), true
 		}
 	}
-	return Result[R]{}, false
+	return Result[any]{}, false
 }
 
 // GetChanged runs a read for a caller that shows only part of the result. A blocking
 // read keeps waiting after a change for which same returns true. It may be nil.
-func GetChanged[Q, R any](ctx context.Context, c *Cache, read *op.Read[Q, R], opts Options, request Q,
-	same func(before, after Result[R]) bool,
-) (Result[R], error) {
-	k, err := c.keyOf(read.Name, opts, request)
+func GetChanged(ctx context.Context, c *Cache, read op.AnyRead, opts Options, request any,
+	same func(before, after Result[any]) bool,
+) (Result[any], error) {
+	k, err := c.keyOf(read.Info().Name, opts, request)
 	if err != nil {
-		return Result[R]{}, err
+		return Result[any]{}, err
 	}
-	e := c.entry(k, func() source { return typedSource[Q, R]{read, request} })
+	e := c.entry(k, func() source { return readSource{read, request} })
 
 	first, err := e.current(ctx, opts)
 	if err != nil {
-		return Result[R]{}, err
+		return Result[any]{}, err
 	}
 	if opts.MinIndex < first.meta.Version.Index || opts.Wait <= 0 {
-		return typed[R](first), nil
+		return first.result(), nil
 	}
 	budget.EndTurn(ctx) // a read that blocks for minutes must not hold memory that others wait for
 	last, err := e.await(ctx, opts, first, func(next reading) bool {
 		if next.meta.Version.Rights != first.meta.Version.Rights {
 			return true // the caller may now see more or less, though the index has not moved
 		}
-		return next.meta.Version.Index > opts.MinIndex && (same == nil || !same(typed[R](first), typed[R](next)))
+		return next.meta.Version.Index > opts.MinIndex && (same == nil || !same(first.result(), next.result()))
 	})
 	if err != nil {
-		return Result[R]{}, err
+		return Result[any]{}, err
 	}
 	if opts.Mode == rpc.Stale && mayBeBehind(last.meta, opts.MinIndex) {
 		// The caller's index must not fall, so it gets the leader's answer, or an
 		// error while there is no leader.
 		opts.Mode, opts.Wait = rpc.Default, 0
-		return Get(ctx, c, read, opts, request)
+		return GetChanged(ctx, c, read, opts, request, nil)
 	}
-	return typed[R](last), nil
+	return last.result(), nil
 }
 
 // mayBeBehind reports whether a stale result has a lower index than the caller has seen,
@@ -147,15 +162,15 @@ func (c *Cache) keyOf(operation string, opts Options, request any) (key, error) 
 	return key{operation, text, opts.Datacenter, opts.Token, opts.Mode == rpc.Stale}, nil
 }
 
-func typed[R any](r reading) Result[R] {
-	return Result[R]{Value: r.value.(R), Meta: r.meta, Hit: r.hit, Age: r.age, memo: r.memo}
+func (r reading) result() Result[any] {
+	return Result[any]{Value: r.value, Meta: r.meta, Hit: r.hit, Age: r.age, memo: r.memo}
 }
 
 func typedOrError[R any](r reading, err error) (Result[R], error) {
 	if err != nil {
 		return Result[R]{}, err
 	}
-	return typed[R](r), nil
+	return As[R](r.result()), nil
 }
 
 // A source is an entry's operation and request. It hides their types, so that one
@@ -168,19 +183,15 @@ type source interface {
 	value(reply rpc.Reply, earlier any) (any, error)
 }
 
-type typedSource[Q, R any] struct {
-	read    *op.Read[Q, R]
-	request Q
+type readSource struct {
+	read    op.AnyRead
+	request any
 }
 
-func (s typedSource[Q, R]) info() op.Info  { return s.read.Info() }
-func (s typedSource[Q, R]) body() any      { return s.request }
-func (s typedSource[Q, R]) isAction() bool { return false }
+func (s readSource) info() op.Info  { return s.read.Info() }
+func (s readSource) body() any      { return s.request }
+func (s readSource) isAction() bool { return false }
 
-func (s typedSource[Q, R]) value(reply rpc.Reply, earlier any) (any, error) {
-	value, err := op.Decode[R](reply.Body)
-	if base, held := earlier.(R); err == nil && reply.Delta && held {
-		value = s.read.Patch(base, value)
-	}
-	return value, err
+func (s readSource) value(reply rpc.Reply, earlier any) (any, error) {
+	return s.read.Result(reply.Body, reply.Delta, earlier)
 }

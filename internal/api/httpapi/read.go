@@ -23,8 +23,12 @@ import (
 // Callers of one URL share one encoded body, so render must depend only on the
 // reply and the request's parameters.
 func serveRead[Q, R any](r *request, read *op.Read[Q, R], q Q, render func(R) (any, error)) (any, error) {
+	return r.serveUntyped(read.Untyped, q, func(reply any) (any, error) { return render(reply.(R)) })
+}
+
+func (r *request) serveUntyped(read op.AnyRead, q any, render func(any) (any, error)) (any, error) {
 	form, narrowed := r.form()
-	encode := func(result view.Result[R]) ([]byte, error) {
+	encode := func(result view.Result[any]) ([]byte, error) {
 		build := func() ([]byte, error) {
 			body, err := render(result.Value)
 			if body == nil || err != nil {
@@ -37,9 +41,9 @@ func serveRead[Q, R any](r *request, read *op.Read[Q, R], q Q, render func(R) (a
 		}
 		return view.Memo(result, form, build)
 	}
-	var same func(before, after view.Result[R]) bool
+	var same func(before, after view.Result[any]) bool
 	if narrowed {
-		same = func(before, after view.Result[R]) bool {
+		same = func(before, after view.Result[any]) bool {
 			if awaitTurn(r, after) != nil {
 				return false
 			}
@@ -49,7 +53,7 @@ func serveRead[Q, R any](r *request, read *op.Read[Q, R], q Q, render func(R) (a
 			return errA == nil && errB == nil && bytes.Equal(a, b)
 		}
 	}
-	result, err := fetchChanged(r, read, q, same)
+	result, err := r.fetchChanged(read, q, same)
 	if err != nil {
 		return nil, err
 	}
@@ -84,18 +88,19 @@ func (r *request) form() (name string, narrowed bool) {
 
 // fetch runs a read as the request asks, and sets the headers that describe the result.
 func fetch[Q, R any](r *request, read *op.Read[Q, R], q Q) (view.Result[R], error) {
-	return fetchChanged(r, read, q, nil)
+	result, err := r.fetchChanged(read.Untyped, q, nil)
+	return view.As[R](result), err
 }
 
-func fetchChanged[Q, R any](r *request, read *op.Read[Q, R], q Q, same func(a, b view.Result[R]) bool) (result view.Result[R], _ error) {
+func (r *request) fetchChanged(read op.AnyRead, q any, same func(a, b view.Result[any]) bool) (result view.Result[any], _ error) {
 	opts, maxStale, err := r.readOptions()
 	if err != nil {
 		return result, err
 	}
-	if read.IgnoresCacheControl {
+	if read.Info().IgnoresCacheControl {
 		opts.MaxAge, opts.Revalidate, opts.StaleIfError = 0, false, 0
 	}
-	return readWithin(r, opts, maxStale, func(opts view.Options) (view.Result[R], error) {
+	return readWithin(r, opts, maxStale, func(opts view.Options) (view.Result[any], error) {
 		return view.GetChanged(r.Context(), r.api.Views, read, opts, q, same)
 	})
 }

@@ -25,7 +25,7 @@ type fakePrimary struct {
 
 func (p *fakePrimary) Do(_ context.Context, _ op.Info, request rpc.Request) (rpc.Reply, error) {
 	s := p.Store.Snapshot()
-	answer, err := op.GlobalACLs.Answer(s, acl.Unrestricted, request.Body, request.Have.Index)
+	answer, err := op.GlobalACLs.Untyped.Answer(s, acl.Unrestricted, request.Body, request.Have.Index)
 	set := answer.Reply.(model.ACLSet)
 	p.sent.Add(int64(len(set.Policies) + len(set.Roles) + len(set.Tokens)))
 	return rpc.Reply{Meta: rpc.Meta{Version: rpc.Version{Index: s.Index(state.TokensTopic())}}, Body: set, Delta: answer.Delta}, err
