@@ -3,7 +3,11 @@ package plan
 import (
 	"maps"
 	"reflect"
+	"time"
 )
+
+// HeartbeatInterval is the longest that a stream stays silent.
+const HeartbeatInterval = 5 * time.Second
 
 // Update is one message of a plan's stream. The first on a stream is Full, and each later one
 // holds only what has changed. One that holds nothing shows that the stream is alive.
