@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -27,19 +26,11 @@ func (d *draft) addServices(value any) error {
 		if err != nil {
 			return err
 		}
-		if service.Kind != "" && service.Kind != "typical" {
-			d.warnf("%s: service %q of kind %s is not registered: %s", d.source, service.Name, service.Kind, noMesh)
-			continue
-		}
 		if cmp.Or(service.ID, service.Name) == model.ServerServiceName {
 			d.warnf("%s: the service with the ID %q is not registered, since that ID belongs to the servers: give it another id",
 				d.source, model.ServerServiceName)
 			continue
 		}
-		if asksForMesh(service) {
-			d.warnf("%s: service %q: connect and proxy are not supported and have no effect: %s", d.source, service.Name, noMesh)
-		}
-		service.Connect, service.Proxy = nil, nil
 		if err := cmp.Or(checkUnits(service.Normalized().Checks...), service.Validate()); err != nil {
 			return named(service.Name, err)
 		}
@@ -81,12 +72,6 @@ func (d *draft) normalizeStatus(name string, check *model.CheckDefinition) {
 			d.source, name, check.Status)
 		check.Status = model.Critical
 	}
-}
-
-func asksForMesh(service model.ServiceDefinition) bool {
-	return len(service.Proxy) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(service.Connect)), func(value any) bool {
-		return value != false
-	})
 }
 
 func (d *draft) check(value any) (check model.CheckDefinition, err error) {

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"strconv"
 
-	"github.com/hashicorp/consul/api"
 	"github.com/hashicorp/go-bexpr/grammar"
 
 	"muster/internal/lib/loose"
@@ -21,14 +20,6 @@ type selector struct {
 // A step goes from a value to a part of it, or to the zero Value if that is missing.
 // A nil step goes to every item of a list.
 type step func(reflect.Value) reflect.Value
-
-// meshShapes gives selectors to the fields that hold mesh settings as they were written.
-var meshShapes = map[string]reflect.Type{
-	"Proxy":          reflect.TypeFor[api.AgentServiceConnectProxyConfig](),
-	"ServiceProxy":   reflect.TypeFor[api.AgentServiceConnectProxyConfig](),
-	"Connect":        reflect.TypeFor[api.AgentServiceConnect](),
-	"ServiceConnect": reflect.TypeFor[api.AgentServiceConnect](),
-}
 
 func resolveSelector(given grammar.Selector, variables []variable) (s selector, _ error) {
 	path := given.Path
@@ -97,17 +88,6 @@ func (s *selector) followField(name string) error {
 		return fmt.Errorf("there is no field %q; did you mean %q?", name, loose.Nearest(name, names))
 	}
 	s.add(func(v reflect.Value) reflect.Value { return v.FieldByIndex(field.Index) }, field.Type)
-	if shape := meshShapes[name]; shape != nil && s.of.Kind() == reflect.Map {
-		none := reflect.Zero(shape)
-		s.add(func(v reflect.Value) reflect.Value {
-			if v.Len() == 0 {
-				return none
-			}
-			settings := reflect.New(shape)
-			_, _ = loose.Decode(v.Interface(), settings.Interface()) // a setting that does not fit stays at its default
-			return settings.Elem()
-		}, shape)
-	}
 	return nil
 }
 

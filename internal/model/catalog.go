@@ -67,13 +67,6 @@ type Service struct {
 	Indexes
 }
 
-// MeshRecord holds the Proxy and Connect objects of a service that was registered
-// through the catalog, as JSON. They are given back to readers and never acted on.
-type MeshRecord struct {
-	Proxy   string
-	Connect string
-}
-
 // SetDefaults fills in what a registration may leave out.
 func (s *Service) SetDefaults() {
 	s.ID = cmp.Or(s.ID, s.Name)

@@ -23,7 +23,7 @@ func (s *Service) Equal(o *Service) bool {
 		maps.Equal(s.Meta, o.Meta) && s.Port == o.Port && slices.Equal(s.Ports, o.Ports) &&
 		s.SocketPath == o.SocketPath && s.Weights == o.Weights &&
 		s.EnableTagOverride == o.EnableTagOverride && equalPointers(s.Locality, o.Locality) &&
-		equalPointers(s.Mesh, o.Mesh)
+		s.Mesh.equal(o.Mesh)
 }
 
 // Equal reports whether two checks say the same.

@@ -59,7 +59,7 @@ func (c *Check) Size() int {
 
 // Size returns about how many bytes the service takes in a write.
 func (s *Service) Size() int {
-	size := recordOverhead + len(s.ID) + len(s.Name) + Extent{}.WithTags(s).TagBytes
+	size := recordOverhead + len(s.ID) + len(s.Name) + Extent{}.WithTags(s).TagBytes + s.Mesh.size()
 	for key, value := range s.Meta {
 		size += len(key) + len(value)
 	}

@@ -22,7 +22,7 @@ func TestValidateCatalogRecords(t *testing.T) {
 			s.Name = "web"
 		}
 		s.SetDefaults()
-		return s.Validate()
+		return s.ValidateRecord()
 	}
 	check := func(c Check) error { c.SetDefaults(); return c.Validate() }
 	node := func(n Node) error { return n.Validate() }
@@ -67,7 +67,7 @@ func TestValidateCatalogRecords(t *testing.T) {
 			t.Errorf("case %d: got %v, want an invalid request that says %q", i, tc.err, tc.want)
 		}
 	}
-	if err := service(Service{Kind: "connect-proxy"}); !errors.Is(err, ErrUnsupported) {
+	if err := service(Service{Kind: "sidecar"}); !errors.Is(err, ErrInvalid) {
 		t.Errorf("a proxy: got %v", err)
 	}
 }

@@ -57,15 +57,6 @@ func (n *Node) Validate() error {
 	return nil
 }
 
-// Validate is ValidateRecord for a service that an agent is to run, which cannot
-// be part of a service mesh: that is ErrUnsupported.
-func (s *Service) Validate() error {
-	if s.Kind != "" {
-		return ErrUnsupported.Errorf("service Kind %q is not supported: Muster has no service mesh", s.Kind)
-	}
-	return s.ValidateRecord()
-}
-
 // ValidateRecord returns ErrInvalid unless the catalog can hold the service. Call
 // SetDefaults first.
 func (s *Service) ValidateRecord() error {
@@ -86,7 +77,7 @@ func (s *Service) ValidateRecord() error {
 		return ErrInvalid.Errorf("Invalid Weights: Passing is %d and must be 1 to 65535, Warning is %d and must be 0 to 65535",
 			w.Passing, w.Warning)
 	}
-	return nil
+	return s.validateMesh()
 }
 
 func (s *Service) validateEndpoints() error {

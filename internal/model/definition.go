@@ -10,9 +10,9 @@ type ServiceDefinition struct {
 	Checks []CheckDefinition
 	Token  string
 
-	// Mesh settings are read only so that they can be refused by name.
-	Proxy   map[string]any
-	Connect map[string]any
+	// Normalized stores these in the Service.
+	Proxy   *ProxyConfig
+	Connect *ConnectDefinition
 }
 
 // CheckDefinition is a check as written in a configuration file or sent to an agent.

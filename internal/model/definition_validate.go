@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -18,6 +17,7 @@ func (d ServiceDefinition) Normalized() ServiceDefinition {
 	d.SetDefaults()
 	d.Indexes = Indexes{}
 	d.tagOwnAddress()
+	d.storeMesh()
 
 	// Clients send an empty check to mean none.
 	checks := slices.Clone(d.Checks)
@@ -40,6 +40,29 @@ func (d ServiceDefinition) Normalized() ServiceDefinition {
 	return d
 }
 
+func (d *ServiceDefinition) storeMesh() {
+	if d.Kind == "typical" {
+		d.Kind = ""
+	}
+	var proxy *ProxyConfig
+	if d.Proxy != nil {
+		proxy = new(*d.Proxy)
+		proxy.Upstreams = slices.Clone(proxy.Upstreams)
+		for i := range proxy.Upstreams {
+			proxy.Upstreams[i].DestinationType = cmp.Or(proxy.Upstreams[i].DestinationType, UpstreamService)
+		}
+		proxy.Expose.Paths = slices.Clone(proxy.Expose.Paths)
+		for i := range proxy.Expose.Paths {
+			proxy.Expose.Paths[i].Protocol = strings.ToLower(cmp.Or(proxy.Expose.Paths[i].Protocol, "http"))
+		}
+	}
+	var connect *ConnectConfig
+	if d.Connect != nil {
+		connect = &ConnectConfig{Native: d.Connect.Native}
+	}
+	d.SetMesh(proxy, connect)
+}
+
 // tagOwnAddress offers a service's IP address under the tags that Consul does.
 func (d *ServiceDefinition) tagOwnAddress() {
 	ip, err := netip.ParseAddr(d.Address)
@@ -56,12 +79,11 @@ func (d *ServiceDefinition) tagOwnAddress() {
 	d.TaggedAddresses = tagged
 }
 
-// Validate returns ErrInvalid unless an agent can register the service and its
-// checks, and ErrUnsupported if it asks for a service mesh. The definition need
-// not be normalized.
+// Validate returns ErrInvalid unless an agent can register the service with its
+// checks and sidecar. The definition need not be normalized.
 func (d ServiceDefinition) Validate() error {
 	d = d.Normalized()
-	if err := d.Service.Validate(); err != nil {
+	if err := d.ValidateRecord(); err != nil {
 		return err
 	}
 	if err := (Extent{Checks: len(d.Checks)}).WithTags(&d.Service).ValidateGrowth(d.ID, Extent{}); err != nil {
@@ -70,7 +92,10 @@ func (d ServiceDefinition) Validate() error {
 	if d.ID == ServerServiceName {
 		return ErrInvalid.Errorf("Invalid service ID %q: it belongs to the servers; give the service another ID", d.ID)
 	}
-	if err := d.refuseMesh(); err != nil {
+	if d.Kind == "" && d.Mesh != nil && d.Mesh.Proxy != "" {
+		return ErrInvalid.Errorf("Invalid Proxy: it needs a Kind, such as %s; a sidecar's goes in Connect.SidecarService", KindConnectProxy)
+	}
+	if err := d.validateSidecar(); err != nil {
 		return err
 	}
 	seen := map[string]bool{}
@@ -84,35 +109,6 @@ func (d ServiceDefinition) Validate() error {
 		seen[check.ID] = true
 	}
 	return nil
-}
-
-func (d ServiceDefinition) refuseMesh() error {
-	const refusal = "service %q: %s is not supported: Muster has no service mesh"
-	for _, key := range slices.Sorted(maps.Keys(d.Connect)) {
-		// An empty sidecar block is the usual way to ask for a sidecar.
-		sidecar := d.Connect[key] != nil && strings.EqualFold(strings.ReplaceAll(key, "_", ""), "SidecarService")
-		if sidecar || !blank(d.Connect[key]) {
-			return ErrUnsupported.Errorf(refusal, d.ID, "Connect."+key)
-		}
-	}
-	if !blank(d.Proxy) {
-		return ErrUnsupported.Errorf(refusal, d.ID, "Proxy")
-	}
-	return nil
-}
-
-// blank reports whether a decoded JSON or HCL value holds nothing but zeros.
-func blank(value any) bool {
-	v := reflect.ValueOf(value)
-	if v.Kind() != reflect.Map && v.Kind() != reflect.Slice {
-		return value == nil || v.IsZero() || value == json.Number("0")
-	}
-	for _, item := range v.Seq2() {
-		if !blank(item.Interface()) {
-			return false
-		}
-	}
-	return true
 }
 
 // Normalized returns the definition with its ID and name filled in, and each

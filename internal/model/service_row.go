@@ -1,9 +1,6 @@
 package model
 
-import (
-	"encoding/json"
-	"slices"
-)
+import "slices"
 
 // ServiceRow is a node and a service in one object, as the catalog's API shows them.
 // Its field names are the selectors of ?filter.
@@ -26,8 +23,8 @@ type ServiceRow struct {
 	ServicePorts             []ServicePort `json:",omitempty"`
 	ServiceSocketPath        string
 	ServiceEnableTagOverride bool
-	ServiceProxy             map[string]any
-	ServiceConnect           map[string]any
+	ServiceProxy             *ProxyConfig
+	ServiceConnect           *ConnectConfig
 	ServiceLocality          Locality `json:",omitzero"`
 	CreateIndex              uint64
 	ModifyIndex              uint64
@@ -44,7 +41,7 @@ func NewServiceRow(datacenter string, instance Instance) ServiceRow {
 		ServiceMeta: s.Meta, ServicePort: s.DefaultPort(), ServicePorts: s.Ports, ServiceSocketPath: s.SocketPath,
 		ServiceEnableTagOverride: s.EnableTagOverride, CreateIndex: s.CreateIndex, ModifyIndex: s.ModifyIndex,
 	}
-	row.ServiceProxy, row.ServiceConnect = s.MeshObjects()
+	row.ServiceProxy, row.ServiceConnect = s.ProxyConfig(), s.ConnectConfig()
 	if s.Locality != nil {
 		row.ServiceLocality = *s.Locality
 	}
@@ -69,20 +66,4 @@ func TagsByService(rows []ServiceRow) map[string][]string {
 		names[name] = append([]string{}, slices.Compact(tags)...)
 	}
 	return names
-}
-
-// MeshObjects returns the service's Proxy and Connect as they were written, and never nil.
-func (s *Service) MeshObjects() (proxy, connect map[string]any) {
-	if s.Mesh == nil {
-		return map[string]any{}, map[string]any{}
-	}
-	return storedObject(s.Mesh.Proxy), storedObject(s.Mesh.Connect)
-}
-
-func storedObject(text string) map[string]any {
-	object := map[string]any{}
-	if text != "" {
-		_ = json.Unmarshal([]byte(text), &object) // it was stored from JSON
-	}
-	return object
 }

@@ -141,9 +141,11 @@ func visibleNodes(rights *acl.Rights, nodes []*model.Node) ([]*model.Node, bool)
 }
 
 func visibleInstances(rights *acl.Rights, instances []model.Instance) ([]model.Instance, bool) {
-	return visible(instances, func(i model.Instance) bool {
-		return rights.Allows(acl.Node, i.Node.Name, acl.Read) && rights.Allows(acl.Service, i.Service.Name, acl.Read)
-	})
+	return visible(instances, func(i model.Instance) bool { return mayReadInstance(rights, i) })
+}
+
+func mayReadInstance(rights *acl.Rights, i model.Instance) bool {
+	return rights.Allows(acl.Node, i.Node.Name, acl.Read) && rights.Allows(acl.Service, i.Service.Name, acl.Read)
 }
 
 func visibleDetail(rights *acl.Rights, all model.NodeDetail) (model.NodeDetail, bool) {

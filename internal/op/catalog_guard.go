@@ -20,6 +20,16 @@ func allowNodePut(rights *acl.Rights, s *state.Snapshot, node *model.Node) error
 	return err
 }
 
+// AllowService returns model.ErrDenied unless the caller may register the service. A proxy
+// is sent its destination's traffic, so it needs write access to that name too.
+func AllowService(rights *acl.Rights, service *model.Service) error {
+	err := rights.Require(acl.Service, service.Name, acl.Write)
+	if destination := service.MeshName(); destination != "" {
+		err = cmp.Or(err, rights.Require(acl.Service, destination, acl.Write))
+	}
+	return err
+}
+
 // A nodeGuard authorises a series of writes to one node's services and checks.
 // Rules go by service name and writes by ID, so replacing a record also takes
 // access to what it replaces.
@@ -72,7 +82,7 @@ func (g *nodeGuard) putAll(services []*model.Service, checks []*model.Check) (er
 func (g *nodeGuard) putService(service *model.Service) error {
 	replaced := cmp.Or(g.serviceName(service.ID), service.Name)
 	g.named[service.ID] = service.Name
-	return cmp.Or(g.rights.Require(acl.Service, service.Name, acl.Write), g.rights.Require(acl.Service, replaced, acl.Write))
+	return cmp.Or(AllowService(g.rights, service), g.rights.Require(acl.Service, replaced, acl.Write))
 }
 
 func (g *nodeGuard) putCheck(check *model.Check) error {

@@ -1,10 +1,6 @@
 package state
 
-import (
-	"encoding/json"
-
-	"muster/internal/model"
-)
+import "muster/internal/model"
 
 // CatalogUsage counts the catalog.
 func (s *Snapshot) CatalogUsage() model.Usage {
@@ -17,8 +13,7 @@ func (s *Snapshot) CatalogUsage() model.Usage {
 		} else if service.Name != model.ServerServiceName {
 			usage.Billable++
 		}
-		var connect struct{ Native bool }
-		if service.Mesh != nil && json.Unmarshal([]byte(service.Mesh.Connect), &connect) == nil && connect.Native {
+		if service.ConnectConfig().Native {
 			usage.Mesh["connect-native"]++
 		}
 	}

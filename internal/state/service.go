@@ -48,6 +48,7 @@ func (tx *Mutation) putService(nodeKey string, service model.Service) error {
 	if node == nil {
 		return missingNode(nodeKey)
 	}
+	tx.tagVirtualIP(&service)
 	old := tx.Service(nodeKey, service.ID)
 	if old == nil {
 		old = &model.Service{}
@@ -60,6 +61,8 @@ func (tx *Mutation) putService(nodeKey string, service model.Service) error {
 	if old.Name != "" && old.Name != service.Name {
 		tx.touchServiceChecks(node, service.ID)
 		tx.unlistInstance(node, old)
+	} else if old.Kind != service.Kind || old.MeshName() != service.MeshName() {
+		tx.unlistFromMesh(node, old)
 	}
 	service.Indexes = tx.stamp(old.Indexes)
 	services.put(tx, join(nodeKey, service.ID), &service)

@@ -53,6 +53,7 @@ func (t tombstones) through(s *Snapshot, index uint64) []string {
 // that are over.
 var Collect = command("collect", func(tx *Mutation, through uint64) (struct{}, error) {
 	tx.raiseDeltaHorizons(through)
+	tx.freeIdleVirtualIPs(through)
 	for _, deleted := range allTombstones {
 		for _, key := range deleted.through(tx.Snapshot, through) {
 			tx.Floor = max(tx.Floor, deleted.get(tx.Snapshot, key))

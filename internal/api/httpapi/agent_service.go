@@ -34,7 +34,12 @@ func (r *request) localService(s *model.Service) localService {
 	if service.Meta == nil {
 		service.Meta = map[string]string{}
 	}
-	service.Proxy, service.Connect = nil, nil
+	if s.Kind == "" {
+		service.Proxy = nil
+	}
+	if !service.Connect.Native {
+		service.Connect = nil
+	}
 	return localService{agentService: service, Datacenter: r.api.Datacenter}
 }
 

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"encoding/json"
 	"strings"
 
 	"muster/internal/model"
@@ -51,21 +50,20 @@ type agentService struct {
 	Ports             []model.ServicePort `json:",omitempty"`
 	Weights           model.Weights
 	EnableTagOverride bool
-	Locality          model.Locality `json:",omitzero"`
-	Proxy             map[string]any `json:",omitzero"`
-	Connect           map[string]any `json:",omitzero"`
-	CreateIndex       uint64         `json:",omitempty"`
-	ModifyIndex       uint64         `json:",omitempty"`
+	Locality          model.Locality       `json:",omitzero"`
+	Proxy             *model.ProxyConfig   `json:",omitzero"`
+	Connect           *model.ConnectConfig `json:",omitzero"`
+	CreateIndex       uint64               `json:",omitempty"`
+	ModifyIndex       uint64               `json:",omitempty"`
 }
 
 func wireService(s *model.Service) agentService {
-	proxy, connect := s.MeshObjects()
 	return agentService{
 		Kind: s.Kind, ID: s.ID, Service: s.Name, Tags: list(s.Tags),
 		Address: s.Address, SocketPath: s.SocketPath, TaggedAddresses: s.TaggedAddresses,
 		Meta: s.Meta, Port: s.DefaultPort(), Ports: s.Ports, Weights: s.Weights,
 		EnableTagOverride: s.EnableTagOverride, Locality: orZero(s.Locality),
-		Proxy: proxy, Connect: connect,
+		Proxy: s.ProxyConfig(), Connect: s.ConnectConfig(),
 		CreateIndex: s.CreateIndex, ModifyIndex: s.ModifyIndex,
 	}
 }
@@ -76,19 +74,11 @@ func (s agentService) record() *model.Service {
 		Address: s.Address, SocketPath: s.SocketPath, TaggedAddresses: s.TaggedAddresses,
 		Meta: s.Meta, Port: s.Port, Ports: s.Ports, Weights: s.Weights,
 		EnableTagOverride: s.EnableTagOverride, Locality: orNil(s.Locality),
-		Mesh:    orNil(model.MeshRecord{Proxy: objectToStore(s.Proxy), Connect: objectToStore(s.Connect)}),
 		Indexes: model.Indexes{ModifyIndex: s.ModifyIndex},
 	}
 	service.SetDefaults()
+	service.SetMesh(s.Proxy, s.Connect)
 	return service
-}
-
-func objectToStore(object map[string]any) string {
-	if len(object) == 0 {
-		return ""
-	}
-	data, _ := json.Marshal(object) // it was decoded from JSON
-	return string(data)
 }
 
 // serviceRow shows an instance with the addresses at which the caller can reach it.

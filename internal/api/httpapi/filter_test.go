@@ -14,8 +14,8 @@ func TestFilterFollowsListsAndMissingEntries(t *testing.T) {
 		Service: agentService{
 			ID:              "Checks.Name == a",
 			TaggedAddresses: map[string]model.ServiceAddress{"lan": {Address: "192.0.2.1", Port: 80}},
-			Connect:         map[string]any{},
-			Proxy:           map[string]any{"upstreams": []any{map[string]any{"destination_name": "db"}}},
+			Connect:         &model.ConnectConfig{},
+			Proxy:           &model.ProxyConfig{Upstreams: []model.Upstream{{DestinationName: "db"}}},
 			Tags:            []string{"/api", "v1"},
 			Meta:            map[string]string{"path": "/metrics", "bare": "metrics", "deep": "/a/b~1c", "/key": "x", "odd": `== "/x"`},
 		},

@@ -5,6 +5,7 @@ import (
 
 	"muster/internal/acl"
 	"muster/internal/model"
+	"muster/internal/op"
 )
 
 // authorize requires write access to all that the edit adds and all that it
@@ -16,7 +17,7 @@ func (r *Registry) authorize(e *edit, rights *acl.Rights) error {
 			err = cmp.Or(err, r.requireWrite(rights, id))
 		}
 		if entry != nil {
-			err = cmp.Or(err, rights.Require(acl.Service, entry.Service.Name, acl.Write))
+			err = cmp.Or(err, op.AllowService(rights, &entry.Service))
 		}
 	}
 	for id, entry := range e.checks {

@@ -95,7 +95,7 @@ func (r *Registry) differences(catalog model.NodeDetail) map[key]bool {
 	// The leader keeps the servers' own service and the gossip check.
 	for _, theirs := range catalog.Services {
 		s := r.services[theirs.ID]
-		differ[serviceKey(theirs.ID)] = theirs.ID != model.ServerServiceName && (s == nil || !s.record.Equal(theirs))
+		differ[serviceKey(theirs.ID)] = theirs.ID != model.ServerServiceName && (s == nil || !s.record.WithoutVirtualIP().Equal(theirs.WithoutVirtualIP()))
 	}
 	for _, theirs := range catalog.Checks {
 		m := r.checks[theirs.ID]
