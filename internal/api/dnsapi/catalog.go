@@ -22,6 +22,9 @@ func (r *request) copyOptions(datacenter string) view.Options {
 		Options: rpc.Options{Datacenter: datacenter, Token: r.server.options.Token(), Mode: rpc.Stale},
 		Cached:  true, MaxAge: r.MaxStale, AgentToken: true,
 	}
+	if r.token != nil {
+		opts.Token, opts.AgentToken, opts.Brief = *r.token, false, true
+	}
 	if r.CacheMaxAge > 0 {
 		opts.MaxAge = min(r.MaxStale, r.CacheMaxAge)
 	}

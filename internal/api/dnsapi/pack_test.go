@@ -55,7 +55,7 @@ func TestRepliesFitEverySize(t *testing.T) {
 		for _, question := range []string{"A web.service.consul", "SRV web.service.consul"} {
 			for size := 513; size < 2000; size += 37 {
 				var reply dns.Msg
-				packet := f.dns.answer(newQuery(question).SetEdns0(uint16(size), false), loopbackClient, false, newScratch())
+				packet := f.dns.answer(newQuery(question).SetEdns0(uint16(size), false), Caller{Addr: loopbackClient}, newScratch())
 				f.must(reply.Unpack(packet))
 				distinct := len(dns.Dedup(reply.Answer, nil))
 				switch {
@@ -110,7 +110,7 @@ func BenchmarkServiceAddresses(b *testing.B) {
 			memory := newScratch()
 			b.ReportAllocs()
 			for b.Loop() {
-				packet = f.dns.answer(query, loopbackClient, false, memory)
+				packet = f.dns.answer(query, Caller{Addr: loopbackClient}, memory)
 			}
 			var reply dns.Msg
 			if f.must(reply.Unpack(packet)); len(reply.Answer) < 3 {

@@ -131,7 +131,7 @@ func (s *Server) Close() {
 }
 
 // answer returns the reply to a query, which may lie in memory.
-func (s *Server) answer(query *dns.Msg, client netip.Addr, tcp bool, memory *scratch) (packet []byte) {
+func (s *Server) answer(query *dns.Msg, caller Caller, memory *scratch) (packet []byte) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			s.warn("DNS query caused a panic", "query", query.Question, "panic", fmt.Sprint(fault), "stack", string(debug.Stack()))
@@ -145,7 +145,7 @@ func (s *Server) answer(query *dns.Msg, client netip.Addr, tcp bool, memory *scr
 	dropRecords(query)
 	r := request{
 		ctx: s.ctx, server: s, settings: s.settings.Load(), scratch: memory,
-		query: query, edns: query.IsEdns0(), client: client, tcp: tcp,
+		query: query, edns: query.IsEdns0(), client: caller.Addr, tcp: caller.TCP, token: caller.Token,
 	}
 	defer s.queries.Add(-1)
 	if s.queries.Add(1) > maxWaiting {
@@ -187,6 +187,7 @@ type request struct {
 	edns   *dns.OPT // nil if the client sent none
 	client netip.Addr
 	tcp    bool
+	token  *string // nil for the agent's own
 
 	aliases         []string // the host names followed so far
 	recursorsFailed bool     // so the client does not wait for them once per host name

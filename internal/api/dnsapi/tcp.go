@@ -28,7 +28,7 @@ func (s *Server) serveTCP(listener net.Listener) {
 		Handler: dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
 			if s.ctx.Err() == nil {
 				client := w.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()
-				_, _ = w.Write(s.answer(query, client, true, newScratch())) // A client that has gone is not worth a log line.
+				_, _ = w.Write(s.answer(query, Caller{Addr: client, TCP: true}, newScratch())) // A client that has gone is not worth a log line.
 			}
 			if s.ctx.Err() != nil || bounded.open.Load() > busyConnections {
 				w.Close()

@@ -107,7 +107,7 @@ func (s *Server) answerPacket(packet []byte, client netip.Addr, memory *scratch)
 		rcode = dns.RcodeNotImplemented
 	case dns.MsgAccept:
 		if query.Unpack(packet) == nil {
-			return s.answer(query, client, false, memory)
+			return s.answer(query, Caller{Addr: client}, memory)
 		}
 	}
 	_ = query.Unpack(packet[:headerSize]) // A header alone always parses.
