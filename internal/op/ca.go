@@ -6,12 +6,20 @@ import (
 	"muster/internal/state"
 )
 
-// ListCARoots reads the roots of the built-in certificate authority.
-var ListCARoots = read(Read[None, []*model.CARoot]{
-	Name:                "CA.Roots",
-	Public:              "root certificates are what everyone needs in order to verify others",
-	Topic:               func(None) state.Topic { return state.CARootsTopic() },
-	Run:                 func(s *state.Snapshot, _ None) ([]*model.CARoot, error) { return s.CARoots(), nil },
+const rootsArePublic = "root certificates are what everyone needs in order to verify others"
+
+// ListCARoots reads the roots that agents' certificates lead to. They are the mesh's, once
+// it has any. Whatever verifies a service uses ListMeshRoots.
+var ListCARoots = read(Read[None, model.CARoots]{
+	Name:   "CA.Roots",
+	Public: rootsArePublic,
+	Topic:  func(None) state.Topic { return state.CARootsTopic() },
+	Run: func(s *state.Snapshot, _ None) (model.CARoots, error) {
+		if roots := s.MeshRoots(); roots != nil {
+			return roots, nil
+		}
+		return s.CARoots(), nil
+	},
 	IgnoresCacheControl: true,
 })
 
@@ -23,9 +31,9 @@ type CertificateRequest struct {
 	Proof []byte `cbor:",omitzero"`
 }
 
-// Certificate is a client agent's certificate.
+// Certificate is one that the authority has issued.
 type Certificate struct {
-	PEM    string
+	PEM    string // the certificate, and then the chain that leads to its root
 	RootID string
 }
 

@@ -6,6 +6,8 @@ import (
 	"muster/internal/model"
 )
 
+// These tables hold the interim authority. It issues agents' certificates, and no others,
+// until the mesh's authority is set up. Release 0.1.0 has only this one.
 var (
 	caRoots = newTable[*model.CARoot]("ca.roots")
 	// Keys have a table of their own so that no read of the roots can leak one.
@@ -15,7 +17,7 @@ var (
 // CARootsTopic is the topic of the authority's roots.
 func CARootsTopic() Topic { return Topic{"ca.roots", ""} }
 
-// CARoots returns the roots that are trusted.
+// CARoots returns the interim authority's roots, which the mesh never trusts.
 func (s *Snapshot) CARoots() []*model.CARoot { return caRoots.values(s, "") }
 
 // ActiveCARoot returns the root that signs and its private key in PEM, or nil.

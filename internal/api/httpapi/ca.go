@@ -43,7 +43,7 @@ func listCARoots(r *request) (any, error) {
 		}
 		return raw{"application/pem-certificate-chain", bundle}, err
 	}
-	return serveRead(r, op.ListCARoots, op.None{}, func(roots []*model.CARoot) (any, error) {
+	return serveRead(r, op.ListCARoots, op.None{}, func(roots model.CARoots) (any, error) {
 		body := caRootList{Roots: []caRoot{}}
 		for _, root := range roots {
 			if root.Active {

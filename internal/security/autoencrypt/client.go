@@ -97,7 +97,7 @@ func (c Client) waitUntilDue(ctx context.Context, cert *x509.Certificate, rootID
 	ctx, cancel := context.WithTimeout(ctx, life/2+mathrand.N(life/4))
 	defer cancel()
 
-	follower := view.Follower[op.None, []*model.CARoot]{Router: c.Router, Read: op.ListCARoots, Mode: rpc.Stale}
+	follower := view.Follower[op.None, model.CARoots]{Router: c.Router, Read: op.ListCARoots, Mode: rpc.Stale}
 	var have rpc.Version
 	for {
 		roots, err := follower.Next(ctx, have)

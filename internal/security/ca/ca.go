@@ -10,7 +10,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -32,10 +31,6 @@ func NewKey() (crypto.Signer, string, error) {
 	}
 	der, err := x509.MarshalECPrivateKey(key)
 	return key, encode("EC PRIVATE KEY", der), err
-}
-
-func encode(kind string, der []byte) string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }
 
 // An Authority signs certificates.
