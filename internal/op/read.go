@@ -134,7 +134,9 @@ func (u *untypedRead[Q, R]) Answer(s *state.Snapshot, rights *acl.Rights, reques
 		return Answer{}, err
 	}
 	if u.read.Filter != nil && rights != acl.Unrestricted {
-		reply, answer.Filtered = u.read.Filter(rights, reply)
+		var dropped bool
+		reply, dropped = u.read.Filter(rights, reply)
+		answer.Filtered = answer.Filtered || dropped
 	}
 	answer.Reply = reply
 	return answer, nil

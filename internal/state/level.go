@@ -24,6 +24,7 @@ var migrations = map[int]func(*Mutation){
 	2: func(tx *Mutation) {
 		tx.stepClock(0)
 		tx.clampTokenTimes()
+		tx.indexMesh()
 	},
 }
 
