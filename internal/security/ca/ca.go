@@ -4,8 +4,6 @@ package ca
 
 import (
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -22,16 +20,6 @@ const clockSkew = time.Minute
 
 // ServerName is the name that only the certificates of a datacenter's servers carry.
 func ServerName(datacenter, domain string) string { return "server." + datacenter + "." + domain }
-
-// NewKey returns a new private key, and the same in PEM.
-func NewKey() (crypto.Signer, string, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, "", err
-	}
-	der, err := x509.MarshalECPrivateKey(key)
-	return key, encode("EC PRIVATE KEY", der), err
-}
 
 // An Authority signs certificates.
 type Authority struct {
