@@ -15,6 +15,7 @@ import (
 	"muster/internal/gossip"
 	"muster/internal/lib/logging"
 	"muster/internal/lib/telemetry"
+	"muster/internal/mesh/leaf"
 	"muster/internal/node/claim"
 	"muster/internal/node/identity"
 	"muster/internal/node/local"
@@ -49,6 +50,7 @@ type Agent struct {
 	dialer    *rpc.Dialer
 	router    *rpc.Router
 	views     *view.Cache
+	leaves    *leaf.Cache
 	claimer   *claim.Claimer
 	local     *local.Registry
 	api       *httpapi.API
@@ -104,6 +106,7 @@ func Start(sources *config.Sources, output io.Writer) (*Agent, error) {
 		a.watchReplica,
 		a.startJoining,
 		a.startAutoEncrypt,
+		a.startLeaves,
 		a.startClaim,
 		a.startLocal,
 		a.followTokens,

@@ -30,6 +30,7 @@ func (a *Agent) startHTTP() error {
 		Router:       a.router,
 		Doctor:       a.newDoctor(),
 		Views:        a.views,
+		Leaves:       a.leaves,
 		Local:        a.local,
 		LAN:          a.lan,
 		WAN:          a.wan,

@@ -14,6 +14,7 @@ import (
 	"muster/internal/gossip"
 	"muster/internal/lib/logging"
 	"muster/internal/lib/telemetry"
+	"muster/internal/mesh/leaf"
 	"muster/internal/node/local"
 	"muster/internal/rpc"
 	"muster/internal/security/audit"
@@ -30,6 +31,7 @@ type Options struct {
 	Router *rpc.Router
 	Doctor *doctor.Doctor
 	Views  *view.Cache
+	Leaves *leaf.Cache
 	Local  *local.Registry
 	LAN    *gossip.Pool
 	WAN    *gossip.Pool // nil on a client, or with the WAN port off
