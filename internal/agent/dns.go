@@ -8,15 +8,21 @@ import (
 )
 
 func (a *Agent) startDNS() error {
-	if len(a.cfg.DNS.Listeners) == 0 {
+	hasPort := len(a.cfg.DNS.Listeners) > 0
+	if !hasPort && len(a.grpc.listeners) == 0 {
 		return nil
 	}
 	server, err := dnsapi.New(dnsapi.Options{
 		NodeName: a.cfg.Node.Name, Datacenter: a.cfg.Datacenter, Views: a.views, Token: a.dnsToken, Logger: a.named("dns"),
 	}, dnsSettings(a.cfg))
+	if err != nil && !hasPort {
+		a.logger.Warn("the gRPC ports will not answer DNS queries", "error", err)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
+	a.dns = server
 	a.onStop(server.Close)
 	a.onReloadFirst(func(cfg *config.Config) error { return server.Reload(dnsSettings(cfg)) })
 	for _, addr := range a.cfg.DNS.Listeners {

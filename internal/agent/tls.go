@@ -39,7 +39,7 @@ func (a *Agent) loadTLS() (err error) {
 
 // tlsOptions takes names from the configuration at the start, which a reload cannot change.
 func (a *Agent) tlsOptions(cfg *config.Config) tlsconf.Options {
-	return tlsconf.Options{
+	opts := tlsconf.Options{
 		Datacenter:           a.cfg.Datacenter,
 		Domain:               strings.TrimSuffix(a.cfg.DNS.Domain, "."),
 		Server:               a.cfg.Server,
@@ -48,6 +48,10 @@ func (a *Agent) tlsOptions(cfg *config.Config) tlsconf.Options {
 		VerifyServerHostname: cfg.TLS.VerifyServerHostname,
 		ServerName:           cfg.TLS.ServerName,
 	}
+	if len(a.cfg.GRPC.TLS.Listeners) > 0 {
+		opts.GRPC, opts.GRPCAutoCert = tlsconf.Port(cfg.TLS.GRPC), cfg.TLS.GRPCAutoCert
+	}
+	return opts
 }
 
 // prepareTLS reads the files of a reload, and changes nothing until apply is called.

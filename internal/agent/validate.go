@@ -92,7 +92,7 @@ func canMakeDirectory(key, path string) error {
 // the configured ports, which a running agent may hold.
 func addressObstacles(cfg *config.Config) (obstacles []error) {
 	bound := append([]netip.AddrPort{cfg.RPC.Bind, cfg.LAN.Bind, cfg.WAN.Bind}, cfg.DNS.Listeners...)
-	for _, listener := range slices.Concat(cfg.HTTP.Listeners, cfg.HTTP.TLSListeners) {
+	for _, listener := range slices.Concat(cfg.HTTP.Listeners, cfg.HTTP.TLSListeners, cfg.GRPC.Plain.Listeners, cfg.GRPC.TLS.Listeners) {
 		if listener.Network == "unix" {
 			obstacles = append(obstacles, isDirectory("addresses", filepath.Dir(listener.Address)), ownerObstacle(cfg.HTTP.UnixSockets))
 		} else {

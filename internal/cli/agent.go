@@ -104,19 +104,25 @@ func supervise(a *agent.Agent, signals <-chan os.Signal) error {
 
 func announce(a *agent.Agent) {
 	cfg := a.Config()
-	var http, dns []string
+	var http, grpc, dns []string
 	for _, listener := range cfg.HTTP.Listeners {
 		http = append(http, listener.Address)
 	}
 	for _, listener := range cfg.HTTP.TLSListeners {
 		http = append(http, "https://"+listener.Address)
 	}
+	for _, listener := range a.GRPC().Plain.Listeners {
+		grpc = append(grpc, listener.Address)
+	}
+	for _, listener := range a.GRPC().TLS.Listeners {
+		grpc = append(grpc, "https://"+listener.Address)
+	}
 	for _, addr := range cfg.DNS.Listeners {
 		dns = append(dns, addr.String())
 	}
 	a.Logger().Info("Muster agent running!",
 		"version", version.Muster, "node", cfg.Node.Name, "datacenter", cfg.Datacenter, "server", cfg.Server,
-		"gossip", cfg.LAN.Advertise, "http", strings.Join(http, ","), "dns", strings.Join(dns, ","))
+		"gossip", cfg.LAN.Advertise, "http", strings.Join(http, ","), "dns", strings.Join(dns, ","), "grpc", strings.Join(grpc, ","))
 }
 
 // notifySystemd does nothing unless the unit has Type=notify.

@@ -24,7 +24,7 @@ func (d *draft) resolveAddresses(detect addressDetector) error {
 	d.HTTP.TLSListeners, httpsErr = d.listeners("addresses.https", d.httpsAddr, d.ports.https)
 	d.DNS.Listeners, dnsErr = d.dnsListeners()
 	d.DNS.Recursors, recursorErr = resolveRecursors(d.DNS.Recursors)
-	return cmp.Or(httpErr, httpsErr, dnsErr, recursorErr,
+	return cmp.Or(httpErr, httpsErr, dnsErr, recursorErr, d.resolveGRPC(),
 		resolveJoins("start_join", &d.LAN.StartJoin), resolveJoins("retry_join", &d.LAN.RetryJoin),
 		resolveJoins("start_join_wan", &d.WAN.StartJoin), resolveJoins("retry_join_wan", &d.WAN.RetryJoin))
 }

@@ -44,7 +44,7 @@ func (s *Sources) stamp(cfg *Config) string {
 		listed, _ := listFiles(path, s.Format) // a reload reports what is wrong
 		files = append(files, listed...)
 	}
-	for _, port := range []TLSPort{cfg.TLS.RPC, cfg.TLS.HTTPS} {
+	for _, port := range []TLSPort{cfg.TLS.RPC, cfg.TLS.HTTPS, cfg.TLS.GRPC} {
 		files = append(files, port.CAFile, port.CertFile, port.KeyFile)
 		authorities, _ := os.ReadDir(port.CAPath)
 		for _, entry := range authorities {

@@ -29,7 +29,8 @@ func read(t *testing.T, path string) string {
 func TestDocsDescribeEveryKey(t *testing.T) {
 	written, _, _ := strings.Cut(read(t, reference), generated)
 	// Blocks that hold the same keys share one table.
-	shared := strings.NewReplacer("gossip_wan.", "gossip_lan.", "tls.https.", "tls.defaults.", "tls.internal_rpc.", "tls.defaults.")
+	shared := strings.NewReplacer("gossip_wan.", "gossip_lan.", "tls.https.", "tls.defaults.", "tls.grpc.use_", "tls.grpc.use_",
+		"tls.grpc.", "tls.defaults.", "tls.internal_rpc.", "tls.defaults.")
 	for _, name := range keyNames() {
 		if !strings.Contains(written, "`"+shared.Replace(name)+"`") {
 			t.Errorf("%s does not describe %s", reference, name)

@@ -34,7 +34,7 @@ func TestAServersFile(t *testing.T) {
 	}
 	https := rpc
 	https.VerifyIncoming, https.MinVersion = false, tls.VersionTLS13
-	same(t, "TLS", c.TLS, TLS{RPC: rpc, HTTPS: https, VerifyServerHostname: true, AutoEncrypt: AutoEncrypt{Allow: true}})
+	same(t, "TLS", c.TLS, TLS{RPC: rpc, HTTPS: https, GRPC: rpc, VerifyServerHostname: true, AutoEncrypt: AutoEncrypt{Allow: true}})
 	same(t, "checks", len(c.Services[0].Checks), 2)
 
 	same(t, "the same in JSON, with older spellings", load(t, "-config-file", "testdata/server.json"), c)

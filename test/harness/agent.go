@@ -84,7 +84,7 @@ func (a *Agent) MovePorts() {
 	a.Ports = reservePorts(a.t)
 	a.Configure(Config{"ports": Config{
 		"http": a.Ports.HTTP, "dns": a.Ports.DNS, "server": a.Ports.Server,
-		"serf_lan": a.Ports.LAN, "serf_wan": a.Ports.WAN,
+		"serf_lan": a.Ports.LAN, "serf_wan": a.Ports.WAN, "grpc_tls": -1,
 	}})
 }
 

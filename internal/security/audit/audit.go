@@ -13,6 +13,7 @@ import (
 // The kinds of event.
 const (
 	HTTP = "HTTPEvent" // a request to an agent's HTTP API
+	GRPC = "GRPCEvent" // a call to one of its gRPC ports
 	RPC  = "RPCEvent"  // a request from another agent to a server
 	Gap  = "GapEvent"  // it stands for events that the sink did not take
 )
@@ -33,7 +34,7 @@ type Auth struct {
 
 // Request is what was asked for, and from where.
 type Request struct {
-	Operation  string            `json:"operation"` // an HTTP method, or an operation's name
+	Operation  string            `json:"operation"` // an HTTP or gRPC method, or an operation's name
 	Endpoint   string            `json:"endpoint,omitempty"`
 	Params     map[string]string `json:"query_params,omitempty"`
 	RemoteAddr string            `json:"remote_addr"`
@@ -43,7 +44,7 @@ type Request struct {
 
 // Response is the outcome.
 type Response struct {
-	Status string `json:"status"`          // an HTTP status; for RPC, "ok" or a kind of failure
+	Status string `json:"status"`          // an HTTP or gRPC status; for RPC, "ok" or a kind of failure
 	Error  string `json:"error,omitempty"` // of a denial only, since others may quote the request
 }
 

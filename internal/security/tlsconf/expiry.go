@@ -50,7 +50,7 @@ func (s *Store) Expiries() []Expiry {
 		}
 	}
 	l := s.current.Load()
-	for _, m := range []material{l.rpc, l.https} {
+	for _, m := range []material{l.rpc, l.https, l.grpc} {
 		if m.cert != nil {
 			add(m.certFile, m.cert.Leaf, false)
 		}

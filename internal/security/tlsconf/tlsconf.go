@@ -4,6 +4,7 @@ package tlsconf
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -28,6 +29,8 @@ type Options struct {
 	Server               bool
 	RPC                  Port
 	HTTPS                Port
+	GRPC                 Port
+	GRPCAutoCert         bool // gRPC may present the issued certificate
 	VerifyServerHostname bool
 	ServerName           string // what checks expect of their targets, if they use this agent's identity
 }
@@ -41,7 +44,7 @@ type Store struct {
 // loaded is Options with the files read.
 type loaded struct {
 	Options
-	rpc, https material
+	rpc, https, grpc material
 }
 
 // New reads the files that opts names.
@@ -63,6 +66,9 @@ func (s *Store) Prepare(opts Options) (apply func(), err error) {
 	}
 	if next.https, err = load(opts.HTTPS); err != nil {
 		return nil, fmt.Errorf("TLS for HTTPS: %w", err)
+	}
+	if next.grpc, err = load(opts.GRPC); err != nil {
+		return nil, fmt.Errorf("TLS for gRPC: %w", err)
 	}
 	return func() { s.current.Store(next) }, nil
 }
@@ -96,17 +102,32 @@ func (s *Store) HTTPS() *tls.Config {
 	protocols := []string{"h2", "http/1.1"}
 	return &tls.Config{NextProtos: protocols, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		l := s.current.Load()
-		cert := s.identity(l.https)
-		if cert == nil {
-			return nil, errors.New("this agent has no certificate for HTTPS")
-		}
-		config := l.HTTPS.baseConfig()
-		config.NextProtos, config.Certificates = protocols, []tls.Certificate{*cert}
-		if l.HTTPS.VerifyIncoming {
-			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, l.https.roots
-		}
-		return config, nil
+		return l.HTTPS.serverConfig(s.identity(l.https), l.https.roots, protocols)
 	}}
+}
+
+// GRPC returns the settings of the gRPC port with TLS, which follow reloads.
+func (s *Store) GRPC() *tls.Config {
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		l := s.current.Load()
+		cert := l.grpc.cert
+		if l.GRPCAutoCert {
+			cert = s.identity(l.grpc)
+		}
+		return l.GRPC.serverConfig(cert, l.grpc.roots, []string{"h2"})
+	}}
+}
+
+func (p Port) serverConfig(cert *tls.Certificate, roots *x509.CertPool, protocols []string) (*tls.Config, error) {
+	if cert == nil {
+		return nil, errors.New("this agent has no certificate for this port")
+	}
+	config := p.baseConfig()
+	config.NextProtos, config.Certificates = protocols, []tls.Certificate{*cert}
+	if p.VerifyIncoming {
+		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, roots
+	}
+	return config, nil
 }
 
 // ForChecks returns the settings of a check that runs under this agent's identity.

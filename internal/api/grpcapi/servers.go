@@ -1,0 +1,32 @@
+package grpcapi
+
+import (
+	"cmp"
+
+	"github.com/hashicorp/consul/proto-public/pbserverdiscovery"
+	"google.golang.org/protobuf/proto"
+
+	"muster/internal/lib/version"
+	"muster/internal/model"
+	"muster/internal/op"
+)
+
+var _ = register(func(s *Server) { pbserverdiscovery.RegisterServerDiscoveryServiceServer(s.grpc, discoveryService{s}) }, map[string]method{
+	pbserverdiscovery.ServerDiscoveryService_WatchServers_FullMethodName: {route: "/v1/status/peers", stream: true},
+})
+
+type discoveryService struct{ *Server }
+
+func (s discoveryService) WatchServers(request *pbserverdiscovery.WatchServersRequest, stream pbserverdiscovery.ServerDiscoveryService_WatchServersServer) error {
+	return follow(s.Server, stream, op.ReadyServers, func(nodes []*model.Node) proto.Message {
+		reply := &pbserverdiscovery.WatchServersResponse{}
+		for _, node := range nodes {
+			address := node.Address
+			if request.Wan {
+				address = cmp.Or(node.TaggedAddresses["wan"], address)
+			}
+			reply.Servers = append(reply.Servers, &pbserverdiscovery.Server{Id: node.ID, Address: address, Version: version.ConsulAPI})
+		}
+		return reply
+	})
+}
