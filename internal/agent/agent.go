@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"muster/internal/api/dnsapi"
 	"muster/internal/api/httpapi"
 	"muster/internal/config"
 	"muster/internal/gossip"
@@ -54,6 +55,8 @@ type Agent struct {
 	claimer   *claim.Claimer
 	local     *local.Registry
 	api       *httpapi.API
+	dns       *dnsapi.Server // nil if nothing serves DNS
+	grpc      grpcPorts
 	registry  atomic.Pointer[local.Registry] // local, for the parts that start before it
 
 	// On a server only.
@@ -111,8 +114,10 @@ func Start(sources *config.Sources, output io.Writer) (*Agent, error) {
 		a.startLocal,
 		a.followTokens,
 		a.startGauges,
+		a.listenGRPC,
 		a.startDNS,
 		a.startHTTP,
+		a.serveGRPC,
 		a.startWatches,
 		a.startRemoteExec,
 		a.startAutoReload,

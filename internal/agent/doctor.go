@@ -101,5 +101,5 @@ func (a *Agent) openListeners() (open []string) {
 			open = append(open, listener.Address)
 		}
 	}
-	return open
+	return append(open, a.openGRPC()...)
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"maps"
 	"runtime"
 
 	"muster/internal/api/httpapi"
@@ -12,6 +13,7 @@ import (
 func (a *Agent) Self() httpapi.Self {
 	settings := a.Config().Debug()
 	settings["NodeID"] = a.identity.NodeID
+	maps.Copy(settings, a.GRPC().Debug())
 	return httpapi.Self{
 		PrimaryDatacenter: a.cfg.PrimaryDatacenter,
 		Meta:              a.claimer.Node().Meta,

@@ -35,6 +35,7 @@ type Config struct {
 	Autopilot Autopilot
 	Snapshots SnapshotSchedule
 	HTTP      HTTP
+	GRPC      GRPC
 	DNS       DNS
 	Checking  Checking
 	Limits    Limits
@@ -245,6 +246,8 @@ type Limits struct {
 type TLS struct {
 	RPC                  TLSPort
 	HTTPS                TLSPort
+	GRPC                 TLSPort
+	GRPCAutoCert         bool // present the certificate from auto_encrypt, if there is no file
 	VerifyServerHostname bool // implies RPC.VerifyOutgoing
 	ServerName           string
 	AutoEncrypt          AutoEncrypt

@@ -50,8 +50,6 @@ func (c *Config) Debug() map[string]any {
 		"HTTPSPort":            listenerPort(c.HTTP.TLSListeners),
 		"DNSAddrs":             dnsURLs(c.DNS.Listeners),
 		"DNSPort":              portOf(c.DNS.Listeners...),
-		"GRPCPort":             -1,
-		"GRPCTLSPort":          -1,
 		"TranslateWANAddrs":    c.TranslateWANAddrs,
 
 		"StartJoinAddrsLAN":     redactJoins(c.LAN.StartJoin),
@@ -101,6 +99,7 @@ func (c *Config) Debug() map[string]any {
 		"TLS": map[string]any{
 			"InternalRPC": c.TLS.RPC.debug(c.TLS.VerifyServerHostname),
 			"HTTPS":       c.TLS.HTTPS.debug(false),
+			"GRPC":        c.TLS.GRPC.debug(false),
 			"ServerName":  c.TLS.ServerName,
 		},
 

@@ -20,6 +20,7 @@ type draft struct {
 
 	bindAddr, clientAddr         string
 	httpAddr, httpsAddr, dnsAddr string
+	grpcAddr, grpcTLSAddr        string
 	lan, wan                     poolAddresses
 	ports                        struct{ dns, http, https, server int }
 
@@ -105,6 +106,7 @@ func newDraft(dev bool) *draft {
 		Log:       Log{SyslogFacility: "LOCAL0", File: LogFile{Mode: 0o640, RotateDuration: 24 * time.Hour}},
 		Telemetry: Telemetry{Prefix: "consul", FilterDefault: true},
 	}
+	d.GRPC, d.TLS.GRPC = defaultGRPC, d.TLS.HTTPS
 	if dev {
 		d.useDevDefaults()
 	}

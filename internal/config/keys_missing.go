@@ -30,14 +30,11 @@ const (
 )
 
 var missingKeys = []missing{
-	{names: `ports.grpc ports.grpc_tls ports.sidecar_min_port ports.sidecar_max_port ports.expose_min_port
-		ports.expose_max_port ports.proxy_min_port ports.proxy_max_port addresses.grpc addresses.grpc_tls
+	{names: `ports.sidecar_min_port ports.sidecar_max_port ports.expose_min_port
+		ports.expose_max_port ports.proxy_min_port ports.proxy_max_port
 		config_entries.bootstrap enable_central_service_config primary_gateways primary_gateways_interval
 		connect.enable_mesh_gateway_wan_federation connect.enable_serverless_plugin connect.proxy connect.proxy_defaults
-		default_intention_policy enable_xds_load_balancing xds.update_max_per_second performance.enable_xds_load_balancing
-		performance.grpc_keepalive_interval performance.grpc_keepalive_timeout
-		tls.grpc.ca_file tls.grpc.ca_path tls.grpc.cert_file tls.grpc.key_file tls.grpc.tls_min_version
-		tls.grpc.tls_cipher_suites tls.grpc.verify_incoming tls.grpc.use_auto_cert`, reason: noMesh},
+		default_intention_policy enable_xds_load_balancing xds.update_max_per_second performance.enable_xds_load_balancing`, reason: noMesh},
 	{names: "peering.enabled", reason: "there is no cluster peering"},
 
 	{names: "partition", reason: noTenancy, harmless: []string{"", "default"}, unsafe: true},

@@ -13,8 +13,8 @@ func (d *draft) tlsKeys() []key {
 	rpc, https := &d.TLS.RPC, &d.TLS.HTTPS
 	auto := &d.TLS.AutoEncrypt
 	return slices.Concat(
-		tlsPortKeys("", rpc, https),
-		tlsPortKeys("tls.defaults.", rpc, https),
+		tlsPortKeys("", rpc, https, &d.TLS.GRPC),
+		tlsPortKeys("tls.defaults.", rpc, https, &d.TLS.GRPC),
 		[]key{
 			{"verify_incoming_rpc", one(boolean, &rpc.VerifyIncoming)},
 			{"verify_incoming_https", one(boolean, &https.VerifyIncoming)},

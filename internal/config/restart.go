@@ -47,7 +47,7 @@ var reloaded = map[string]bool{
 	"HTTP.AllowedOrigins": true, "HTTP.AllowedHosts": true,
 	"Raft.SnapshotThreshold": true, "Raft.SnapshotInterval": true, "Raft.TrailingLogs": true,
 	"DNS": true, "ACL.Tokens": true,
-	"TLS.RPC": true, "TLS.HTTPS": true, "TLS.VerifyServerHostname": true, "TLS.ServerName": true,
+	"TLS.RPC": true, "TLS.HTTPS": true, "TLS.GRPC": true, "TLS.GRPCAutoCert": true, "TLS.VerifyServerHostname": true, "TLS.ServerName": true,
 	"Limits.HTTPMaxConnsPerClient": true, "Limits.RPCMaxConnsPerClient": true, "Limits.RPCRate": true,
 	"Limits.RPCMaxBurst": true, "Limits.KVMaxValueBytes": true, "Limits.TxnMaxRequestBytes": true,
 	"Limits.RequestMode": true, "Limits.ReadRate": true, "Limits.WriteRate": true,

@@ -25,13 +25,13 @@ type rule struct {
 // validate checks what no single key can.
 func (d *draft) validate() error {
 	faults := []error{d.validateNames(), d.validateListeners()}
-	for _, rule := range slices.Concat(d.roleFaults(), d.tlsFaults()) {
+	for _, rule := range slices.Concat(d.roleFaults(), d.tlsFaults(), d.grpcFaults()) {
 		if rule.holds {
 			faults = append(faults, errors.New(rule.message))
 		}
 	}
 	d.reviewProviders()
-	for _, rule := range d.warningRules() {
+	for _, rule := range slices.Concat(d.warningRules(), d.grpcWarnings()) {
 		if rule.holds {
 			d.warnings = append(d.warnings, rule.message)
 		}
@@ -95,6 +95,9 @@ func (d *draft) validateListeners() error {
 	for _, listener := range d.HTTP.TLSListeners {
 		claim("HTTPS", listener.Address)
 	}
+	for _, listener := range slices.Concat(d.GRPC.Plain.Listeners, d.GRPC.TLS.Listeners) {
+		claim("gRPC", listener.Address)
+	}
 	claim("Serf LAN", d.LAN.Bind.String())
 	if d.Server {
 		claim("RPC", d.RPC.Bind.String())
@@ -144,7 +147,7 @@ func (d *draft) tlsFaults() []rule {
 // A port that must have a certificate is then refused for lacking one.
 func (d *draft) dropHalfPairs() {
 	dropped := false
-	for _, port := range []*TLSPort{&d.TLS.RPC, &d.TLS.HTTPS} {
+	for _, port := range []*TLSPort{&d.TLS.RPC, &d.TLS.HTTPS, &d.TLS.GRPC} {
 		if (port.CertFile == "") != (port.KeyFile == "") {
 			port.CertFile, port.KeyFile, dropped = "", "", true
 		}
