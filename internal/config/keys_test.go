@@ -110,7 +110,7 @@ func TestAnErrorNeverShowsASecret(t *testing.T) {
 
 func TestWhatHasNoEffectGetsOneWarning(t *testing.T) {
 	for content, want := range map[string]string{
-		`ports { grpc = 8502 } ports { grpc = 8503 }`:          "flag -hcl: ports.grpc is not supported",
+		`segment = "a", segment = "b"`:                         "flag -hcl: segment is not supported",
 		`peering { enabled = true }`:                           "peering.enabled is not supported",
 		`raft_protocol = 2`:                                    "raft_protocol is not supported",
 		`disable_update_check = false`:                         "never checks",
@@ -140,7 +140,7 @@ func TestWhatHasNoEffectGetsOneWarning(t *testing.T) {
 
 func TestAskingForNothingGetsNoWarning(t *testing.T) {
 	for _, content := range []string{
-		`ports { grpc = -1 }`, `ports { grpc = 8502 } ports { grpc = -1 }`, `peering { enabled = false }`,
+		`segment = ""`, `segment = "a", segment = ""`, `peering { enabled = false }`,
 		`auto_config { enabled = false }`, `partition = "default"`, `raft_protocol = 3`, `segments = []`,
 		`retry_max = -1`, `log_rotate_bytes = -1`, `discovery_max_stale = "-1s"`, `tls_min_version = ""`,
 		`disable_update_check = true`, `connect { ca_provider = "consul" }`,
