@@ -59,7 +59,7 @@ func (r *Rights) Anonymous() bool { return r.accessor == model.AnonymousAccessor
 
 // Unchecked is what down_policy "allow" grants: everything but the ACL system itself.
 func Unchecked() *Grant {
-	rules := []Rule{{Target{Resource: Keyring}, Write}, {Target{Resource: Operator}, Write}}
+	rules := []Rule{{Target{Resource: Keyring}, Write}, {Target{Resource: Operator}, Write}, {Target{Intentions, "", true}, Write}}
 	for _, resource := range named {
 		rules = append(rules, Rule{Target{resource, "", true}, Write})
 	}

@@ -1,6 +1,7 @@
 package acl
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,12 +17,14 @@ type Policy struct {
 	Ignored []string
 	// ignoredDeny is the first of them that was meant to refuse something.
 	ignoredDeny string
+	// badIntentions is the first value for intentions that is not an access.
+	badIntentions error
 }
 
-// The mesh's resources guard nothing, but policies written for Consul name them.
+// "identity" guards nothing, but policies written for Consul name it.
 var (
 	named = []Resource{Agent, Event, Key, Node, Query, Service, Session, "identity"}
-	whole = []Resource{ACL, Keyring, Operator, "mesh", "peering"}
+	whole = []Resource{ACL, Keyring, Operator, Mesh, Peering}
 )
 
 // Parse reads a policy's rules, in HCL or JSON. It fails with model.ErrInvalid
@@ -48,6 +51,9 @@ func Check(text string) error {
 	if p.ignoredDeny != "" {
 		return model.ErrInvalid.Errorf("Failed to parse ACL rules: %s is not a rule that Muster knows, and would deny nothing", p.ignoredDeny)
 	}
+	if p.badIntentions != nil {
+		return model.ErrInvalid.Errorf("Failed to parse ACL rules: %w", p.badIntentions)
+	}
 	return err
 }
 
@@ -70,6 +76,7 @@ func (p *Policy) read(found []setting) error {
 			err = p.add(target, s)
 		case isNamed && depth == 3 && strings.EqualFold(s.path[2], "intentions"):
 			undecided = append(undecided, s)
+			p.addIntentions(target, s)
 		case isNamed && depth <= 2 && s.value != "":
 			return fmt.Errorf("%s needs a name and a block: write %s \"NAME\" { policy = \"read\" }", s, s.path[0])
 		case isNamed && depth == 1: // an empty object of rules
@@ -101,6 +108,18 @@ func (p *Policy) add(target Target, s setting) error {
 		}
 	}
 	return fmt.Errorf("%s: the policy must be read, write or deny, or for keys list", s)
+}
+
+// addIntentions does not fail, since release 0.1 stored any value. A bad one denies.
+func (p *Policy) addIntentions(target Target, s setting) {
+	if target.Resource != Service || s.value == "" {
+		return
+	}
+	target.Resource = Intentions
+	if err := p.add(target, s); err != nil {
+		p.badIntentions = cmp.Or(p.badIntentions, err)
+		p.Rules = append(p.Rules, Rule{target, Deny})
+	}
 }
 
 // maxIgnored bounds what a warning has to say.

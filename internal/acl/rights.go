@@ -26,10 +26,15 @@ const (
 	Query   Resource = "query"
 	Service Resource = "service"
 	Session Resource = "session"
+	// Intentions are those that have a service as their destination. Rules for services grant them.
+	Intentions Resource = "intentions"
 
 	ACL      Resource = "acl"
 	Keyring  Resource = "keyring"
 	Operator Resource = "operator"
+	// Mesh and Peering follow Operator unless they have rules of their own.
+	Mesh    Resource = "mesh"
+	Peering Resource = "peering"
 )
 
 // Access is what a rule grants. Where rules for one name disagree the highest
@@ -135,6 +140,14 @@ func compareTargets(a, b Target) int {
 // Allows reports whether the caller has an access to the named resource. A rule
 // for the exact name wins, then the rule with the longest prefix, then the default.
 func (r *Rights) Allows(resource Resource, name string, want Access) bool {
+	switch resource {
+	case Intentions:
+		return r.allowsIntentions(name, want)
+	case Mesh, Peering:
+		if _, ruled := r.rules[Target{Resource: resource}]; !ruled {
+			resource = Operator
+		}
+	}
 	if access, ok := r.rules[Target{resource, name, false}]; ok {
 		return access.grants(want)
 	}
@@ -156,12 +169,28 @@ func (r *Rights) prefixAllows(resource Resource, name string, want Access) bool 
 // AllowsAll reports whether the caller has an access to every name that starts
 // with prefix, whichever names exist.
 func (r *Rights) AllowsAll(resource Resource, prefix string, want Access) bool {
+	if resource == Intentions {
+		return r.allowsAllIntentions(prefix, want)
+	}
 	for target, access := range r.rules {
 		if target.Resource == resource && strings.HasPrefix(target.Name, prefix) && !access.grants(want) {
 			return false
 		}
 	}
 	return r.prefixAllows(resource, prefix, want)
+}
+
+// AllowsAny reports whether the caller has an access to at least one name.
+func (r *Rights) AllowsAny(resource Resource, want Access) bool {
+	if resource == Intentions {
+		return r.allowsAnyIntentions(want)
+	}
+	for target, access := range r.rules {
+		if target.Resource == resource && access.grants(want) {
+			return true
+		}
+	}
+	return r.prefixAllows(resource, "", want)
 }
 
 // Require is Allows as an error of kind model.ErrDenied.
@@ -181,6 +210,9 @@ func (r *Rights) RequireAll(resource Resource, prefix string, want Access) error
 }
 
 func (r *Rights) denied(resource Resource, name string, want Access) error {
+	if resource == Intentions {
+		resource = "intention" // as Consul's message has it
+	}
 	subject := ""
 	if name != "" {
 		subject = fmt.Sprintf(" on %q", name)

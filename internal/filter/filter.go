@@ -33,21 +33,42 @@ func Parse[T any](expression string) (*Filter[T], error) {
 	if strings.TrimSpace(expression) == "" {
 		return nil, nil
 	}
+	tree, err := parseTree(expression)
+	if err != nil {
+		return nil, err
+	}
+	var f Filter[T]
+	if f.test, err = new(compiler).compile(tree, []variable{{of: reflect.TypeFor[T]()}}); err != nil {
+		return nil, invalid(err)
+	}
+	return &f, nil
+}
+
+// CheckSyntax is Parse for an expression whose selectors are checked elsewhere.
+func CheckSyntax(expression string) error {
+	if strings.TrimSpace(expression) == "" {
+		return nil
+	}
+	_, err := parseTree(expression)
+	return err
+}
+
+func parseTree(expression string) (grammar.Expression, error) {
 	if len(expression) > maxSize {
 		return nil, model.ErrInvalid.Errorf("Invalid filter: it has %d bytes, and the limit is %d", len(expression), maxSize)
 	}
 	if depth := nesting(expression); depth > maxDepth {
 		return nil, model.ErrInvalid.Errorf("Invalid filter: it nests %d deep, and the limit is %d", depth, maxDepth)
 	}
-	var f Filter[T]
 	tree, err := grammar.Parse("", []byte(protectValues(expression)), grammar.MaxExpressions(maxSteps))
-	if err == nil {
-		f.test, err = new(compiler).compile(tree.(grammar.Expression), []variable{{of: reflect.TypeFor[T]()}})
-	}
 	if err != nil {
-		return nil, model.ErrInvalid.Errorf("Invalid filter: Failed to create boolean expression evaluator: %w", err) // as clients match it
+		return nil, invalid(err)
 	}
-	return &f, nil
+	return tree.(grammar.Expression), nil
+}
+
+func invalid(cause error) error {
+	return model.ErrInvalid.Errorf("Invalid filter: Failed to create boolean expression evaluator: %w", cause) // as clients match it
 }
 
 // quoted finds each string, with the operator that makes it a value if there is one.

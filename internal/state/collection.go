@@ -27,6 +27,8 @@ type schema[T any] struct {
 	dependents []Topic
 	// replicated adds the command that stores records from the primary datacenter.
 	replicated bool
+	// ownCommands leaves out Set and Delete, for records whose commands call put and remove.
+	ownCommands bool
 
 	// check may refuse or complete a caller's record. old is nil for a new one.
 	check func(s *Snapshot, record, old *T) error
@@ -38,6 +40,8 @@ type schema[T any] struct {
 	equal func(a, b *T) bool
 	// show turns a stored record into the one that callers see, without changing it.
 	show func(*Snapshot, *T) *T
+	// changed follows every change, a copied one too. Either record may be nil.
+	changed func(tx *Mutation, old, stored *T)
 }
 
 // A Collection holds the records of one kind. It keeps their indexes, tombstones and
@@ -63,8 +67,10 @@ func newCollection[T any](s schema[T]) *Collection[T] {
 		c.names = newLookup(s.table+".names", s.name)
 		c.lookups = append(c.lookups, c.names)
 	}
-	c.Set = commandAt(s.level, s.command+".set", c.applySet)
-	c.Delete = commandAt(s.level, s.command+".delete", c.applyDelete)
+	if !s.ownCommands {
+		c.Set = commandAt(s.level, s.command+".set", c.applySet)
+		c.Delete = commandAt(s.level, s.command+".delete", c.applyDelete)
+	}
 	if s.replicated {
 		c.copy = commandAt(s.level, s.command+".copy", c.applyCopy)
 	}
@@ -118,7 +124,8 @@ func (c *Collection[T]) put(tx *Mutation, record T) {
 	if c.schema.normalize != nil {
 		c.schema.normalize(&record)
 	}
-	if old := c.Get(tx.Snapshot, *id); old != nil {
+	old := c.Get(tx.Snapshot, *id)
+	if old != nil {
 		if c.equal(old, &record) {
 			return
 		}
@@ -131,7 +138,7 @@ func (c *Collection[T]) put(tx *Mutation, record T) {
 		l.put(tx, l.key(&record, *id), *id)
 	}
 	c.deleted.delete(tx, *id)
-	c.touch(tx)
+	c.announce(tx, old, &record)
 }
 
 // remove deletes the record with an ID, and reports whether it was there.
@@ -144,7 +151,7 @@ func (c *Collection[T]) remove(tx *Mutation, id string) bool {
 	c.records.delete(tx, id)
 	c.removeLookups(tx, old)
 	c.deleted.bury(tx, id)
-	c.touch(tx)
+	c.announce(tx, old, nil)
 	return true
 }
 
@@ -154,7 +161,10 @@ func (c *Collection[T]) removeLookups(tx *Mutation, record *T) {
 	}
 }
 
-func (c *Collection[T]) touch(tx *Mutation) {
+func (c *Collection[T]) announce(tx *Mutation, old, stored *T) {
+	if c.schema.changed != nil {
+		c.schema.changed(tx, old, stored)
+	}
 	tx.touch(c.schema.topic)
 	for _, topic := range c.schema.dependents {
 		tx.touch(topic)

@@ -55,7 +55,8 @@ func Decode(tree, out any) (unknown []string, err error) {
 }
 
 type decoder struct {
-	strict bool // for JSON, and not for Decode
+	strict bool // for JSON and Tree, and not for Decode
+	typed  bool // for Tree
 	extras Extras
 	items  int
 }
@@ -124,7 +125,10 @@ func (d *decoder) convert(from, to reflect.Value) (_ any, err error) {
 			return d.respell(object, to.Type())
 		}
 	}
-	if d.strict {
+	switch {
+	case d.typed:
+		return coerce(to, value)
+	case d.strict:
 		return value, nil
 	}
 	return unquote(to.Kind(), value)
@@ -147,6 +151,9 @@ func (d *decoder) count(value any) error {
 func (d *decoder) block(from reflect.Value) (any, error) {
 	if from.Kind() != reflect.Slice {
 		return from.Interface(), nil
+	}
+	if d.typed {
+		return mergeBlocks(from)
 	}
 	if d.strict && from.Len() > 1 {
 		return nil, fmt.Errorf("expected one object, got a list of %d", from.Len())

@@ -1,0 +1,5 @@
+package state
+
+import "muster/internal/mesh/entry"
+
+func checkChain(entry.Source, string) error { return nil }
