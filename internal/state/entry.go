@@ -19,7 +19,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-type entry struct {
+type logEntry struct {
 	Time      time.Time  `cbor:"1,keyasint"`
 	Proposals []Proposal `cbor:"2,keyasint"`
 }
@@ -32,7 +32,7 @@ func EncodeEntry(now time.Time, proposals ...Proposal) ([]byte, error) {
 		size += len(p.Arg) + 64 // about right, which spares the buffer from growing
 	}
 	out := bytes.NewBuffer(make([]byte, entryHeaderSize, size))
-	if err := codec.MarshalTo(out, entry{Time: now.UTC(), Proposals: proposals}); err != nil {
+	if err := codec.MarshalTo(out, logEntry{Time: now.UTC(), Proposals: proposals}); err != nil {
 		return nil, err
 	}
 	data := out.Bytes()
@@ -41,8 +41,8 @@ func EncodeEntry(now time.Time, proposals ...Proposal) ([]byte, error) {
 	return data, nil
 }
 
-func decodeEntry(data []byte) (entry, error) {
-	var e entry
+func decodeEntry(data []byte) (logEntry, error) {
+	var e logEntry
 	if len(data) < entryHeaderSize {
 		return e, errors.New("log entry is damaged: it is cut short")
 	}

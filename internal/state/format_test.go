@@ -96,7 +96,7 @@ func topicKinds(t *testing.T) (kinds []string) {
 // after a field that is left out while it is zero, and "@" before a level.
 func TestStoredNamesAndFieldsAreThoseOfTheFormat(t *testing.T) {
 	var l layout
-	l.add("entry", reflect.TypeFor[entry]())
+	l.add("entry", reflect.TypeFor[logEntry]())
 	l.add("snapshot head", reflect.TypeFor[head]())
 	l.add("snapshot section", reflect.TypeFor[section]())
 	l.add("snapshot record", reflect.TypeFor[record[struct{}]]())
