@@ -74,6 +74,7 @@ type Token struct {
 	Privileges
 	Roles          []Link    `json:",omitempty"`
 	Local          bool      // it exists and works in one datacenter only
+	AuthMethod     string    `json:",omitempty" cbor:",omitzero" level:"2"` // if a login made it
 	ExpirationTime time.Time `json:",omitzero"`
 	CreateTime     time.Time
 	Hash           []byte
@@ -83,13 +84,19 @@ type Token struct {
 // Expired reports whether the time at which a token expires, if any, has come.
 func Expired(expiry, now time.Time) bool { return !expiry.IsZero() && !now.Before(expiry) }
 
-// ACLSet is policies, roles and tokens as one cluster hands them to another.
+// ACLSet is ACL records as one cluster hands them to another.
 type ACLSet struct {
 	Policies []*Policy
 	Roles    []*Role
 	Tokens   []*Token
 
 	DeletedPolicies, DeletedRoles, DeletedTokens []string // IDs
+
+	// These come only with the tokens.
+	AuthMethods         []*AuthMethod  `cbor:",omitzero" level:"2"`
+	BindingRules        []*BindingRule `cbor:",omitzero" level:"2"`
+	DeletedAuthMethods  []string       `cbor:",omitzero" level:"2"`
+	DeletedBindingRules []string       `cbor:",omitzero" level:"2"`
 }
 
 // ReplicationStatus says how a datacenter's copy of the primary's ACLs is doing.

@@ -69,9 +69,11 @@ func (t Token) ContentHash() []byte {
 		ExpirationTime time.Time `json:",omitzero"`
 		CreateTime     time.Time
 		hashedTail
+		AuthMethod string `json:",omitzero"`
 	}{
 		AccessorID: t.AccessorID, Name: t.Name, Description: t.Description, hashedPrivileges: t.hashed(),
 		Roles: hashedLinks(t.Roles), Local: t.Local, ExpirationTime: t.ExpirationTime, CreateTime: t.CreateTime,
+		AuthMethod: t.AuthMethod,
 	})
 }
 

@@ -68,8 +68,11 @@ var GetToken = read(Read[string, TokenDetail]{
 	ToPrimary: unlessTokensCopied[string],
 })
 
-// TokenFilter narrows a list of tokens to those with a link or a service identity.
-type TokenFilter struct{ Policy, Role, Service string }
+// TokenFilter narrows a list of tokens to those with a link, a service identity or an auth method.
+type TokenFilter struct {
+	Policy, Role, Service string
+	AuthMethod            string `cbor:",omitzero"`
+}
 
 // ListTokens reads the tokens that pass a filter.
 var ListTokens = read(Read[TokenFilter, []*model.Token]{
@@ -79,6 +82,7 @@ var ListTokens = read(Read[TokenFilter, []*model.Token]{
 	RunAs: func(s *state.Snapshot, rights *acl.Rights, q TokenFilter) (tokens []*model.Token, _ bool, _ error) {
 		for _, token := range s.Tokens() {
 			if linksTo(token.Policies, q.Policy) && linksTo(token.Roles, q.Role) &&
+				(q.AuthMethod == "" || strings.EqualFold(token.AuthMethod, q.AuthMethod)) &&
 				(q.Service == "" || slices.Contains(acl.ServiceNames(token.Privileges), q.Service)) {
 				tokens = append(tokens, showToken(s, rights, token))
 			}
@@ -92,7 +96,7 @@ var ListTokens = read(Read[TokenFilter, []*model.Token]{
 func showToken(s *state.Snapshot, rights *acl.Rights, token *model.Token) *model.Token {
 	shown := s.ShowToken(token)
 	if !rights.Allows(acl.ACL, "", acl.Write) {
-		shown.SecretID = "<hidden>"
+		shown.SecretID = model.Hidden
 	}
 	return shown
 }
@@ -106,6 +110,9 @@ var SetToken = write(Write[state.TokenWrite, *model.Token]{
 			token.AccessorID = cmp.Or(strings.ToLower(token.AccessorID), uuid.NewString())
 			token.SecretID = cmp.Or(token.SecretID, uuid.NewString())
 			err = token.ValidateIDs()
+			if token.AuthMethod != "" {
+				err = model.ErrInvalid.Errorf("Invalid Token: only a login can set AuthMethod")
+			}
 		} else {
 			w.CAS, err = prepareCAS(s, "token", cmp.Or(s.Token(token.AccessorID), &model.Token{}).Indexes, w.CAS)
 		}

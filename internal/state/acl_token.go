@@ -110,11 +110,14 @@ var SetToken = command("acl.token.set", func(tx *Mutation, w TokenWrite) (_ *mod
 		return nil, model.ErrInvalid.Errorf("Cannot toggle a token between local and global")
 	case !token.ExpirationTime.IsZero() && !token.ExpirationTime.Equal(old.ExpirationTime):
 		return nil, model.ErrInvalid.Errorf("Cannot change a token's expiration time")
+	case token.AuthMethod != "" && token.AuthMethod != old.AuthMethod:
+		return nil, model.ErrInvalid.Errorf("Cannot change a token's AuthMethod")
 	}
 	if err := CheckUnchanged("token", old.Indexes, w.CAS); err != nil {
 		return nil, err
 	}
 	token.SecretID, token.CreateTime, token.ExpirationTime = old.SecretID, old.CreateTime, old.ExpirationTime
+	token.AuthMethod = old.AuthMethod
 	tx.putToken(token)
 	return tx.ShowToken(tx.Token(token.AccessorID)), nil
 })
@@ -133,6 +136,9 @@ var CloneToken = command("acl.token.clone", func(tx *Mutation, clone TokenClone)
 	token := tx.ShowToken(tx.Token(clone.Of))
 	if token == nil || model.Expired(token.ExpirationTime, tx.now) {
 		return nil, errNoSuchToken
+	}
+	if token.AuthMethod != "" {
+		return nil, model.ErrInvalid.Errorf("Cannot clone a token that a login made: log in again")
 	}
 	token.AccessorID, token.SecretID = clone.AccessorID, clone.SecretID
 	token.Description = cmp.Or(clone.Description, token.Description)

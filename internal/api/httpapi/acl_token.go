@@ -32,9 +32,10 @@ func listTokens(r *request) (any, error) {
 		return nil, model.ErrInvalid.Errorf("can only filter by one of policy, role, servicename or authmethod, not %s", strings.Join(given, " and "))
 	}
 	filter := op.TokenFilter{Policy: r.query.Get("policy"), Role: r.query.Get("role"), Service: r.query.Get("servicename")}
+	filter.AuthMethod = r.query.Get("authmethod")
 	return serveRead(r, op.ListTokens, filter, func(tokens []*model.Token) (any, error) {
-		if r.query.Get("authmethod") != "" {
-			tokens = nil // no token comes from one
+		if filter.AuthMethod != "" && len(tokens) > 0 && tokens[0].AuthMethod == "" {
+			tokens = nil // a server of release 0.1.0 ignores this filter, and has no such token
 		}
 		return list(tokens), nil
 	})
@@ -72,9 +73,9 @@ func getToken(r *request) (any, error) {
 type tokenRequest struct {
 	model.Token
 	bodyScope
-	ExpirationTTL     time.Duration
-	AuthMethod, Rules string
-	ID                string // bootstrap repeats the secret here
+	ExpirationTTL time.Duration
+	Rules         string
+	ID            string // bootstrap repeats the secret here
 }
 
 func setToken(r *request) (any, error) {
@@ -93,8 +94,6 @@ func setToken(r *request) (any, error) {
 	switch {
 	case body.ID != "" && body.ID != body.SecretID:
 		return nil, model.ErrInvalid.Errorf("A token has no field ID: give its AccessorID or its SecretID")
-	case body.AuthMethod != "":
-		return nil, unsupported("ACL auth methods")
 	case body.Rules != "":
 		return nil, model.ErrInvalid.Errorf("Rules cannot be specified for a token: put them in a policy, and link to that")
 	case r.rest != "" && body.AccessorID != "" && !strings.EqualFold(body.AccessorID, r.rest):

@@ -1,0 +1,106 @@
+package state
+
+import (
+	"time"
+
+	"muster/internal/model"
+)
+
+// AuthMethods holds the auth methods by name. Deleting one deletes its rules and its tokens.
+var AuthMethods = newCollection(schema[model.AuthMethod]{
+	table: "acl.methods", command: "acl.method", level: 2, noun: "auth method",
+	topic:      Topic{"acl.methods", ""},
+	dependents: []Topic{TokensTopic()},
+	id:         func(m *model.AuthMethod) *string { return &m.Name },
+	keepsCase:  true,
+	indexes:    func(m *model.AuthMethod) *model.Indexes { return &m.Indexes },
+	check:      checkAuthMethod,
+})
+
+func checkAuthMethod(s *Snapshot, method, old *model.AuthMethod) error {
+	if old == nil {
+		method.Origin = s.LastIndex()
+		return nil
+	}
+	if method.Type != old.Type {
+		return model.ErrInvalid.Errorf("Invalid Auth Method: its Type is %s, and cannot be changed", old.Type)
+	}
+	method.Name, method.Origin = old.Name, old.Origin
+	return nil
+}
+
+var rulesByMethod = newLookup("acl.rules.methods", func(r *model.BindingRule) string { return r.AuthMethod })
+
+// BindingRules holds the binding rules.
+var BindingRules = newCollection(schema[model.BindingRule]{
+	table: "acl.rules", command: "acl.rule", level: 2, noun: "binding rule",
+	topic:      Topic{"acl.rules", ""},
+	dependents: []Topic{TokensTopic()},
+	id:         func(r *model.BindingRule) *string { return &r.ID },
+	indexes:    func(r *model.BindingRule) *model.Indexes { return &r.Indexes },
+	lookups:    []lookup[model.BindingRule]{rulesByMethod},
+	check:      checkBindingRule,
+})
+
+func checkBindingRule(s *Snapshot, rule, old *model.BindingRule) error {
+	method := AuthMethods.Get(s, rule.AuthMethod)
+	switch {
+	case method == nil:
+		return model.ErrInvalid.Errorf("Invalid Binding Rule: cannot find auth method %.200q", rule.AuthMethod)
+	case old != nil && fold(old.AuthMethod) != fold(method.Name):
+		return model.ErrInvalid.Errorf("Invalid Binding Rule: its AuthMethod is %s, and cannot be changed", old.AuthMethod)
+	case old == nil && len(rulesByMethod.ids(s, method.Name)) >= model.MaxRulesPerMethod:
+		return model.ErrInvalid.Errorf("Invalid Binding Rule: an auth method may have %d", model.MaxRulesPerMethod)
+	}
+	rule.AuthMethod = method.Name
+	return nil
+}
+
+func init() {
+	// Not in the declaration, since methods and rules look each other up.
+	AuthMethods.schema.changed = func(tx *Mutation, old, now *model.AuthMethod) {
+		if old != nil && (now == nil || now.Origin != old.Origin) {
+			tx.dropRulesAndTokens(old.Name)
+		}
+	}
+}
+
+func (tx *Mutation) dropRulesAndTokens(method string) {
+	for _, id := range rulesByMethod.ids(tx.Snapshot, method) {
+		BindingRules.remove(tx, id)
+	}
+	for _, token := range tx.Tokens() {
+		if fold(token.AuthMethod) == fold(method) {
+			tx.dropToken(token.AccessorID)
+		}
+	}
+}
+
+// RulesOf returns the binding rules of a method, by ID.
+func (s *Snapshot) RulesOf(method string) (rules []*model.BindingRule) {
+	for _, id := range rulesByMethod.ids(s, method) {
+		rules = append(rules, BindingRules.Get(s, id))
+	}
+	return rules
+}
+
+// LoginToken is the token of a login that a method has accepted.
+type LoginToken struct {
+	Token       model.Token
+	TTL         time.Duration // zero if it does not expire
+	MethodIndex uint64        // the method's ModifyIndex when it accepted the login
+}
+
+// Login stores a login's token, and returns it as it is shown.
+var Login = commandAt(2, "acl.login", func(tx *Mutation, login LoginToken) (*model.Token, error) {
+	token := login.Token
+	// The provider may have taken a while, and a deleted method must leave no token behind.
+	changed := AuthMethods.Indexes(tx.Snapshot, token.AuthMethod).ModifyIndex != login.MethodIndex
+	if changed || tx.checkLinks(token.Policies, token.Roles) != nil {
+		return nil, model.ErrConflict.Errorf("the auth method, or a role or policy, changed during the login: try again")
+	}
+	if login.TTL > 0 {
+		token.ExpirationTime = tx.now.Add(login.TTL)
+	}
+	return tx.createToken(token)
+})
