@@ -39,6 +39,7 @@ const (
 
 // AuthMethod is a party that is trusted to say who a caller is.
 type AuthMethod struct {
+	ID              string // Name in lower case, which the API does not show
 	Name            string
 	Type            string
 	DisplayName     string
@@ -92,6 +93,12 @@ func (m AuthMethod) WithoutSecrets() *AuthMethod {
 	text, _ := json.Marshal(config)
 	m.Config = string(text)
 	return &m
+}
+
+// HasHiddenSecret reports whether the Config came from WithoutSecrets.
+func (m *AuthMethod) HasHiddenSecret() bool {
+	encoded, _ := json.Marshal(Hidden)
+	return strings.Contains(m.Config, ":"+string(encoded))
 }
 
 // Hidden stands for a secret that the caller may not see.

@@ -26,11 +26,12 @@ type ACLOptions struct {
 	copyTrusted func() bool // see TrustCopiedTokens
 }
 
-// ServeACLs adds bootstrap and the replication status. Call it only if ACLs are on.
+// ServeACLs adds bootstrap, logins and the replication status. Call it only if ACLs are on.
 func (s *Server) ServeACLs(opts ACLOptions) {
 	s.acls = opts
 	s.acls.enabled = true
 	Handle(s, op.BootstrapACLs, s.bootstrapACLs)
+	s.serveLogins()
 	Handle(s, op.ReplicationStatus, func(context.Context, *Call, op.None) (model.ReplicationStatus, error) {
 		return opts.Replication(), nil
 	})

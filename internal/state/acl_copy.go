@@ -22,6 +22,9 @@ var CopyACLs = command("acl.copy", func(tx *Mutation, set model.ACLSet) (struct{
 	for _, role := range set.Roles {
 		Roles.put(tx, *role)
 	}
+	if err := tx.copyAuthMethods(set); err != nil {
+		return struct{}{}, err
+	}
 	for _, token := range set.Tokens {
 		if token.AccessorID == "" || token.SecretID == "" {
 			return struct{}{}, model.ErrInvalid.Errorf("token %q lacks its AccessorID or SecretID", token.AccessorID)
@@ -37,11 +40,12 @@ var CopyACLs = command("acl.copy", func(tx *Mutation, set model.ACLSet) (struct{
 	return struct{}{}, nil
 })
 
-// GlobalACLs returns every policy and role and, if asked, every token that is not local.
+// GlobalACLs returns every policy and role and, if asked, every token that is not local,
+// with the auth methods and binding rules.
 func (s *Snapshot) GlobalACLs(withTokens bool) model.ACLSet {
 	set := model.ACLSet{Policies: s.Policies(), Roles: s.Roles()}
 	if withTokens {
-		set.Tokens = s.globalTokens()
+		set.Tokens, set.AuthMethods, set.BindingRules = s.globalTokens(), AuthMethods.All(s), BindingRules.All(s)
 	}
 	return set
 }
@@ -58,6 +62,7 @@ func (s *Snapshot) GlobalACLsSince(withTokens bool, since uint64) (model.ACLSet,
 	if withTokens {
 		set.Tokens = slices.DeleteFunc(s.globalTokens(), func(t *model.Token) bool { return t.ModifyIndex <= since })
 		set.DeletedTokens = deletedTokens.after(s, since)
+		s.addAuthMethodsSince(&set, since)
 		for accessor, token := range tokens.scan(s, "") {
 			if token.Local && token.ModifyIndex > since {
 				set.DeletedTokens = append(set.DeletedTokens, accessor) // it may have replaced a global one
@@ -96,12 +101,14 @@ func (s *Snapshot) aclsToCopy(sent model.ACLSet, everything bool) model.ACLSet {
 		Policies.toCopy(s, Changes[model.Policy]{sent.Policies, sent.DeletedPolicies}, everything),
 		Roles.toCopy(s, Changes[model.Role]{sent.Roles, sent.DeletedRoles}, everything),
 	)
+	sent = s.storableAtLevel(sent)
+	s.addAuthMethodsToCopy(&set, sent, everything)
 	if everything {
 		sent.DeletedTokens = missing(s.globalTokens(), sent.Tokens, func(t *model.Token) string { return t.AccessorID })
 	}
 	set.Tokens = without(sent.Tokens, func(t *model.Token) bool {
 		old := s.Token(t.AccessorID)
-		return old != nil && sameToken(old, t)
+		return old != nil && sameToken(old, t) && !s.replacesMethod(set, t.AuthMethod)
 	})
 	set.DeletedTokens = without(sent.DeletedTokens, func(accessor string) bool {
 		old := s.Token(accessor)
@@ -125,6 +132,7 @@ func aclEntries(set model.ACLSet) (entries []model.ACLSet) {
 	for part := range slices.Chunk(set.Roles, copiedRecordsPerEntry) {
 		entries = append(entries, model.ACLSet{Roles: part})
 	}
+	entries = append(entries, authMethodEntries(set)...)
 	for part := range slices.Chunk(set.Tokens, copiedRecordsPerEntry) {
 		entries = append(entries, model.ACLSet{Tokens: part})
 	}

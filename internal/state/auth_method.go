@@ -11,8 +11,7 @@ var AuthMethods = newCollection(schema[model.AuthMethod]{
 	table: "acl.methods", command: "acl.method", level: 2, noun: "auth method",
 	topic:      Topic{"acl.methods", ""},
 	dependents: []Topic{TokensTopic()},
-	id:         func(m *model.AuthMethod) *string { return &m.Name },
-	keepsCase:  true,
+	id:         func(m *model.AuthMethod) *string { return &m.ID },
 	indexes:    func(m *model.AuthMethod) *model.Indexes { return &m.Indexes },
 	check:      checkAuthMethod,
 })

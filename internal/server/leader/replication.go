@@ -81,10 +81,12 @@ func (r *replicator[Q, R]) Run(ctx context.Context) {
 	defer r.updateStatus(func(s *model.ReplicationStatus) { s.Running = false })
 	var have rpc.Version
 	var history string
+	var level int
 	var lastErr error
 	for {
-		if now := r.Store.Snapshot().History(); now != history {
-			have, history = rpc.Version{}, now // a restore has replaced the copy
+		// A restore replaces the copy, and a lower level could not hold all of it.
+		if now := r.Store.Snapshot(); now.History() != history || now.Level() != level {
+			have, history, level = rpc.Version{}, now.History(), now.Level()
 		}
 		// After a failure the request does not block, so that the status recovers at once.
 		next, err := r.follow(ctx, have, lastErr == nil)
