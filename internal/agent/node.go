@@ -45,6 +45,8 @@ func localOptions(cfg *config.Config) local.Options {
 		LocalScripts:   cfg.Checking.LocalScripts,
 		RemoteScripts:  cfg.Checking.RemoteScripts,
 		UpdateInterval: cfg.Checking.UpdateInterval,
+		SidecarPorts:   cfg.ProxyPorts.Sidecar,
+		ExposePorts:    cfg.ProxyPorts.Expose,
 	}
 }
 

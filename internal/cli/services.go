@@ -41,7 +41,7 @@ func servicesRegister(flags *flag.FlagSet) action {
 	flags.StringVar(&service.Address, "address", "", "The instance's `address`; the node's if unset")
 	flags.IntVar(&service.Port, "port", 0, "The instance's `port`")
 	flags.StringVar(&service.SocketPath, "socket", "", "The `path` of the instance's Unix socket")
-	flags.StringVar(&service.Kind, "kind", "", "The service's `kind`; those of the service mesh are not supported")
+	flags.StringVar(&service.Kind, "kind", "", "The service's `kind`, such as mesh-gateway; a connect-proxy needs a file")
 	service.Meta = mapFlag(flags, "meta", "Metadata of the instance")
 	tags := listFlag(flags, "tag", "A `tag` of the instance")
 	addresses := mapFlag(flags, "tagged-address", "Another address of the instance, such as wan=HOST:PORT")

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,20 +26,24 @@ result is printed once.`,
 	setup: watchCommand,
 })
 
+// agentsOwnWatches are the types that an agent answers by itself, which cannot be stale.
+var agentsOwnWatches = []string{"event", "connect_roots", "connect_leaf", "agent_service"}
+
 func watchCommand(flags *flag.FlagSet) action {
 	params := map[string]any{}
 	for name, usage := range map[string]string{
-		"type":    "The `kind` of watch: key, keyprefix, services, nodes, service, checks or event (required)",
-		"key":     "The `key` of a key watch",
-		"prefix":  "The `prefix` of a keyprefix watch",
-		"service": "The service's `name`, for a service or checks watch",
-		"state":   "Only checks with this `status`, for a checks watch",
-		"name":    "Only events with this `name`, for an event watch",
-		"filter":  "A filter `expression`, for a services, nodes, service or checks watch",
+		"type":       "The `kind` of watch: key, keyprefix, services, nodes, service, checks, event, connect_roots, connect_leaf or agent_service (required)",
+		"key":        "The `key` of a key watch",
+		"prefix":     "The `prefix` of a keyprefix watch",
+		"service":    "The service's `name`, for a service, checks or connect_leaf watch",
+		"service-id": "The instance's `ID`, for an agent_service watch",
+		"state":      "Only checks with this `status`, for a checks watch",
+		"name":       "Only events with this `name`, for an event watch",
+		"filter":     "A filter `expression`, for a services, nodes, service or checks watch",
 	} {
 		flags.Func(name, usage, func(value string) error {
 			if value != "" {
-				params[name] = value
+				params[strings.ReplaceAll(name, "-", "_")] = value
 			}
 			return nil
 		})
@@ -54,7 +59,7 @@ func watchCommand(flags *flag.FlagSet) action {
 		if len(*tags) > 0 {
 			params["tag"] = *tags
 		}
-		if c.stale && params["type"] != "event" { // events are the agent's own
+		if kind, _ := params["type"].(string); c.stale && !slices.Contains(agentsOwnWatches, kind) {
 			params["stale"] = true
 		}
 		query, err := watch.ParseQuery(params)

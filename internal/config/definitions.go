@@ -18,33 +18,54 @@ var definitionKeys = strings.Fields(`id name kind tags address tagged_addresses 
 	passing warning enable_tag_override locality region zone check checks token proxy connect check_id notes service_id
 	status success_before_passing failures_before_warning failures_before_critical output_max_size interval timeout
 	deregister_critical_service_after http method header body disable_redirects tcp tcp_use_tls udp grpc grpc_use_tls
-	h2ping h2ping_use_tls tls_server_name tls_skip_verify args docker_container_id shell ttl alias_node alias_service`)
+	h2ping h2ping_use_tls tls_server_name tls_skip_verify args docker_container_id shell ttl alias_node alias_service
+	native sidecar_service destination_service_name destination_service_id local_service_address local_service_port
+	local_service_socket_path mode config upstreams mesh_gateway expose transparent_proxy access_logs destination_type
+	destination_name datacenter local_bind_address local_bind_port local_bind_socket_path local_bind_socket_mode paths
+	path listener_port local_path_port protocol outbound_listener_port dialed_directly`)
 
 func (d *draft) addServices(value any) error {
 	for _, item := range items(value) {
-		service, err := d.service(item)
+		fields, err := object(item)
 		if err != nil {
 			return err
 		}
-		if cmp.Or(service.ID, service.Name) == model.ServerServiceName {
-			d.warnf("%s: the service with the ID %q is not registered, since that ID belongs to the servers: give it another id",
-				d.source, model.ServerServiceName)
-			continue
+		gatherChecks(fields)
+		gatherSidecarChecks(fields)
+		if err := d.addService(fields); err != nil {
+			if err := d.addWithoutMesh(fields, err); err != nil {
+				return err
+			}
 		}
-		if err := cmp.Or(checkUnits(service.Normalized().Checks...), service.Validate()); err != nil {
-			return named(service.Name, err)
-		}
-		d.Services = append(d.Services, service)
 	}
 	return nil
 }
 
-func (d *draft) service(value any) (service model.ServiceDefinition, err error) {
-	fields, err := object(value)
+func (d *draft) addService(fields block) error {
+	service, err := d.decodeService(fields)
 	if err != nil {
-		return service, err
+		return err
 	}
-	// Repeated check blocks are several checks, not parts of one.
+	if cmp.Or(service.ID, service.Name) == model.ServerServiceName {
+		d.warnf("%s: the service with the ID %q is not registered, since that ID belongs to the servers: give it another id",
+			d.source, model.ServerServiceName)
+		return nil
+	}
+	if err := validateService(service); err != nil {
+		return err
+	}
+	d.Services = append(d.Services, service)
+	return nil
+}
+
+func validateService(service model.ServiceDefinition) error {
+	sidecar, _ := service.Sidecar()
+	checks := slices.Concat(service.Normalized().Checks, sidecar.Normalized().Checks)
+	return named(service.Name, cmp.Or(checkUnits(checks...), service.Validate()))
+}
+
+// gatherChecks makes repeated check blocks several checks, and not parts of one.
+func gatherChecks(fields block) {
 	if several, ok := fields["check"].([]any); ok {
 		if more, ok := fields["checks"]; ok {
 			several = append(several, items(more)...)
@@ -52,6 +73,9 @@ func (d *draft) service(value any) (service model.ServiceDefinition, err error) 
 		fields["checks"] = several
 		delete(fields, "check")
 	}
+}
+
+func (d *draft) decodeService(fields block) (service model.ServiceDefinition, err error) {
 	if err := d.decode(fields, &service); err != nil {
 		return service, named(service.Name, err)
 	}

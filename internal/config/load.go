@@ -44,6 +44,9 @@ func (s *Sources) Reload() (cfg *Config, warnings []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := errors.Join(d.meshFaults...); err != nil {
+		return nil, nil, err
+	}
 	if waiting := s.awaitingRestart(d); len(waiting) > 0 {
 		d.warnf("some changes take effect only at the next start: %s", strings.Join(waiting, ", "))
 	}
@@ -79,7 +82,7 @@ func Validate(paths []string, format string) (cfg *Config, warnings []string, er
 		d.warnf("the agent will need -bind or -advertise on this machine: %v", err)
 		return placeholderAddress(wildcard)
 	}
-	if err := d.finish(detect); err != nil {
+	if err := errors.Join(append(d.meshFaults, d.finish(detect))...); err != nil {
 		return nil, nil, err
 	}
 	if d.DataDir == "" {
@@ -94,7 +97,7 @@ func Services(paths []string) (services []model.ServiceDefinition, warnings []st
 	if err != nil {
 		return nil, nil, err
 	}
-	return d.Services, d.warnings, nil
+	return d.Services, d.warnings, errors.Join(d.meshFaults...)
 }
 
 // merge assigns what the sources say over the defaults.

@@ -51,7 +51,8 @@ func (d *ServiceDefinition) storeMesh() {
 		for i := range proxy.Upstreams {
 			proxy.Upstreams[i].DestinationType = cmp.Or(proxy.Upstreams[i].DestinationType, UpstreamService)
 		}
-		proxy.Expose.Paths = slices.Clone(proxy.Expose.Paths)
+		// A proxy that was read has its checks' paths, which its agent adds again.
+		proxy.Expose.Paths = slices.DeleteFunc(slices.Clone(proxy.Expose.Paths), func(p ExposePath) bool { return p.ParsedFromCheck })
 		for i := range proxy.Expose.Paths {
 			proxy.Expose.Paths[i].Protocol = strings.ToLower(cmp.Or(proxy.Expose.Paths[i].Protocol, "http"))
 		}

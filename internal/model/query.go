@@ -71,6 +71,7 @@ type QueryResult struct {
 	Failovers  int    // how many other datacenters were tried
 	Sorted     bool   // the instances are nearest first, and not shuffled
 	Filtered   bool   // ACLs hid some instances
+	Connect    bool   `cbor:",omitzero"` // the instances are those that take mesh traffic
 }
 
 // ErrQueryNotFound is of kind ErrNotFound, and has the text that Consul's clients match.
@@ -157,8 +158,6 @@ func (s *ServiceQuery) validate() error {
 		return ErrInvalid.Errorf("Bad NearestN '%d', must be >= 0", failover.NearestN)
 	case len(failover.Targets) > 0 && (failover.NearestN > 0 || len(failover.Datacenters) > 0):
 		return ErrInvalid.Errorf("Targets cannot be populated with NearestN or Datacenters")
-	case s.Connect:
-		return ErrUnsupported.Errorf("Service.Connect: the service mesh is not supported")
 	case s.SamenessGroup != "":
 		return ErrUnsupported.Errorf("Service.SamenessGroup: sameness groups are not supported")
 	case !isDefaultTenant(s.Namespace) || !isDefaultTenant(s.Partition):

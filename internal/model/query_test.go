@@ -25,7 +25,6 @@ func TestQueryValidation(t *testing.T) {
 		},
 		"needs a Datacenter":               func(q *PreparedQuery) { q.Service.Failover.Targets = make([]QueryTarget, 1) },
 		"peering":                          func(q *PreparedQuery) { q.Service.Failover.Targets = []QueryTarget{{Peer: "p"}} },
-		"service mesh":                     func(q *PreparedQuery) { q.Service.Connect = true },
 		"namespaces":                       func(q *PreparedQuery) { q.Service.Namespace = "team" },
 		"Bad Template.Type":                func(q *PreparedQuery) { q.Template.Type = "glob" },
 		"Bad Template.Regexp":              func(q *PreparedQuery) { template(q).Template.Regexp = "(" },

@@ -68,6 +68,7 @@ func (d ServiceDefinition) Sidecar() (ServiceDefinition, bool) {
 	return sidecar, true
 }
 
+// validateSidecar takes a normalized definition.
 func (d ServiceDefinition) validateSidecar() error {
 	sidecar, defined := d.Sidecar()
 	if !defined {
@@ -77,8 +78,6 @@ func (d ServiceDefinition) validateSidecar() error {
 	switch given := d.Connect.SidecarService; {
 	case d.Kind != "":
 		return ErrInvalid.Errorf("Invalid %s: a %s cannot have a sidecar", field, d.Kind)
-	case d.Connect.Native:
-		return ErrInvalid.Errorf("Invalid %s: a native service needs no sidecar; give one or the other", field)
 	case given.ID != "" && given.ID != sidecar.ID:
 		return ErrInvalid.Errorf("Invalid %s.ID: it is always %q, so that the sidecar goes with its service", field, sidecar.ID)
 	case given.Kind != "" && given.Kind != KindConnectProxy:
@@ -89,6 +88,15 @@ func (d ServiceDefinition) validateSidecar() error {
 		return ErrUnsupported.Errorf("%s: namespaces and admin partitions are not supported", field)
 	}
 	sidecar.Port = cmp.Or(sidecar.Port, 1) // its agent picks one
+	taken := map[string]bool{}
+	for _, check := range d.Checks {
+		taken[check.ID] = true
+	}
+	for _, check := range sidecar.Normalized().Checks {
+		if taken[check.ID] {
+			return CheckIDTaken(check.ID, d.ID, sidecar.ID)
+		}
+	}
 	if err := sidecar.Validate(); err != nil {
 		return fmt.Errorf("%s: %w", field, err)
 	}

@@ -18,12 +18,12 @@ var CreateQuery = write(Write[model.PreparedQuery, string]{
 		}
 		return requireOnQuery(rights, &query, acl.Write)
 	},
-	Prepare: func(_ *state.Snapshot, query model.PreparedQuery) (model.PreparedQuery, error) {
+	Prepare: func(s *state.Snapshot, query model.PreparedQuery) (model.PreparedQuery, error) {
 		if query.ID != "" {
 			return query, model.ErrInvalid.Errorf("ID must be empty when creating a new prepared query")
 		}
 		query.ID = uuid.NewString()
-		return query, query.Validate()
+		return query, validateQuery(s, &query)
 	},
 	Command: state.CreateQuery,
 })
@@ -37,11 +37,19 @@ var UpdateQuery = write(Write[model.PreparedQuery, None]{
 		}
 		return requireOnQuery(rights, s.Query(query.ID), acl.Write)
 	},
-	Prepare: func(_ *state.Snapshot, query model.PreparedQuery) (model.PreparedQuery, error) {
-		return query, query.Validate()
+	Prepare: func(s *state.Snapshot, query model.PreparedQuery) (model.PreparedQuery, error) {
+		return query, validateQuery(s, &query)
 	},
 	Command: state.UpdateQuery,
 })
+
+// validateQuery keeps Connect from servers of release 0.1, which would ignore it.
+func validateQuery(s *state.Snapshot, query *model.PreparedQuery) error {
+	if err := query.Validate(); err != nil || !query.Service.Connect {
+		return err
+	}
+	return s.RequireMesh()
+}
 
 // DeleteQuery removes the prepared query with an ID.
 var DeleteQuery = write(Write[string, None]{
@@ -97,6 +105,7 @@ type QueryCall struct {
 	NameOrID string
 	Limit    int    // zero means none
 	Near     string // replaces the query's own
+	Connect  bool   `cbor:",omitzero"` // as if the query had Service.Connect
 
 	// What model.NearAgent and model.NearIP stand for. They are empty for a caller
 	// in another datacenter, whose place means nothing here.

@@ -27,10 +27,11 @@ func (s *Server) failOver(ctx context.Context, search *model.ServiceQuery, opts 
 	if err != nil {
 		return err
 	}
+	read := healthRead(result.Connect)
 	order := search.Failover.Order(s.Router.Datacenter(), known)
 	found, asked := firstWithInstances(ctx, order, func(ctx context.Context, datacenter string) []model.Instance {
 		there := rpc.Options{Datacenter: datacenter, Token: opts.Token, Mode: opts.Mode}
-		all, _, err := rpc.Call(ctx, s.Router, op.ServiceHealth, there, search.Service)
+		all, _, err := rpc.Call(ctx, s.Router, read, there, search.Service)
 		if err != nil {
 			s.Logger.Debug("a prepared query skips a datacenter", "service", search.Service, "datacenter", datacenter, "error", err)
 		}

@@ -58,12 +58,30 @@ func (s *Server) executeLocally(call *Call, q op.QueryCall) (query *model.Prepar
 		call.storedRights = rights
 	}
 	search := &query.Service
-	result = model.QueryResult{Service: search.Service, DNS: query.DNS, Datacenter: s.Router.Datacenter()}
-	result.Instances = admitted(search, call.State.Instances(search.Service))
+	result = model.QueryResult{Service: search.Service, DNS: query.DNS, Datacenter: s.Router.Datacenter(), Connect: search.Connect || q.Connect}
+	var all []model.Instance
+	if result.Connect {
+		if all, result.Filtered, err = op.ConnectHealth.RunAs(call.State, rights, search.Service); err != nil {
+			return nil, result, err
+		}
+	} else {
+		all = call.State.Instances(search.Service)
+	}
+	result.Instances = admitted(search, all)
 	if rights != acl.Unrestricted {
-		result.Instances, result.Filtered = op.ServiceHealth.Filter(rights, result.Instances)
+		var hidden bool
+		result.Instances, hidden = healthRead(result.Connect).Filter(rights, result.Instances)
+		result.Filtered = result.Filtered || hidden
 	}
 	return query, result, nil
+}
+
+// healthRead returns the read that has a query's instances.
+func healthRead(connect bool) *op.Read[string, []model.Instance] {
+	if connect {
+		return op.ConnectHealth
+	}
+	return op.ServiceHealth
 }
 
 // admitted returns the instances that a query selects, shuffled. It reuses the list.

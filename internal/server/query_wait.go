@@ -29,8 +29,9 @@ func (s *Server) awaitQueryChange(ctx context.Context, call *Call, q op.QueryCal
 	if err != nil {
 		return err
 	}
-	queries, instances := state.QueriesTopic(), state.ServiceHealthTopic(query.Service.Service)
-	watch := s.Store.Watch(queries, instances, state.RightsTopic, state.SecretTopic(call.Token), state.SecretTopic(query.Token))
+	watch := s.Store.Watch(state.RightsTopic, state.SecretTopic(call.Token), state.SecretTopic(query.Token))
+	topics := queryTopics(call.State, query, q)
+	watch.Add(topics...)
 	defer watch.Close()
 	s.blocked.Add(1)
 	defer s.blocked.Add(-1)
@@ -45,7 +46,7 @@ func (s *Server) awaitQueryChange(ctx context.Context, call *Call, q op.QueryCal
 	}
 	now := call.actionMeta()
 	if now.Version.Rights != call.Have.Rights || now.Version.AsOf < call.Have.AsOf ||
-		max(call.State.Index(queries), call.State.Index(instances)) > call.Have.AsOf {
+		call.State.HighestIndex(topics) > call.Have.AsOf {
 		return nil
 	}
 
@@ -66,6 +67,11 @@ func (s *Server) awaitQueryChange(ctx context.Context, call *Call, q op.QueryCal
 		return context.Cause(ctx)
 	}
 	return s.refreshCall(call)
+}
+
+func queryTopics(s *state.Snapshot, query *model.PreparedQuery, q op.QueryCall) []state.Topic {
+	instances := healthRead(query.Service.Connect || q.Connect).Untyped.TopicsOf(s, query.Service.Service)
+	return append(instances, state.QueriesTopic())
 }
 
 // refreshCall gives a call the latest state, and its token's rights there.

@@ -1,6 +1,9 @@
 package httpapi
 
-import "muster/internal/model"
+import (
+	"muster/internal/model"
+	"muster/internal/node/local"
+)
 
 var _ = register(
 	route{"GET /v1/agent/checks", byHandler, listLocalChecks},
@@ -12,6 +15,12 @@ var _ = register(
 	route{"PUT /v1/agent/check/update/", byHandler, updateTTL},
 )
 
+func (r *request) localCheck(check local.Check) healthCheck {
+	shown := wireCheck(r.api.NodeName, check.Service, check.Check)
+	shown.ExposedPort = check.ExposedPort
+	return shown
+}
+
 func listLocalChecks(r *request) (any, error) {
 	filter, err := filterOf[healthCheck](r)
 	if err != nil {
@@ -20,7 +29,7 @@ func listLocalChecks(r *request) (any, error) {
 	var shown []healthCheck
 	for _, check := range r.api.Local.Checks() {
 		if r.showsLocal(check.Service) {
-			shown = append(shown, wireCheck(r.api.NodeName, check.Service, check.Check))
+			shown = append(shown, r.localCheck(check))
 		}
 	}
 	shown, err = filter.Keep(shown)

@@ -69,7 +69,7 @@ func (r *request) localHealth(instance local.Instance) localHealth {
 	_, health.AggregatedStatus = aggregate(instance.Checks)
 	for _, check := range instance.Checks {
 		if r.showsLocal(check.Service) {
-			health.Checks = append(health.Checks, wireCheck(r.api.NodeName, check.Service, check.Check))
+			health.Checks = append(health.Checks, r.localCheck(check))
 		}
 	}
 	return health

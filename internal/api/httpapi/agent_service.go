@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"muster/internal/acl"
@@ -133,7 +134,14 @@ func registerLocalService(r *request) (any, error) {
 		return nil, model.ErrInvalid.Errorf("Datacenter is %q, but an agent registers services in its own, %q", body.Datacenter, r.api.Datacenter)
 	}
 	body.Name = cmp.Or(body.Name, body.NameAsRead)
-	return nil, r.api.Local.RegisterService(r.Context(), r.caller(), body.ServiceDefinition, r.flag("replace-existing-checks"))
+	caller := r.caller()
+	if body.Connect != nil && body.Connect.SidecarService != nil && body.Connect.SidecarService.Token != "" {
+		var err error
+		if caller.SidecarRights, err = r.api.Rights(r.Context(), body.Connect.SidecarService.Token); err != nil {
+			return nil, fmt.Errorf("the sidecar's token: %w", err)
+		}
+	}
+	return nil, r.api.Local.RegisterService(r.Context(), caller, body.ServiceDefinition, r.flag("replace-existing-checks"))
 }
 
 func deregisterLocalService(r *request) (any, error) {

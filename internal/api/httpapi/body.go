@@ -21,6 +21,11 @@ var extraFields = loose.Extras{
 	reflect.TypeFor[catalogProbe](): {Ignored: []string{"*"}},
 
 	reflect.TypeFor[model.ServiceDefinition](): {Ignored: []string{"ContentHash"}, WhenEmpty: []string{"ProxyDestination", "AI"}},
+	reflect.TypeFor[model.SidecarDefinition](): {WhenEmpty: []string{"ProxyDestination", "AI"}},
+	reflect.TypeFor[model.ConnectDefinition](): {WhenEmpty: []string{"Proxy"}},
+	reflect.TypeFor[model.ConnectConfig]():     {WhenEmpty: []string{"SidecarService", "Proxy"}},
+	reflect.TypeFor[model.ProxyConfig]():       {WhenEmpty: []string{"LocalServicePorts", "MutualTLSMode"}},
+	reflect.TypeFor[model.Upstream]():          {WhenEmpty: []string{"DestinationPort"}},
 	reflect.TypeFor[model.CheckDefinition]():   {WhenEmpty: []string{"Script", "ServiceTags", "ProxyHTTP", "ProxyGRPC"}},
 
 	// Consul takes anything here too, but with a misspelt TTL a session would never end.

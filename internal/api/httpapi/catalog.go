@@ -10,7 +10,7 @@ import (
 var _ = register(
 	route{"GET /v1/catalog/nodes", byServers, catalogNodes},
 	route{"GET /v1/catalog/services", byServers, catalogServices},
-	route{"GET /v1/catalog/service/", byServers, catalogInstances},
+	route{"GET /v1/catalog/service/", byServers, catalogOf(op.ServiceInstances)},
 	route{"GET /v1/catalog/node/", byServers, catalogNodeServiceMap},
 	route{"GET /v1/catalog/node-services/", byServers, catalogNodeServiceList},
 )
@@ -55,14 +55,17 @@ func catalogServices(r *request) (any, error) {
 	})
 }
 
-func catalogInstances(r *request) (any, error) {
-	name, selected, err := subjectAndSelection[model.ServiceRow](r, "service name")
-	if err != nil {
-		return nil, err
+// catalogOf serves a read of instances without their checks.
+func catalogOf(read *op.Read[string, []model.Instance]) handler {
+	return func(r *request) (any, error) {
+		name, selected, err := subjectAndSelection[model.ServiceRow](r, "service name")
+		if err != nil {
+			return nil, err
+		}
+		return serveRead(r, read, name, func(instances []model.Instance) (any, error) {
+			return selectInstances(r, selected, instances, r.serviceRow)
+		})
 	}
-	return serveRead(r, op.ServiceInstances, name, func(instances []model.Instance) (any, error) {
-		return selectInstances(r, selected, instances, r.serviceRow)
-	})
 }
 
 // nodeWithServices holds its services as a list, or as a map by ID.

@@ -7,21 +7,24 @@ import (
 )
 
 var _ = register(
-	route{"GET /v1/health/service/", byServers, healthOfService},
+	route{"GET /v1/health/service/", byServers, healthOf(op.ServiceHealth)},
 	route{"GET /v1/health/node/", byServers, healthNodeChecks},
 	route{"GET /v1/health/checks/", byServers, healthServiceChecks},
 	route{"GET /v1/health/state/", byServers, healthChecksInState},
 )
 
-func healthOfService(r *request) (any, error) {
-	name, selected, err := subjectAndSelection[serviceEntry](r, "service name")
-	if err != nil {
-		return nil, err
+// healthOf serves a read of instances with their checks.
+func healthOf(read *op.Read[string, []model.Instance]) handler {
+	return func(r *request) (any, error) {
+		name, selected, err := subjectAndSelection[serviceEntry](r, "service name")
+		if err != nil {
+			return nil, err
+		}
+		return serveRead(r, read, name, func(instances []model.Instance) (any, error) {
+			show := func(instance model.Instance) serviceEntry { return r.serviceEntry(r.datacenter(), instance) }
+			return selectInstances(r, selected, instances, show)
+		})
 	}
-	return serveRead(r, op.ServiceHealth, name, func(instances []model.Instance) (any, error) {
-		show := func(instance model.Instance) serviceEntry { return r.serviceEntry(r.datacenter(), instance) }
-		return selectInstances(r, selected, instances, show)
-	})
 }
 
 func healthNodeChecks(r *request) (any, error) {

@@ -91,14 +91,11 @@ type queryResult struct {
 }
 
 func executeQuery(r *request, nameOrID string) (any, error) {
-	if r.query.Get("connect") == "true" {
-		return nil, unsupported("the service mesh")
-	}
 	limit, err := r.number("limit")
 	if err != nil {
 		return nil, err
 	}
-	q := op.QueryCall{NameOrID: nameOrID, Limit: int(min(orZero(limit), math.MaxInt32)), Near: r.query.Get("near")}
+	q := op.QueryCall{NameOrID: nameOrID, Limit: int(min(orZero(limit), math.MaxInt32)), Near: r.query.Get("near"), Connect: r.flag("connect")}
 	if r.datacenter() == r.api.Datacenter {
 		q.Agent, q.SourceIP = r.api.NodeName, r.sourceIP()
 	}
@@ -107,6 +104,9 @@ func executeQuery(r *request, nameOrID string) (any, error) {
 		return nil, err
 	}
 	found := result.Value
+	if q.Connect && !found.Connect { // a server of release 0.1 ignores it
+		return nil, model.ErrUnsupported.Errorf("?connect is not available until every server is upgraded")
+	}
 	return queryResult{
 		Service: found.Service, DNS: found.DNS, Datacenter: found.Datacenter, Failovers: found.Failovers,
 		Nodes: convert(found.Instances, func(i model.Instance) serviceEntry { return r.serviceEntry(found.Datacenter, i) }),

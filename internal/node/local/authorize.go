@@ -12,17 +12,18 @@ import (
 // replaces: reusing an ID must not be a way to remove someone else's registration.
 func (r *Registry) authorize(e *edit, rights *acl.Rights) error {
 	var err error
+	over := func(serviceID string) *acl.Rights { return cmp.Or(e.rights[serviceID], rights) }
 	for id, entry := range e.services {
 		if r.services[id] != nil {
-			err = cmp.Or(err, r.requireWrite(rights, id))
+			err = cmp.Or(err, r.requireWrite(over(id), id))
 		}
 		if entry != nil {
-			err = cmp.Or(err, op.AllowService(rights, &entry.Service))
+			err = cmp.Or(err, op.AllowService(over(id), &entry.Service))
 		}
 	}
 	for id, entry := range e.checks {
 		if m := r.checks[id]; m != nil {
-			err = cmp.Or(err, r.requireWrite(rights, m.Definition.ServiceID))
+			err = cmp.Or(err, r.requireWrite(over(m.Definition.ServiceID), m.Definition.ServiceID))
 		}
 		if entry != nil && e.services[entry.Definition.ServiceID] == nil {
 			err = cmp.Or(err, r.requireWrite(rights, entry.Definition.ServiceID))

@@ -13,6 +13,9 @@ import (
 type configured struct {
 	*edit
 	warnings []string
+	sidecars map[string]bool // by their own IDs
+	// faults keep a sidecar from being registered, but not the agent from starting.
+	faults []error
 	// clashes are check IDs that are given twice. The agent still starts, and runs both
 	// checks, one of them under a new ID.
 	clashes []idClash
@@ -35,10 +38,11 @@ func (c idClash) warning() string {
 // without running them. Unlike Open, it treats a check ID that is given twice as an
 // error.
 func Review(opts Options, config Config) (warnings []string, err error) {
-	files, err := config.read(opts)
+	files, err := config.read(opts, sidecarPorts{})
 	if err != nil {
 		return nil, err
 	}
+	err = errors.Join(files.faults...)
 	for _, clash := range files.clashes {
 		err = errors.Join(err, errors.New(clash.String()))
 	}
@@ -58,21 +62,24 @@ func awaitsService(def model.CheckDefinition) string {
 		def.ID, def.ServiceID)
 }
 
-func (c Config) read(opts Options) (*configured, error) {
-	files := &configured{edit: newEdit()}
+func (c Config) read(opts Options, known sidecarPorts) (*configured, error) {
+	files := &configured{edit: newEdit(), sidecars: map[string]bool{}}
 	files.standalone = map[string][]*checkEntry{}
-	var checks []*checkEntry
-	for _, def := range c.Services {
+	services := make([]model.ServiceDefinition, len(c.Services))
+	for i, def := range c.Services {
 		if err := def.Validate(); err != nil {
 			return nil, err
 		}
-		def = def.Normalized()
+		services[i] = def.Normalized()
+	}
+	var checks []*checkEntry
+	for _, def := range files.addSidecars(services, opts.sidecarPicker(), known) {
 		if files.services[def.ID] != nil {
 			files.warnings = append(files.warnings,
 				fmt.Sprintf("service ID %q is defined twice, and the later replaces the earlier: give each instance its own id", def.ID))
 			checks = withoutRedefined(checks, def)
 		}
-		files.services[def.ID] = &serviceEntry{def.Service, def.Token, true}
+		files.services[def.ID] = &serviceEntry{Service: def.Service, Token: def.Token, Sidecar: files.sidecars[def.ID], fromConfig: true}
 		for _, check := range def.Checks {
 			checks = append(checks, &checkEntry{check, true})
 		}

@@ -12,6 +12,7 @@ type (
 	serviceEntry struct {
 		Service    model.Service
 		Token      string
+		Sidecar    bool `cbor:",omitzero"` // it was defined inside its service, and goes with it
 		fromConfig bool
 	}
 	checkEntry struct {
@@ -28,12 +29,14 @@ type edit struct {
 	// renews marks a registration through the API. Even one that changes nothing
 	// restarts its checks' timers; see Registry.renew.
 	renews bool
+	// rights replace the caller's for a service and its checks, by service ID.
+	rights map[string]*acl.Rights
 	// standalone, unless nil, replaces the Registry's.
 	standalone map[string][]*checkEntry
 }
 
 func newEdit() *edit {
-	return &edit{services: map[string]*serviceEntry{}, checks: map[string]*checkEntry{}}
+	return &edit{services: map[string]*serviceEntry{}, checks: map[string]*checkEntry{}, rights: map[string]*acl.Rights{}}
 }
 
 // commit has plan fill in an edit, then checks, stores and applies it. The disk comes
@@ -42,6 +45,10 @@ func newEdit() *edit {
 func (r *Registry) commit(rights *acl.Rights, plan func(*edit) error) error {
 	r.editing.Lock()
 	defer r.editing.Unlock()
+	return r.commitWhileEditing(rights, plan)
+}
+
+func (r *Registry) commitWhileEditing(rights *acl.Rights, plan func(*edit) error) error {
 	if r.ctx.Err() != nil {
 		return errStopped
 	}
@@ -61,6 +68,7 @@ func (r *Registry) commit(rights *acl.Rights, plan func(*edit) error) error {
 	r.mu.Unlock()
 	r.saveHeartbeats(heartbeats)
 	r.saveTags()
+	r.savePorts()
 	return nil
 }
 
@@ -69,6 +77,11 @@ var errStopped = model.ErrFailed.Errorf("the agent is shutting down")
 func (r *Registry) prepare(e *edit, rights *acl.Rights, plan func(*edit) error) error {
 	if err := plan(e); err != nil {
 		return err
+	}
+	for id, entry := range e.services {
+		if entry == nil {
+			r.dropSidecarOf(e, id)
+		}
 	}
 	for id, entry := range e.services {
 		if entry == nil {
@@ -123,7 +136,7 @@ func (r *Registry) storedPart(e *edit) *edit {
 			if wasStored {
 				part.services[id] = nil
 			}
-		case !wasStored || old.Token != entry.Token || !old.Service.Equal(&entry.Service):
+		case !wasStored || old.Token != entry.Token || old.Sidecar != entry.Sidecar || !old.Service.Equal(&entry.Service):
 			part.services[id] = entry
 		}
 	}
@@ -166,6 +179,7 @@ func (r *Registry) apply(e *edit) heartbeatsByCheck {
 			r.renew(m, changed)
 		}
 	}
+	r.refreshExposures()
 	r.aliasesStale = true
 	return changed
 }

@@ -1,6 +1,8 @@
 package local
 
 import (
+	"strings"
+
 	"muster/internal/acl"
 	"muster/internal/model"
 )
@@ -14,11 +16,13 @@ func (r *Registry) Reload(config Config) error {
 }
 
 func (r *Registry) load(config Config) error {
-	files, err := config.read(r.opts)
+	r.editing.Lock() // no port may be given out between reading and committing
+	defer r.editing.Unlock()
+	files, err := config.read(r.opts, r.sidecarPorts())
 	if err != nil {
 		return err
 	}
-	err = r.commit(acl.Unrestricted, func(e *edit) error {
+	err = r.commitWhileEditing(acl.Unrestricted, func(e *edit) error {
 		r.replaceConfigured(files)
 		*e = *files.edit
 		return nil
@@ -28,6 +32,9 @@ func (r *Registry) load(config Config) error {
 	}
 	for _, warning := range files.warnings {
 		r.opts.Logger.Warn(warning)
+	}
+	for _, fault := range files.faults {
+		r.opts.Logger.Error(fault.Error())
 	}
 	for _, clash := range files.clashes {
 		r.opts.Logger.Warn(clash.warning())
@@ -45,6 +52,12 @@ func (r *Registry) replaceConfigured(files *configured) {
 	for id, s := range r.services {
 		if s.fromConfig && e.services[id] == nil {
 			e.services[id] = nil
+		}
+	}
+	for id, s := range r.services {
+		// Its service may have left the files while the agent was down.
+		if parent := strings.TrimSuffix(id, model.SidecarSuffix); s.Sidecar && r.serviceAfter(e, parent) == nil {
+			r.dropSidecarOf(e, parent)
 		}
 	}
 	orphaned := func(def model.CheckDefinition) bool {
@@ -88,6 +101,9 @@ func (r *Registry) restore(config Config) error {
 	if err != nil {
 		return err
 	}
+	if r.ports, err = r.store.readPorts(); err != nil {
+		return err
+	}
 	r.mu.Lock()
 	r.discardOutput = config.DiscardOutput
 	r.apply(stored)
@@ -105,6 +121,7 @@ func (r *Registry) restore(config Config) error {
 
 	r.mu.Lock()
 	r.restoreTags(tags)
+	r.forgetUnusedPorts()
 	leftovers := heartbeatsByCheck{}
 	for id, last := range heartbeats {
 		if m := r.checks[id]; m != nil && m.kind == model.CheckTTL {
@@ -122,6 +139,9 @@ func (r *Registry) restore(config Config) error {
 	r.mu.Unlock()
 	r.saveHeartbeats(leftovers)
 	r.saveInitialHeartbeats()
+	r.editing.Lock()
+	defer r.editing.Unlock()
 	r.saveTags()
+	r.savePorts()
 	return nil
 }

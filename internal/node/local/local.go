@@ -24,6 +24,8 @@ type Options struct {
 	// UpdateInterval is how long a change to nothing but a check's output is kept
 	// from the catalog. Zero sends it at once.
 	UpdateInterval time.Duration
+	// The ports to pick from, for sidecars that name none and for exposed checks.
+	SidecarPorts, ExposePorts model.PortRange
 
 	Catalog Catalog
 	// Held says whether this boot holds its node in the catalog. The channel closes
@@ -33,6 +35,9 @@ type Options struct {
 	AgentToken func() string
 	// DefaultToken writes a registration that has no token of its own.
 	DefaultToken func(fromConfig bool) string
+	// CentralExpose reports whether the configuration entries set Expose.Checks for a
+	// service's proxies, at first and at each change, until ctx ends. It may be nil.
+	CentralExpose func(ctx context.Context, token func() string, service string, report func(bool))
 }
 
 // Config is what the configuration files say, which a reload replaces.
@@ -46,6 +51,8 @@ type Config struct {
 type Caller struct {
 	Token  string // as the request gave it, so possibly empty
 	Rights *acl.Rights
+	// SidecarRights, unless nil, are those of the token in a sidecar's definition.
+	SidecarRights *acl.Rights
 }
 
 // Registry is one agent's services and checks.
@@ -67,7 +74,11 @@ type Registry struct {
 	aliases         map[string]*monitor            // those that mirror this agent's checks
 	standalone      map[string][]*checkEntry       // the files' checks with a service_id, by that ID
 	unsavedTags     map[string]bool                // by service ID
-	longStop        bool                           // the agent was down for longer than quickRestart
+	exposures       map[string]*exposure           // by the ID of the proxied service
+	staleExposures  map[string]bool
+	ports           map[string]int  // picked for the files' sidecars and for exposed checks
+	unsavedPorts    map[string]*int // nil for one to forget
+	longStop        bool            // the agent was down for longer than quickRestart
 	aliasesStale    bool
 	discardOutput   bool
 	servicesChanged chan struct{}
@@ -89,6 +100,9 @@ func Open(opts Options, config Config) (*Registry, error) {
 		checksOf:        map[string]map[string]*monitor{},
 		aliases:         map[string]*monitor{},
 		unsavedTags:     map[string]bool{},
+		exposures:       map[string]*exposure{},
+		staleExposures:  map[string]bool{},
+		unsavedPorts:    map[string]*int{},
 		longStop:        store.stoppedFor() > quickRestart,
 		servicesChanged: make(chan struct{}),
 		sync:            newSyncState(),

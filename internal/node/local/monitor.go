@@ -12,7 +12,8 @@ import (
 // A monitor is a registered check and its state. Registry.mu guards all of it.
 type monitor struct {
 	checkEntry
-	kind string
+	kind    string
+	exposed exposedCheck
 
 	status    model.Status
 	output    string
@@ -93,6 +94,7 @@ func (r *Registry) setCheck(entry checkEntry) *monitor {
 		m.stopProbe()
 	}
 	m.checkEntry = entry
+	r.markExposure(def.ServiceID)
 	for _, warning := range ignoredSettings(def) {
 		r.opts.Logger.Warn(warning)
 	}
@@ -105,6 +107,10 @@ func (r *Registry) setCheck(entry checkEntry) *monitor {
 func (r *Registry) removeCheck(m *monitor) {
 	id, owner := m.Definition.ID, m.Definition.ServiceID
 	m.stopAll()
+	if m.exposed.port != 0 {
+		r.rememberPort(checkPortKey(id), 0)
+		r.markExposure(owner)
+	}
 	delete(r.checks, id)
 	delete(r.aliases, id)
 	delete(r.checksOf[owner], id)
@@ -116,7 +122,7 @@ func (r *Registry) removeCheck(m *monitor) {
 
 // start sets going whatever gives the check its results.
 func (r *Registry) start(m *monitor) {
-	def := m.Definition
+	def := m.probed()
 	ctx, cancel := context.WithCancel(r.ctx)
 	m.stopProbe = cancel
 	report := func(result check.Result) {

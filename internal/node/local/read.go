@@ -12,7 +12,8 @@ import (
 // Check is a check's latest result, with its service if it has one.
 type Check struct {
 	*model.Check
-	Service *model.Service
+	Service     *model.Service
+	ExposedPort int // of the proxy that its probe goes through, if any
 }
 
 // Instance is a service with the checks that decide its health: its own, then
@@ -42,6 +43,13 @@ func (r *Registry) Service(id string) (*model.Service, <-chan struct{}, error) {
 		return s.record, r.servicesChanged, nil
 	}
 	return nil, nil, unknownService(id)
+}
+
+// ServiceToken returns the token with which a service is written to the catalog.
+func (r *Registry) ServiceToken(id string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ownersToken(id)
 }
 
 // Checks returns every check, by ID.
@@ -85,7 +93,7 @@ func (r *Registry) describeChecks(monitors map[string]*monitor) []Check {
 	checks := make([]Check, 0, len(monitors))
 	for _, id := range slices.Sorted(maps.Keys(monitors)) {
 		m := monitors[id]
-		shown := Check{Check: m.record(m.output)}
+		shown := Check{Check: m.record(m.output), ExposedPort: m.exposed.port}
 		if s := r.services[shown.ServiceID]; s != nil {
 			shown.Service = s.record
 		}

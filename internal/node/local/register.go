@@ -18,7 +18,7 @@ func (r *Registry) request(ctx context.Context, caller Caller, plan func(*edit) 
 	return nil
 }
 
-// RegisterService adds or replaces a service with its checks. The service's other
+// RegisterService adds or replaces a service with its checks and sidecar. Their other
 // checks stay, unless replaceChecks is set.
 func (r *Registry) RegisterService(ctx context.Context, caller Caller, def model.ServiceDefinition, replaceChecks bool) error {
 	if err := def.Validate(); err != nil {
@@ -28,25 +28,30 @@ func (r *Registry) RegisterService(ctx context.Context, caller Caller, def model
 	def = def.Normalized()
 	return r.request(ctx, caller, func(e *edit) error {
 		e.renews = true
-		e.services[def.ID] = &serviceEntry{Service: def.Service, Token: def.Token}
-		if r.services[def.ID] == nil {
-			for _, entry := range r.standalone[def.ID] {
-				e.checks[entry.Definition.ID] = entry
-			}
-		}
-		for _, check := range def.Checks {
-			e.checks[check.ID] = &checkEntry{Definition: check}
-		}
-		if replaceChecks {
-			r.dropChecksOf(e, def.ID)
-			// A deploy must not undo an operator's decision.
-			delete(e.checks, model.ServiceMaintenancePrefix+def.ID)
-		}
-		return nil
+		r.planService(e, def, replaceChecks)
+		return r.planSidecar(e, caller, def, replaceChecks)
 	})
 }
 
-// DeregisterService removes a service and its checks, or fails with model.ErrNotFound.
+// planService adds a normalized definition to an edit.
+func (r *Registry) planService(e *edit, def model.ServiceDefinition, replaceChecks bool) {
+	e.services[def.ID] = &serviceEntry{Service: def.Service, Token: def.Token, Sidecar: r.staysSidecar(&def.Service)}
+	if r.services[def.ID] == nil {
+		for _, entry := range r.standalone[def.ID] {
+			e.checks[entry.Definition.ID] = entry
+		}
+	}
+	for _, check := range def.Checks {
+		e.checks[check.ID] = &checkEntry{Definition: check}
+	}
+	if replaceChecks {
+		r.dropChecksOf(e, def.ID)
+		// A deploy must not undo an operator's decision.
+		delete(e.checks, model.ServiceMaintenancePrefix+def.ID)
+	}
+}
+
+// DeregisterService removes a service with its checks and sidecar, or fails with model.ErrNotFound.
 func (r *Registry) DeregisterService(ctx context.Context, caller Caller, id string) error {
 	return r.request(ctx, caller, func(e *edit) error {
 		if r.services[id] == nil {

@@ -8,8 +8,8 @@ import (
 
 type service struct {
 	serviceEntry
-	// record is the entry's service, with the catalog's tags if it lets them win.
-	// Readers share it, so it is replaced and never changed.
+	// record is the entry's service, with the catalog's tags if it lets them win, and
+	// the paths of exposed checks. Readers share it, so it is replaced and never changed.
 	record *model.Service
 }
 
@@ -18,6 +18,12 @@ func (r *Registry) setService(id string, entry *serviceEntry, renews bool) {
 	old := r.services[id]
 	if old != nil && old.overridden() {
 		r.unsavedTags[id] = true
+	}
+	r.moveProxy(id, old, entry)
+	if entry != nil && entry.Sidecar && entry.fromConfig {
+		r.rememberPort(servicePortKey(id), entry.Service.Port)
+	} else if old != nil && old.Sidecar {
+		r.rememberPort(servicePortKey(id), 0)
 	}
 	if entry == nil {
 		delete(r.services, id)

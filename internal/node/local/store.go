@@ -20,6 +20,7 @@ const (
 	servicesBucket = "services.1"
 	checksBucket   = "checks.1"
 	tagsBucket     = "tags.1"
+	portsBucket    = "ports.1"
 )
 
 // store keeps API registrations in a database, where a service and its checks
@@ -132,6 +133,26 @@ func (s *store) writeTags(tags map[string]*overriddenTags) error {
 		return nil
 	}
 	return s.db.Update(func(tx *bbolt.Tx) error { return writeBucket(tx, tagsBucket, tags) })
+}
+
+func (s *store) readPorts() (map[string]int, error) {
+	ports := map[string]int{}
+	if s == nil {
+		return ports, nil
+	}
+	saved := map[string]*int{}
+	err := s.db.View(func(tx *bbolt.Tx) error { return readBucket(tx, portsBucket, saved) })
+	for key, port := range saved {
+		ports[key] = *port
+	}
+	return ports, err
+}
+
+func (s *store) writePorts(ports map[string]*int) error {
+	if s == nil || len(ports) == 0 {
+		return nil
+	}
+	return s.db.Update(func(tx *bbolt.Tx) error { return writeBucket(tx, portsBucket, ports) })
 }
 
 func (s *store) markRunning() error {

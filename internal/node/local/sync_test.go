@@ -102,7 +102,7 @@ func TestARefusedServiceKeepsNoOtherOutAndIsOfferedAgain(t *testing.T) {
 		weak.Token = "weak"
 		r.must(r.Reload(files(weak, named("filed"))))
 		r.register(named("sent"))
-		r.must(r.RegisterService(r.t.Context(), Caller{"own", anyone.Rights}, named("signed"), false))
+		r.must(r.RegisterService(r.t.Context(), Caller{Token: "own", Rights: anyone.Rights}, named("signed"), false))
 		r.expect("filed sent signed")
 		if got := r.Refusals(); len(got) != 2 || got[0].ID != "weak" || !got[0].Denied {
 			r.t.Errorf("refusals: %+v", got)

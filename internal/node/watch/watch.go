@@ -4,7 +4,6 @@ package watch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -37,9 +36,6 @@ func parseQuery(params map[string]any, others ...string) (Query, error) {
 	plan, err := apiwatch.ParseExempt(maps.Clone(params), others) // it consumes the map
 	if err != nil {
 		return Query{}, err
-	}
-	if plan.Type == "connect_leaf" {
-		return Query{}, errors.New("connect_leaf is not supported: Muster has no service mesh")
 	}
 	return Query{plan}, nil
 }

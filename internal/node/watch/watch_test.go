@@ -87,15 +87,14 @@ func TestBadWatchesAreRefusedByName(t *testing.T) {
 	for text, want := range map[string]string{
 		`"args":["x"]`:   "type must be specified",
 		`"type":"nodes"`: "exactly one of",
-		`"type":"nodes","args":["x"],"handler":"x"`:          "exactly one of",
-		`"type":"nodes","args":[]`:                           "the program to run",
-		`"type":"nodes","args":[1]`:                          "Args[0]",
-		`"type":"nodes","args":["x"],"key":"k"`:              "[key]",
-		`"type":"nodes","args":["x"],"handler_type":"smtp"`:  "smtp",
-		`"type":"connect_leaf","service":"web","args":["x"]`: "no service mesh",
-		hook + `{"path":"/hook"}`:                            "path must be a URL",
-		hook + `{"path":"http://h","timeout":"0s"}`:          "timeout must be",
-		hook + `{"path":"http://h"},"args":["x"]`:            "exactly one of",
+		`"type":"nodes","args":["x"],"handler":"x"`:         "exactly one of",
+		`"type":"nodes","args":[]`:                          "the program to run",
+		`"type":"nodes","args":[1]`:                         "Args[0]",
+		`"type":"nodes","args":["x"],"key":"k"`:             "[key]",
+		`"type":"nodes","args":["x"],"handler_type":"smtp"`: "smtp",
+		hook + `{"path":"/hook"}`:                           "path must be a URL",
+		hook + `{"path":"http://h","timeout":"0s"}`:         "timeout must be",
+		hook + `{"path":"http://h"},"args":["x"]`:           "exactly one of",
 	} {
 		var params map[string]any
 		if err := json.Unmarshal([]byte("{"+text+"}"), &params); err != nil {
