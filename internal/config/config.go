@@ -26,25 +26,26 @@ type Config struct {
 	PIDFile           string
 	AutoReload        bool
 
-	Node      Node
-	LAN       Pool
-	WAN       Pool
-	Gossip    Gossip
-	RPC       RPC
-	Raft      Raft
-	Autopilot Autopilot
-	Snapshots SnapshotSchedule
-	HTTP      HTTP
-	GRPC      GRPC
-	DNS       DNS
-	Checking  Checking
-	Limits    Limits
-	TLS       TLS
-	CA        CA
-	ACL       ACL
-	Audit     Audit
-	Log       Log
-	Telemetry Telemetry
+	Node       Node
+	LAN        Pool
+	WAN        Pool
+	Gossip     Gossip
+	RPC        RPC
+	Raft       Raft
+	Autopilot  Autopilot
+	Snapshots  SnapshotSchedule
+	HTTP       HTTP
+	GRPC       GRPC
+	DNS        DNS
+	Checking   Checking
+	ProxyPorts ProxyPorts
+	Limits     Limits
+	TLS        TLS
+	CA         CA
+	ACL        ACL
+	Audit      Audit
+	Log        Log
+	Telemetry  Telemetry
 
 	SessionTTLMin     time.Duration
 	RemoteExec        bool

@@ -14,7 +14,9 @@ import (
 type draft struct {
 	Config
 	warnings []string
-	values   keyValues
+	// meshFaults are warnings at a start, and errors elsewhere. See addWithoutMesh.
+	meshFaults []error
+	values     keyValues
 	// source is the one whose value is being assigned.
 	source string
 
@@ -82,7 +84,8 @@ func newDraft(dev bool) *draft {
 			NodeMetaTXT:     true,
 			SOA:             SOA{Refresh: 3600, Retry: 600, Expire: 86400},
 		},
-		Checking: Checking{UpdateInterval: 5 * time.Minute, OutputMaxSize: 4096},
+		ProxyPorts: defaultProxyPorts,
+		Checking:   Checking{UpdateInterval: 5 * time.Minute, OutputMaxSize: 4096},
 		Limits: Limits{
 			HTTPMaxConnsPerClient: 200,
 			HTTPSHandshakeTimeout: 5 * time.Second,

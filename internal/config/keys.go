@@ -17,7 +17,7 @@ type key struct {
 // before newer ones, and defaults before what overrides them.
 func (d *draft) keys() []key {
 	return slices.Concat(d.nodeKeys(), d.addressKeys(), d.gossipKeys(), d.serverKeys(), d.httpKeys(), d.dnsKeys(),
-		d.checkKeys(), d.limitKeys(), d.tlsKeys(), d.grpcKeys(), d.aclKeys(), d.logKeys(), d.telemetryKeys())
+		d.checkKeys(), d.proxyPortKeys(), d.limitKeys(), d.tlsKeys(), d.grpcKeys(), d.aclKeys(), d.logKeys(), d.telemetryKeys())
 }
 
 // orDefault makes the row of a key that has no use for zero or "". Templates write
