@@ -3,6 +3,8 @@ package plan
 import (
 	"net/netip"
 	"time"
+
+	"muster/internal/mesh/intention"
 )
 
 // Role says whom a listener serves.
@@ -50,6 +52,8 @@ type Handler struct {
 	Protocol Protocol
 	// Hosts holds the routes. For TCP it has one host, with one route that matches everything.
 	Hosts []VirtualHost
+	// HandshakeTimeout, if it is set, replaces the proxy's own bound on a TLS handshake.
+	HandshakeTimeout time.Duration `json:",omitzero"`
 	// IdleTimeout closes a connection that has carried nothing for this long.
 	IdleTimeout time.Duration `json:",omitzero"`
 	HTTP        HTTPOptions   `json:",omitzero"`
@@ -82,13 +86,9 @@ type HTTPOptions struct {
 	MaxHeaderBytes int `json:",omitzero"`
 	// OmitClientCert drops X-Forwarded-Client-Cert instead of setting it to the caller's identity.
 	OmitClientCert bool `json:",omitzero"`
-	// RateLimits are tried in order, and the first that matches a request counts it.
-	RateLimits []RateLimit `json:",omitzero"`
-}
-
-// RateLimit bounds the requests to some paths. Those over it get status 429.
-type RateLimit struct {
-	Path              TextMatch `json:",omitzero"`
-	RequestsPerSecond int
-	Burst             int
+	// Normalization applies to a request's path before it is judged or routed.
+	Normalization intention.Normalization `json:",omitzero"`
+	// Underscores says what to do about a header whose name has one: "REJECT_REQUEST" with
+	// status 400, or "DROP_HEADER". Anything else lets it pass.
+	Underscores string `json:",omitzero"`
 }

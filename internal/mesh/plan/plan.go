@@ -9,6 +9,8 @@
 // shares its parts with the plans before and after it: readers must not change them.
 package plan
 
+import "muster/internal/mesh/entry"
+
 // Kind is the job of a proxy. The values are the catalog's kinds of service.
 type Kind string
 
@@ -48,6 +50,9 @@ type Proxy struct {
 	// Roots holds the PEM of each authority that the mesh trusts.
 	Roots      []string
 	AccessLogs *AccessLogs `json:",omitzero"`
+	// JWTProviders holds those that policies and routes name, under the names that they use.
+	// One that is missing accepts no token.
+	JWTProviders map[string]*entry.JWTProvider `json:",omitzero"`
 	// MetricsAddress is the host and port on which to serve Prometheus metrics, if any.
 	MetricsAddress string `json:",omitzero"`
 	// Warnings name what the plan leaves out, and why. The proxy logs each once.

@@ -1,9 +1,12 @@
 package plan
 
+import "muster/internal/mesh/intention"
+
 // Policy says who may call one service.
 type Policy struct {
-	// DefaultAllow decides what no intention does.
-	DefaultAllow bool
+	Rules intention.Rules
+	// Normalization is that of the handlers that use the policy.
+	Normalization intention.Normalization `json:",omitzero"`
 }
 
 // JWTRequirement is met by a valid token from any one of its providers.
