@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 
+	"muster/internal/mesh/chain"
 	"muster/internal/mesh/entry"
 	"muster/internal/model"
 )
@@ -70,7 +71,7 @@ func wasBroken(before entry.Source, e entry.Entry, next error) bool {
 
 func checkEntry(entries entry.Source, e entry.Entry) error {
 	if head := e.Head(); head.Kind.ShapesChain() {
-		if err := checkChain(entries, head.Name); err != nil {
+		if err := chain.Check(entries, head.Name); err != nil {
 			return err
 		}
 	}
