@@ -26,7 +26,6 @@ var unsupportedPaths = []struct {
 	{"the ACL API from before Consul 1.4", []string{
 		"/v1/acl/create", "/v1/acl/update", "/v1/acl/destroy/", "/v1/acl/info/", "/v1/acl/clone/", "/v1/acl/list", "/v1/acl/rules/",
 	}},
-	{"ACL auth methods", []string{"/v1/acl/auth-method", "/v1/acl/binding-rule", "/v1/acl/login", "/v1/acl/logout", "/v1/acl/oidc/"}},
 }
 
 // unrouted answers a request whose path has no route.
