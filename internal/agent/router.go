@@ -41,7 +41,7 @@ func (a *Agent) remoteClusterID(datacenter string) string {
 
 func (a *Agent) startRouter() error {
 	opts := rpc.RouterOptions{
-		Dialer: a.dialer, LAN: everyMember{a.lan}, HoldTimeout: a.cfg.RPC.HoldTimeout,
+		Node: a.cfg.Node.Name, Dialer: a.dialer, LAN: everyMember{a.lan}, HoldTimeout: a.cfg.RPC.HoldTimeout,
 		Admit: a.limits.calls.Take, ReadTimeout: a.cfg.Limits.RPCClientTimeout,
 	}
 	if a.wan != nil {

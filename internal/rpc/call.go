@@ -71,7 +71,7 @@ func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Requ
 		request.Datacenter = ""
 	}
 	if !info.ReadOnly {
-		request.ID = r.writes.open()
+		request.ID, request.Node = r.writes.open(), r.node
 		defer r.writes.finish(request.ID.Seq)
 	}
 	var giveUp time.Time

@@ -65,6 +65,8 @@ type Request struct {
 	// MaxReply is the largest body, in bytes, that the caller takes. For a larger one the
 	// server sends only the size, in Reply.Withheld. Zero means no limit.
 	MaxReply int64 `cbor:"11,keyasint,omitzero"`
+	// Node is the name of the agent at which a write began.
+	Node string `cbor:"12,keyasint,omitzero"`
 
 	Body any `cbor:"-"` // see op.Decode
 	// From is the address of the agent that sent it; empty if it is this one.

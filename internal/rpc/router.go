@@ -18,6 +18,8 @@ type RouterOptions struct {
 	Dialer *Dialer
 	LAN    Membership
 	WAN    Membership // nil on a client, which reaches other datacenters through its servers
+	// Node is this agent's name, which its writes carry.
+	Node string
 	// HoldTimeout is how long a request waits out an election or a lost server.
 	HoldTimeout time.Duration
 	// Admit may refuse a request before its first attempt. It may be nil.
@@ -30,6 +32,7 @@ type RouterOptions struct {
 // Router gets an agent's requests to a server that can answer them.
 type Router struct {
 	datacenter  string
+	node        string
 	holdTimeout time.Duration
 	admit       func() error
 	readTimeout time.Duration
@@ -45,6 +48,7 @@ type Router struct {
 func NewRouter(opts RouterOptions) *Router {
 	r := &Router{
 		datacenter:  opts.Dialer.Datacenter,
+		node:        opts.Node,
 		holdTimeout: opts.HoldTimeout,
 		admit:       opts.Admit,
 		readTimeout: opts.ReadTimeout,

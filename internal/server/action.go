@@ -34,8 +34,14 @@ func (c *Call) Propose(ctx context.Context, proposal state.Proposal) (any, error
 	if !c.proposed {
 		proposal.ID, c.proposed = c.ID, true
 	}
+	if c.State.Level() >= 2 {
+		proposal.Author = model.Author{AccessorID: c.Rights.Accessor(), Node: c.Node[:min(len(c.Node), maxAuthorName)]}
+	}
 	return c.log.Propose(ctx, proposal)
 }
+
+// maxAuthorName bounds what a caller can add to the log by the name that it gives.
+const maxAuthorName = 255
 
 // actionMeta returns the version of the state and of the rights that the reply was made from.
 func (c *Call) actionMeta() rpc.Meta {

@@ -127,11 +127,12 @@ func (tx *Mutation) putCheck(nodeKey string, check model.Check) error {
 			check.ID, check.ServiceID, node.Name)
 	}
 	check.Indexes = tx.stamp(model.Indexes{})
+	var previous model.Status
 	if old := tx.Check(nodeKey, check.ID); old != nil {
 		if old.Equal(&check) {
 			return nil
 		}
-		check.Indexes = tx.stamp(old.Indexes)
+		check.Indexes, previous = tx.stamp(old.Indexes), old.Status
 		tx.dropCheck(node, old)
 	}
 	checks.put(tx, join(nodeKey, check.ServiceID, check.ID), &check)
@@ -142,6 +143,7 @@ func (tx *Mutation) putCheck(nodeKey string, check model.Check) error {
 		ailingChecks.put(tx, join(string(check.Status), nodeKey, check.ID), struct{}{})
 	}
 	tx.touchCheck(node, &check)
+	tx.reviseCheck(node, &check, previous, check.Status)
 	if check.Status == model.Critical {
 		tx.endSessionsOfCheck(nodeKey, check.ID)
 	}
@@ -151,6 +153,7 @@ func (tx *Mutation) putCheck(nodeKey string, check model.Check) error {
 // deleteCheck removes a check, if it is there, and ends the sessions that depend on it.
 func (tx *Mutation) deleteCheck(nodeKey, id string) {
 	if check := tx.Check(nodeKey, id); check != nil {
+		tx.reviseCheck(tx.Node(nodeKey), check, check.Status, model.CheckRemoved)
 		tx.dropCheck(tx.Node(nodeKey), check)
 		tx.endSessionsOfCheck(nodeKey, id)
 	}

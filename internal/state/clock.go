@@ -29,13 +29,18 @@ var ResumeClock = commandAt(2, "clock.resume", func(tx *Mutation, _ struct{}) (s
 })
 
 func (tx *Mutation) resumeClock() {
-	if gap := tx.now.Sub(tx.Clock); !tx.Clock.IsZero() && gap.Abs() > ClockTolerance {
+	switch gap := tx.now.Sub(tx.Clock); {
+	case tx.Clock.IsZero():
+	case gap.Abs() > ClockTolerance:
 		tx.stepClock(gap)
+	default:
+		tx.Uncounted += gap // a key must not expire early by even this much
 	}
 }
 
 // stepClock moves the stored times, and leaves none later than it could legally be.
 func (tx *Mutation) stepClock(by time.Duration) {
+	tx.Uncounted += by
 	moved := func(at time.Time, longest time.Duration) time.Time {
 		return slices.MinFunc([]time.Time{at.Add(by), tx.now.Add(longest)}, time.Time.Compare).UTC()
 	}

@@ -56,6 +56,8 @@ type Proposal struct {
 	Arg     codec.Raw
 	ID      RequestID
 	Level   int `cbor:"-"` // what the state must have reached first
+	// Author may be set only once the state has reached level 2.
+	Author model.Author `cbor:"-"`
 }
 
 // Result is what applying a proposal gave.

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"muster/internal/lib/codec"
+	"muster/internal/model"
 )
 
 // A log entry is a format byte, the CRC-32C of the rest, and an encoded entry.
@@ -22,6 +24,34 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type logEntry struct {
 	Time      time.Time  `cbor:"1,keyasint"`
 	Proposals []Proposal `cbor:"2,keyasint"`
+	// Authors lists each author once, and AuthorOf has a place in it for each proposal.
+	Authors  []model.Author `cbor:"3,keyasint,omitzero" level:"2"`
+	AuthorOf []int          `cbor:"4,keyasint,omitzero" level:"2"`
+}
+
+func newEntry(now time.Time, proposals []Proposal) logEntry {
+	e := logEntry{Time: now.UTC(), Proposals: proposals}
+	if !slices.ContainsFunc(proposals, func(p Proposal) bool { return p.Author != model.Author{} }) {
+		return e
+	}
+	places := map[model.Author]int{}
+	e.AuthorOf = make([]int, len(proposals))
+	for i, p := range proposals {
+		place, listed := places[p.Author]
+		if !listed {
+			place = len(e.Authors)
+			places[p.Author], e.Authors = place, append(e.Authors, p.Author)
+		}
+		e.AuthorOf[i] = place
+	}
+	return e
+}
+
+func (e logEntry) authorOf(proposal int) model.Author {
+	if e.Authors == nil {
+		return model.Author{}
+	}
+	return e.Authors[e.AuthorOf[proposal]]
 }
 
 // EncodeEntry makes one log entry of a batch of proposals. They all see now as
@@ -32,7 +62,7 @@ func EncodeEntry(now time.Time, proposals ...Proposal) ([]byte, error) {
 		size += len(p.Arg) + 64 // about right, which spares the buffer from growing
 	}
 	out := bytes.NewBuffer(make([]byte, entryHeaderSize, size))
-	if err := codec.MarshalTo(out, logEntry{Time: now.UTC(), Proposals: proposals}); err != nil {
+	if err := codec.MarshalTo(out, newEntry(now, proposals)); err != nil {
 		return nil, err
 	}
 	data := out.Bytes()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"muster/internal/model"
 )
@@ -75,6 +76,9 @@ type KVSet struct {
 
 	Acquire string `cbor:",omitzero"` // a session that must get, or already hold, the key's lock
 	Release string `cbor:",omitzero"` // a session that must hold the lock, and gives it up
+
+	// TTL has the key deleted after that long. A write without one makes the key last.
+	TTL time.Duration `cbor:",omitzero" level:"2"`
 }
 
 // SetKey stores a value, and reports false if its condition did not hold.
@@ -94,6 +98,7 @@ func (tx *Mutation) setKey(set KVSet) (bool, error) {
 	}
 	entry.Value, entry.Flags = set.Value, set.Flags
 	tx.putKey(old, entry)
+	tx.setKeyTTL(set.Key, set.TTL)
 	return true, nil
 }
 
@@ -113,6 +118,7 @@ func (tx *Mutation) putKey(old *model.KVEntry, entry model.KVEntry) {
 		entry.Indexes = tx.stamp(old.Indexes)
 	}
 	tx.recordHolder(old, entry.Key, entry.Session)
+	tx.reviseKey(old, &entry)
 	kvEntries.put(tx, entry.Key, &entry)
 	tx.wake(KeyTopic(entry.Key))
 }
@@ -122,6 +128,8 @@ type KVDelete struct {
 	Key     string
 	Recurse bool    `cbor:",omitzero"`
 	CAS     *uint64 `cbor:",omitzero"` // the ModifyIndex expected
+	// Purge also forgets the revisions, of keys that are already gone too.
+	Purge bool `cbor:",omitzero" level:"2"`
 }
 
 // DeleteKey removes keys, and reports false if its condition did not hold. As in
@@ -130,29 +138,42 @@ var DeleteKey = command("kv.delete", (*Mutation).deleteKeys)
 
 func (tx *Mutation) deleteKeys(del KVDelete) (bool, error) {
 	if del.Recurse {
-		tx.deleteTree(del.Key)
-		return true, nil
+		doomed := tx.KeysUnder(del.Key)
+		if !del.Purge {
+			tx.reviseDeletedTree(del.Key, doomed)
+		}
+		tx.dropKeys(doomed)
+	} else {
+		if old := tx.Key(del.Key); old != nil && del.CAS != nil && *del.CAS != old.ModifyIndex {
+			return false, nil
+		}
+		tx.deleteKey(del.Key)
 	}
-	if old := tx.Key(del.Key); old != nil && del.CAS != nil && *del.CAS != old.ModifyIndex {
-		return false, nil
+	if del.Purge {
+		tx.forgetKeyRevisions(del.Key, del.Recurse)
 	}
-	tx.deleteKey(del.Key)
 	return true, nil
 }
 
 func (tx *Mutation) deleteKey(key string) {
 	if old := tx.Key(key); old != nil {
-		tx.recordHolder(old, key, "")
-		kvEntries.delete(tx, key)
-		kvDeleted.bury(tx, key)
-		tx.wake(KeyTopic(key))
+		tx.reviseDeletedKey(old, model.Deleted)
+		tx.dropKey(key)
 	}
 }
 
-// deleteTree is deleteKey for every key with a prefix. Writes wait for it, so it does
+// dropKey removes a key that exists, and records no revision.
+func (tx *Mutation) dropKey(key string) {
+	tx.recordHolder(tx.Key(key), key, "")
+	tx.setKeyTTL(key, 0)
+	kvEntries.delete(tx, key)
+	kvDeleted.bury(tx, key)
+	tx.wake(KeyTopic(key))
+}
+
+// dropKeys is dropKey for many keys, in order. Writes wait for it, so it does
 // as little for each key as it can.
-func (tx *Mutation) deleteTree(prefix string) {
-	doomed := kvEntries.values(tx.Snapshot, prefix)
+func (tx *Mutation) dropKeys(doomed []*model.KVEntry) {
 	if len(doomed) == 0 {
 		return
 	}
@@ -160,6 +181,7 @@ func (tx *Mutation) deleteTree(prefix string) {
 	tx.touched = slices.Grow(tx.touched, len(doomed))
 	for _, entry := range doomed {
 		tx.recordHolder(entry, entry.Key, "")
+		tx.setKeyTTL(entry.Key, 0)
 		entries.Delete(entry.Key)
 		graves.Load(entry.Key, tx.index())
 		tx.wake(KeyTopic(entry.Key))

@@ -65,7 +65,7 @@ func (tx *Mutation) forfeitLocks(session *model.Session) {
 			lockDelays.put(tx, key, tx.now.Add(session.LockDelay).UTC())
 		}
 		if session.Behavior == model.DeleteKeys {
-			tx.deleteKey(key)
+			tx.dropKey(key)
 			continue
 		}
 		old := tx.Key(key)

@@ -11,9 +11,10 @@ import (
 // A Mutation is the state while a log entry is applied. It reads its own writes.
 type Mutation struct {
 	*Snapshot
-	now     time.Time // stamped on the entry by the leader
-	owned   []bool    // by table slot: whether the tree is this entry's own copy
-	undo    []func()  // reverts the running command
+	now     time.Time    // stamped on the entry by the leader
+	author  model.Author // of the running command
+	owned   []bool       // by table slot: whether the tree is this entry's own copy
+	undo    []func()     // reverts the running command
 	touched []Topic
 	visits  map[string]*visit // by caller
 	// remembered counts the bytes of the results that this entry keeps for retries.
@@ -43,15 +44,21 @@ func (tx *Mutation) stamp(old model.Indexes) model.Indexes {
 }
 
 // savepoint marks a place in the running command that it can go back to.
-type savepoint struct{ undo, touched int }
+type savepoint struct {
+	undo, touched int
+	retained      int64
+}
 
-func (tx *Mutation) savepoint() savepoint { return savepoint{len(tx.undo), len(tx.touched)} }
+func (tx *Mutation) savepoint() savepoint {
+	return savepoint{len(tx.undo), len(tx.touched), tx.Retained}
+}
 
 func (tx *Mutation) rollback(to savepoint) {
 	for _, undo := range slices.Backward(tx.undo[to.undo:]) {
 		undo()
 	}
 	tx.undo, tx.touched = tx.undo[:to.undo], tx.touched[:to.touched]
+	tx.Retained = to.retained
 }
 
 // applied wraps an error that is reported to the caller and undoes nothing.

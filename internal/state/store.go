@@ -31,6 +31,10 @@ type head struct {
 	Generation int `cbor:",omitzero"`
 	// Clock is the time of the latest entry.
 	Clock time.Time `cbor:",omitzero" level:"2"`
+	// Uncounted sums the steps of the leaders' clocks and the gaps between leaderships.
+	Uncounted time.Duration `cbor:",omitzero" level:"2"`
+	// Retained is the size of all revisions, in bytes.
+	Retained int64 `cbor:",omitzero" level:"2"`
 }
 
 func emptySnapshot() *Snapshot {
@@ -86,6 +90,7 @@ func (s *Store) Apply(data []byte) ([]Result, error) {
 	tx.touched = make([]Topic, 0, len(entry.Proposals))
 	results := make([]Result, len(entry.Proposals))
 	for i, proposal := range entry.Proposals {
+		tx.author = entry.authorOf(i)
 		if results[i], err = tx.runOnce(proposal); err != nil {
 			return nil, err
 		}
@@ -97,6 +102,7 @@ func (s *Store) Apply(data []byte) ([]Result, error) {
 		tx.Clock = tx.now
 	}
 	tx.endVisits()
+	tx.trimRevisions()
 	s.current.Store(tx.Snapshot)
 	if tx.History() != before.History() {
 		s.watches.wakeAll()
