@@ -138,6 +138,8 @@ func (a *Agent) addFeatures() {
 	a.addOperator()
 	a.serveSnapshots()
 	a.server.ServeTxns()
+	a.server.ServeRevisions()
+	a.whileLeading(leader.ExpireKeys(a.store, a.consensus, logger))
 	a.server.ServeQueries()
 	a.whileLeading(leader.Collect(a.store, a.consensus, logger))
 

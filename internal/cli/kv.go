@@ -144,6 +144,7 @@ func kvPut(flags *flag.FlagSet) action {
 	flags.StringVar(&pair.Session, "session", "", "The `ID` of the session for -acquire or -release")
 	acquire := flags.Bool("acquire", false, "Write only if the session gets the key's lock")
 	release := flags.Bool("release", false, "Write and give up the session's lock")
+	flags.Duration("ttl", 0, "Delete the key after this `duration`, unless it is written again")
 	encoded := flags.Bool("base64", false, "DATA is in base64")
 	return func(c *call) (err error) {
 		pair.Key = c.key()
@@ -169,7 +170,11 @@ func kvPut(flags *flag.FlagSet) action {
 			}
 		}
 
+		if err := requireHistory(c, "ttl"); err != nil {
+			return err
+		}
 		kv := c.kv()
+		c.addParams(c.givenParams("ttl"))
 		written, success, refusal := true, "Data written to", ""
 		switch {
 		case *cas:
@@ -199,12 +204,17 @@ func kvDelete(flags *flag.FlagSet) action {
 	pair := &api.KVPair{}
 	cas := casFlags(flags, pair)
 	recurse := flags.Bool("recurse", false, "Delete every key under the prefix")
+	flags.Bool("purge", false, "Also forget the old values, so that nothing can be undeleted")
 	return func(c *call) (err error) {
 		pair.Key = c.key()
 		if err := checkCASFlags(c, *cas); err != nil {
 			return err
 		}
+		if err := requireHistory(c, "purge"); err != nil {
+			return err
+		}
 		kv := c.kv()
+		c.addParams(c.givenParams("purge"))
 		deleted, what := true, "key"
 		switch {
 		case *recurse && *cas:

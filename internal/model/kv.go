@@ -1,6 +1,9 @@
 package model
 
-import "unicode/utf8"
+import (
+	"time"
+	"unicode/utf8"
+)
 
 // MaxValueSize is the default limit on a value, in bytes. Terraform splits large
 // state into pieces of exactly this size.
@@ -29,6 +32,14 @@ func ValidateKey(key string) error {
 	case !utf8.ValidString(key):
 		// JSON could not show it, so nobody could list and delete it.
 		return ErrInvalid.Errorf("key %q is not valid UTF-8", key)
+	}
+	return nil
+}
+
+// ValidateKeyTTL checks a key's time to live.
+func ValidateKeyTTL(ttl time.Duration) error {
+	if ttl < time.Second || ttl > 10*365*24*time.Hour {
+		return ErrInvalid.Errorf("Invalid ttl: %v is not between a second and ten years", ttl)
 	}
 	return nil
 }

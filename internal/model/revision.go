@@ -117,9 +117,3 @@ func (r Retention) Validate() error {
 	}
 	return nil
 }
-
-// The bounds of a key's time to live.
-const (
-	MinKeyTTL = time.Second
-	MaxKeyTTL = 10 * 365 * 24 * time.Hour
-)

@@ -1,6 +1,8 @@
 package op
 
 import (
+	"cmp"
+
 	"muster/internal/acl"
 	"muster/internal/model"
 	"muster/internal/state"
@@ -52,25 +54,65 @@ func allowListing(rights *acl.Rights, prefix string) error {
 }
 
 // SetKey stores a value, and replies false if its condition did not hold.
-var SetKey = write(Write[state.KVSet, bool]{
-	Name: "KV.Set",
-	Allow: func(rights *acl.Rights, _ *state.Snapshot, set state.KVSet) error {
-		return rights.Require(acl.Key, set.Key, acl.Write)
-	},
-	Prepare: func(_ *state.Snapshot, set state.KVSet) (state.KVSet, error) { return set, model.ValidateKey(set.Key) },
-	Command: state.SetKey,
-	Timer:   []string{"kvs", "apply"},
-})
+var SetKey = setKey("KV.Set")
+
+// SetExpiringKey is SetKey with a TTL. Release 0.1.0 would ignore that, but refuses this name.
+var SetExpiringKey = setKey("KV.SetExpiring")
+
+func setKey(name string) *Write[state.KVSet, bool] {
+	return write(Write[state.KVSet, bool]{
+		Name: name,
+		Allow: func(rights *acl.Rights, _ *state.Snapshot, set state.KVSet) error {
+			return rights.Require(acl.Key, set.Key, acl.Write)
+		},
+		Prepare: func(_ *state.Snapshot, set state.KVSet) (state.KVSet, error) {
+			if set.TTL != 0 {
+				return set, cmp.Or(model.ValidateKeyTTL(set.TTL), model.ValidateKey(set.Key))
+			}
+			return set, model.ValidateKey(set.Key)
+		},
+		Command: state.SetKey,
+		Timer:   []string{"kvs", "apply"},
+	})
+}
 
 // DeleteKey removes a key or a tree, and replies false if its condition did not hold.
-var DeleteKey = write(Write[state.KVDelete, bool]{
-	Name: "KV.Delete",
-	Allow: func(rights *acl.Rights, _ *state.Snapshot, del state.KVDelete) error {
-		if del.Recurse {
-			return rights.RequireAll(acl.Key, del.Key, acl.Write)
-		}
-		return rights.Require(acl.Key, del.Key, acl.Write)
+var DeleteKey = deleteKey("KV.Delete")
+
+// PurgeKey is DeleteKey with Purge, under a name of its own for the same reason.
+var PurgeKey = deleteKey("KV.Purge")
+
+func deleteKey(name string) *Write[state.KVDelete, bool] {
+	return write(Write[state.KVDelete, bool]{
+		Name: name,
+		Allow: func(rights *acl.Rights, _ *state.Snapshot, del state.KVDelete) error {
+			return requireKeyWrite(rights, del.Key, del.Recurse)
+		},
+		Command: state.DeleteKey,
+		Timer:   []string{"kvs", "apply"},
+	})
+}
+
+func requireKeyWrite(rights *acl.Rights, key string, recurse bool) error {
+	if recurse {
+		return rights.RequireAll(acl.Key, key, acl.Write)
+	}
+	return rights.Require(acl.Key, key, acl.Write)
+}
+
+func allowUndelete(rights *acl.Rights, _ *state.Snapshot, u state.KVUndelete) error {
+	return requireKeyWrite(rights, u.Key, u.Recurse)
+}
+
+// UndeleteKeys brings back what a delete took.
+var UndeleteKeys = write(Write[state.KVUndelete, model.Undelete]{
+	Name: "KV.Undelete", Allow: allowUndelete, Command: state.UndeleteKeys,
+	// Planning reads much, so a request that is bound to fail is kept out of the log.
+	Prepare: func(s *state.Snapshot, u state.KVUndelete) (state.KVUndelete, error) {
+		_, err := s.PlanUndelete(u)
+		return u, err
 	},
-	Command: state.DeleteKey,
-	Timer:   []string{"kvs", "apply"},
 })
+
+// PlanUndelete tells what UndeleteKeys would do.
+var PlanUndelete = action(Action[state.KVUndelete, model.Undelete]{Name: "KV.PlanUndelete", ReadOnly: true, Allow: allowUndelete})

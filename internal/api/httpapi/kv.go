@@ -98,11 +98,20 @@ func putKV(r *request) (_ any, err error) {
 	if set.Key, err = r.storedKey(r.rest, oneKey); err != nil {
 		return nil, err
 	}
-	return call(r, op.SetKey, set)
+	if !r.flag("ttl") {
+		return call(r, op.SetKey, set)
+	}
+	if set.TTL, err = r.duration("ttl"); err != nil {
+		return nil, err
+	}
+	if err := model.ValidateKeyTTL(set.TTL); err != nil {
+		return nil, err
+	}
+	return call(r, op.SetExpiringKey, set)
 }
 
 func deleteKV(r *request) (_ any, err error) {
-	del := state.KVDelete{Recurse: r.flag("recurse")}
+	del := state.KVDelete{Recurse: r.flag("recurse"), Purge: r.flag("purge")}
 	if err := r.atMostOne("recurse", "cas"); err != nil {
 		return nil, err
 	}
@@ -118,6 +127,9 @@ func deleteKV(r *request) (_ any, err error) {
 	}
 	if del.CAS, err = r.number("cas"); err != nil {
 		return nil, err
+	}
+	if del.Purge {
+		return call(r, op.PurgeKey, del)
 	}
 	return call(r, op.DeleteKey, del)
 }

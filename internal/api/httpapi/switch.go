@@ -10,12 +10,12 @@ import (
 
 // switches are the parameters that are on or off.
 var switches = []string{
-	"cached", "connect", "consistent", "expanded", "global", "keys", "leader", "local-only", "logjson", "passing", "pem",
-	"pretty", "prune", "raw", "recurse", "replace-existing-checks", "stale", "wan",
+	"cached", "connect", "consistent", "dry-run", "expanded", "force", "global", "keys", "leader", "local-only", "logjson",
+	"partial", "passing", "pem", "pretty", "prune", "purge", "raw", "recurse", "replace-existing-checks", "stale", "wan",
 }
 
 // conditions are the parameters that narrow a request, and whose second value would be lost.
-var conditions = []string{"filter", "cas", "acquire", "release"}
+var conditions = []string{"filter", "cas", "acquire", "release", "ttl", "to", "deleted"}
 
 // normalizeParams rewrites the parameters so that each has one spelling: a switch that is on is
 // "true", and one that is off is absent.

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"muster/internal/model"
+	"muster/internal/op"
 	"muster/internal/state"
 )
 
@@ -23,6 +24,12 @@ func WritesOf(body any, succeeded bool) []Write {
 		writes = []Write{{Verb: setVerb(body), Key: body.Key}}
 	case state.KVDelete:
 		writes = []Write{{Verb: deleteVerb(body), Key: body.Key}}
+	case state.KVUndelete:
+		writes = []Write{{Verb: "undelete", Key: body.Key}}
+	case op.RollbackRequest:
+		if body.Kind == model.KeySubject && !body.DryRun {
+			writes = []Write{{Verb: "rollback", Key: body.Name}}
+		}
 	case []model.TxnOp:
 		writes = txnWrites(body)
 	case model.ImportBatch:
