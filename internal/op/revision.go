@@ -3,7 +3,6 @@ package op
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -14,66 +13,6 @@ import (
 
 // History is read by actions, not reads: what is kept shrinks without a change of any
 // index, and no agent may go on serving a copy of what was purged.
-
-// A subjectKind is how the versions of one kind of subject are guarded, read and written back.
-type subjectKind struct {
-	// require checks the right to read or write the subject with a name.
-	require func(rights *acl.Rights, name string, access acl.Access) error
-	// global says that the primary datacenter makes the changes, and so knows their authors.
-	global   bool
-	versions func(s *state.Snapshot, name string) ([]model.Version, error)
-	// modifyIndex is that of a subject, by the name that its versions have. It is 0 if there is none.
-	modifyIndex func(s *state.Snapshot, name string) uint64
-	// restore writes a version again, if the subject still has the ModifyIndex cas.
-	restore func(ctx context.Context, p state.Proposer, s *state.Snapshot, version model.Version, cas uint64) error
-}
-
-var subjectKinds = map[model.SubjectKind]subjectKind{
-	model.KeySubject: {
-		require: func(rights *acl.Rights, key string, access acl.Access) error {
-			return rights.Require(acl.Key, key, access)
-		},
-		versions: func(s *state.Snapshot, key string) ([]model.Version, error) { return s.KeyVersions(key, false), nil },
-		modifyIndex: func(s *state.Snapshot, key string) uint64 {
-			return cmp.Or(s.Key(key), &model.KVEntry{}).ModifyIndex
-		},
-		restore: func(ctx context.Context, p state.Proposer, _ *state.Snapshot, v model.Version, cas uint64) error {
-			written, err := state.SetKey.Submit(ctx, p, state.KVSet{Key: v.Name, Value: v.Value, Flags: v.Flags, CAS: &cas})
-			if err == nil && !written {
-				return errChangedSince(v.Name, cas)
-			}
-			return err
-		},
-	},
-	model.PolicySubject: {
-		require: func(rights *acl.Rights, _ string, access acl.Access) error { return requireACL(rights, access) },
-		global:  true,
-		versions: func(s *state.Snapshot, name string) ([]model.Version, error) {
-			return state.RecordVersions(s, state.Policies, s.PolicyID(name))
-		},
-		modifyIndex: func(s *state.Snapshot, id string) uint64 { return state.Policies.Indexes(s, id).ModifyIndex },
-		restore: func(ctx context.Context, p state.Proposer, _ *state.Snapshot, v model.Version, cas uint64) error {
-			w := state.RecordWrite[model.Policy]{Create: cas == 0, CAS: &cas}
-			if err := json.Unmarshal(v.Value, &w.Record); err != nil {
-				return err
-			}
-			_, err := state.Policies.Set.Submit(ctx, p, w)
-			return err
-		},
-	},
-}
-
-func errChangedSince(name string, index uint64) error {
-	return model.ErrConflict.Errorf("nothing was written: %.200q has changed, and its ModifyIndex is no longer %d", name, index)
-}
-
-func requireSubject(rights *acl.Rights, subject model.Subject, access acl.Access) error {
-	kind, known := subjectKinds[subject.Kind]
-	if !known {
-		return model.ErrInvalid.Errorf("there is no history of the kind %.100q", subject.Kind)
-	}
-	return kind.require(rights, subject.Name, access)
-}
 
 // VersionsRequest asks for the versions of a subject, or the changes to the keys under a prefix.
 type VersionsRequest struct {
@@ -138,7 +77,7 @@ var RollBack = action(Action[RollbackRequest, model.Rollback]{
 })
 
 // ApplyRollback answers RollBack.
-func ApplyRollback(ctx context.Context, p state.Proposer, s *state.Snapshot, q RollbackRequest) (plan model.Rollback, _ error) {
+func ApplyRollback(ctx context.Context, p state.Proposer, s *state.Snapshot, rights *acl.Rights, q RollbackRequest) (plan model.Rollback, _ error) {
 	kind := subjectKinds[q.Kind]
 	versions, err := kind.versions(s, q.Name)
 	if err != nil {
@@ -165,7 +104,7 @@ func ApplyRollback(ctx context.Context, p state.Proposer, s *state.Snapshot, q R
 	if q.DryRun {
 		return plan, nil
 	}
-	return plan, kind.restore(ctx, p, s, plan.To, plan.ModifyIndex)
+	return plan, kind.restore(ctx, p, rights, plan.To, plan.ModifyIndex)
 }
 
 // RetentionStatus is the bounds on history, and how much there is.

@@ -14,7 +14,7 @@ func (s *Server) ServeRevisions() {
 		return op.Versions(call.State, call.Rights, q)
 	})
 	Handle(s, op.RollBack, func(ctx context.Context, call *Call, q op.RollbackRequest) (model.Rollback, error) {
-		return op.ApplyRollback(ctx, call, call.State, q)
+		return op.ApplyRollback(ctx, call, call.State, call.Rights, q)
 	})
 	Handle(s, op.PlanUndelete, func(_ context.Context, call *Call, u state.KVUndelete) (model.Undelete, error) {
 		return call.State.PlanUndelete(u)

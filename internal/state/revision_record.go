@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"muster/internal/lib/codec"
@@ -23,11 +24,12 @@ func recordContent[T any](c *Collection[T], record *T) content {
 }
 
 // reviseRecord records that record takes the place of old. Either may be nil.
-func reviseRecord[T any](tx *Mutation, c *Collection[T], id string, old, record *T) {
+func reviseRecord[T any](tx *Mutation, c *Collection[T], old, record *T) {
 	history := c.schema.history
 	if history.kind == "" || !tx.keepsRevisions() {
 		return
 	}
+	id := *c.schema.id(cmp.Or(old, record))
 	for _, version := range []*T{old, record} {
 		if version != nil && history.secret != nil && history.secret(version) {
 			tx.forgetRevisions(tx.storedRevisions(revisionsOf(history.kind, id, false)))
