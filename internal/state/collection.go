@@ -42,6 +42,8 @@ type schema[T any] struct {
 	show func(*Snapshot, *T) *T
 	// changed follows every change, a copied one too. Either record may be nil.
 	changed func(tx *Mutation, old, stored *T)
+	// history has the records keep revisions.
+	history recordHistory[T]
 }
 
 // A Collection holds the records of one kind. It keeps their indexes, tombstones and
@@ -162,6 +164,7 @@ func (c *Collection[T]) removeLookups(tx *Mutation, record *T) {
 }
 
 func (c *Collection[T]) announce(tx *Mutation, old, stored *T) {
+	reviseRecord(tx, c, old, stored)
 	if c.schema.changed != nil {
 		c.schema.changed(tx, old, stored)
 	}

@@ -15,6 +15,10 @@ var ConfigEntries = newCollection(schema[entry.Record]{
 	replicated: true, ownCommands: true,
 	equal:   (*entry.Record).Same,
 	changed: (*Mutation).indexEntry,
+	history: recordHistory[entry.Record]{
+		kind:   model.EntrySubject,
+		secret: func(r *entry.Record) bool { return r.Key().Kind == entry.KindInlineCertificate },
+	},
 })
 
 // EntryWrite stores a valid entry.
