@@ -28,6 +28,7 @@ var Policies = newCollection(schema[model.Policy]{
 	},
 	normalize: func(p *model.Policy) { p.Hash = p.ContentHash() },
 	equal:     func(a, b *model.Policy) bool { return bytes.Equal(a.Hash, b.Hash) },
+	history:   recordHistory[model.Policy]{kind: model.PolicySubject},
 })
 
 // Roles holds the ACL roles. Deleting one takes it from the tokens that link to it.
