@@ -29,7 +29,7 @@ func (t *trial) heal() {
 		if err := t.converged(); err != nil {
 			return err
 		}
-		if err := t.copiesCurrent(); err != nil {
+		if err := errors.Join(t.copiesCurrent(), t.meshCurrent()); err != nil {
 			return err
 		}
 		if err := t.put(t.anyNode(), finalKey, []byte(final)); err != nil {

@@ -36,6 +36,7 @@ type options struct {
 	staleReads bool
 	soak       bool
 	upgrade    bool
+	mesh       bool
 	source     string
 	binary     string
 	release    string
@@ -57,6 +58,7 @@ func main() {
 	flag.BoolVar(&o.staleReads, "stale-reads", false, "read with ?stale, which the checker should catch")
 	flag.BoolVar(&o.soak, "soak", false, "steady churn in place of faults, and check that use of resources is flat")
 	flag.BoolVar(&o.upgrade, "upgrade", false, "begin with a rolling upgrade from the last release")
+	flag.BoolVar(&o.mesh, "mesh", false, "send traffic through proxies and change the root, under these faults: "+meshFaults)
 	flag.StringVar(&o.source, "source", ".", "the checkout of Muster to build")
 	flag.StringVar(&o.binary, "binary", "", "the muster to test, whose clock cannot jump (default: build it)")
 	flag.StringVar(&o.release, "release", "", "the muster to upgrade from (default: build the last release)")
@@ -81,10 +83,17 @@ func (o options) validate() error {
 		return errors.New("give 3 or 5 servers, and 1 to 10 clients")
 	case !slices.Contains([]string{"", plainMode, securedMode}, o.mode):
 		return fmt.Errorf("-mode is %s or %s, and not %q", plainMode, securedMode, o.mode)
+	case o.mesh && (o.upgrade || o.soak):
+		return errors.New("-mesh goes with neither -upgrade nor -soak")
 	case o.slow < 1:
 		return errors.New("-slow is 1 or more")
 	}
-	_, err := chooseFaults(o.only)
+	chosen, err := chooseFaults(o.only)
+	for _, f := range chosen {
+		if o.mesh && o.only != "" && !slices.Contains(strings.Split(meshFaults, ","), f.name) {
+			return fmt.Errorf("-mesh does not go with the fault %s; choose from %s", f.name, meshFaults)
+		}
+	}
 	return err
 }
 
@@ -96,6 +105,9 @@ func (o options) forSeed(seed uint64) options {
 	}
 	if o.mode == "" {
 		o.mode = []string{securedMode, plainMode}[seed%2]
+	}
+	if o.mesh && o.only == "" {
+		o.only = meshFaults
 	}
 	return o
 }
@@ -114,7 +126,7 @@ func launch(o options) (err error) {
 		return err
 	}
 	defer os.RemoveAll(builds)
-	if err := o.prepare(builds, o.upgrade || slices.ContainsFunc(seeds, upgradesInRange)); err != nil {
+	if err := o.prepare(builds, o.upgrade || !o.mesh && slices.ContainsFunc(seeds, upgradesInRange)); err != nil {
 		return err
 	}
 	if seeds != nil {

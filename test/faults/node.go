@@ -84,9 +84,13 @@ func (t *trial) settings(n *node) map[string]any {
 	for _, server := range t.serverNodes() {
 		join = append(join, server.Addr().String())
 	}
+	services := []map[string]any{{"name": "web", "port": 80}}
+	if t.mesh {
+		services = append(services, t.meshServices(n)...)
+	}
 	config := map[string]any{
 		"node_name": n.name, "data_dir": n.path(), "bind_addr": n.Addr(), "client_addr": "0.0.0.0", "retry_join": join,
-		"log_level": "debug", "enable_debug": true, "services": []any{map[string]any{"name": "web", "port": 80}},
+		"log_level": "debug", "enable_debug": true, "services": services,
 	}
 	if n.server {
 		config["server"], config["bootstrap_expect"], config["read_replica"] = true, t.servers, n.replica

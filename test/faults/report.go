@@ -36,12 +36,22 @@ func (t *trial) report() error {
 	for _, token := range t.history.RevokedTokens() {
 		t.tally["uses of deleted tokens"] += len(token.Uses)
 	}
+	for _, request := range t.history.MeshRequests {
+		if request.Allowed {
+			t.tally["allowed mesh requests"]++
+		} else {
+			t.tally["denied mesh requests"]++
+		}
+	}
 	t.tally["lock tenures"], t.tally["watch results"] = len(t.history.Tenures), len(t.history.Sightings)
 	t.tally["DNS answers"] = len(t.history.Lookups)
 	t.tally["hashes compared"], _ = t.history.CompareDigests()
 	needed := []string{"ops " + string(history.Done), "fencing tokens", "watch results", "DNS answers", "hashes compared"}
 	if t.secured {
 		needed = append(needed, "uses of deleted tokens")
+	}
+	if t.mesh {
+		needed = append(needed, "allowed mesh requests", "denied mesh requests", "root changes")
 	}
 	for _, name := range needed {
 		if t.tally[name] == 0 {
@@ -85,5 +95,8 @@ func (r *result) printTable(w io.Writer, drawn []fault) {
 	row("Fencing tokens; DNS answers; uses of deleted tokens", "%d; %d; %d", n["fencing tokens"], n["DNS answers"], n["uses of deleted tokens"])
 	row("Leaders elected; snapshots installed; restores; recoveries", "%d; %d; %d; %d",
 		n["elections"], n["snapshots installed"], n["snapshots restored"], n["recoveries"])
+	if n["root changes"] > 0 {
+		row("Mesh requests allowed; denied; changes of root", "%d; %d; %d", n["allowed mesh requests"], n["denied mesh requests"], n["root changes"])
+	}
 	row("Damaged logs reported", "%d of %d", n["damage reported"], n["logs damaged"])
 }

@@ -127,6 +127,11 @@ func deal(deck []fault, size int) (hand, rest []fault) {
 func (t *trial) play(hand []fault) {
 	// A long round outlasts gossip's and autopilot's patience.
 	hold := pick(t.random, []time.Duration{0, time.Second, 2 * time.Second, 4 * time.Second, 7 * time.Second, 16 * time.Second})
+	// The root changes once in a round. A proxy that missed two changes could not be expected to follow.
+	rootFirst := t.mesh && (t.tally["root changes"] == 0 || t.toss())
+	if rootFirst {
+		t.changeRoot()
+	}
 	var ends []func()
 	for i, f := range hand {
 		if t.ctx.Err() != nil {
@@ -147,6 +152,9 @@ func (t *trial) play(hand []fault) {
 	}
 	held := time.Now().Add(hold)
 	_ = t.moveService(t.anyNode()) // some agents may miss it, and must catch up
+	if t.mesh && !rootFirst {
+		t.changeRoot()
+	}
 	pace.Sleep(t.ctx, time.Until(held))
 	for _, end := range shuffled(t.random, ends) {
 		t.linger(time.Second)

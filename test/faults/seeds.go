@@ -37,7 +37,7 @@ func parseSeeds(text string) (seeds []uint64, _ error) {
 
 // runSeeds runs every seed, whether or not others fail, and sums up those that pass.
 func runSeeds(o options, seeds []uint64) error {
-	drawn, err := chooseFaults(o.only)
+	drawn, err := chooseFaults(o.forSeed(0).only)
 	if err == nil && o.out != "" {
 		err = os.Mkdir(o.out, 0o700)
 	}
@@ -54,7 +54,7 @@ func runSeeds(o options, seeds []uint64) error {
 	runs.SetLimit(seedsAtOnce)
 	for _, seed := range seeds {
 		o := o.forSeed(seed)
-		o.upgrade = o.upgrade || upgradesInRange(seed)
+		o.upgrade = o.upgrade || !o.mesh && upgradesInRange(seed)
 		if o.out != "" {
 			o.out = filepath.Join(o.out, fmt.Sprint("seed-", seed))
 		}

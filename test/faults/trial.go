@@ -78,6 +78,9 @@ func (t *trial) run() {
 	t.startCluster()
 	t.await("start", t.converged)
 	t.registerService(0)
+	if t.mesh {
+		t.startMesh()
+	}
 	if t.ctx.Err() != nil {
 		return
 	}

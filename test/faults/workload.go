@@ -43,6 +43,9 @@ func (t *trial) startWorkload() (stop func()) {
 		}
 	}
 	repeat(100*time.Millisecond, func(context.Context) { _, _ = t.lookUp(t.anyNode()) })
+	if t.mesh {
+		repeat(50*time.Millisecond, t.sendMeshTraffic)
+	}
 	if t.secured {
 		repeat(500*time.Millisecond, t.cycleToken)
 	}

@@ -20,6 +20,8 @@ type History struct {
 	Absences  []Absence
 	Lookups   []Lookup
 	Tokens    []Token
+
+	MeshRequests []MeshRequest
 }
 
 // Check returns every promise that the history breaks. If its operations are not
