@@ -59,6 +59,8 @@ func newWorld(t *testing.T) *world {
 		w.put("POST /v1/query", `{"Name": "bait", "Service": {"Service": "bait", "Tags": ["treasure"]}}`)["ID"],
 		w.put("PUT /v1/acl/policy", `{"Name": "bait", "Description": "treasure"}`)["ID"],
 		w.put("PUT /v1/acl/role", `{"Name": "bait", "Description": "treasure"}`)["ID"])
+	w.ids = append(w.ids, w.put("POST /v1/connect/intentions",
+		`{"SourceName": "bait", "DestinationName": "bait", "Action": "allow", "Description": "treasure"}`)["ID"])
 	w.powerless = w.put("PUT /v1/acl/token", `{}`)["SecretID"]
 	return w
 }

@@ -1,6 +1,8 @@
 package op
 
 import (
+	"cmp"
+
 	"github.com/google/uuid"
 
 	"muster/internal/acl"
@@ -14,11 +16,13 @@ var SetIntention = write(Write[state.IntentionWrite, string]{
 	Name: "Intention.Set",
 	Allow: func(rights *acl.Rights, s *state.Snapshot, w state.IntentionWrite) error {
 		written, err := soleIntention(w)
-		if err == nil && w.Replaces != nil {
-			err = mayChangeIntention(rights, s, *w.Replaces)
+		if err != nil { // it names no destination
+			return cmp.Or(rights.Require(acl.Intentions, entry.Wildcard, acl.Write), err)
 		}
-		if err != nil {
-			return err
+		if w.Replaces != nil {
+			if err := mayChangeIntention(rights, s, *w.Replaces); err != nil {
+				return err
+			}
 		}
 		return mayChangeIntention(rights, s, state.IntentionRef{Destination: written.Name})
 	},

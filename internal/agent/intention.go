@@ -1,0 +1,11 @@
+package agent
+
+import (
+	"log/slog"
+
+	"muster/internal/server/leader"
+)
+
+func (a *Agent) serveIntentions(logger *slog.Logger) {
+	a.whileLeading(leader.KeepIntentionDefault(a.store, a.consensus, a.cfg.DefaultIntentionPolicy, logger))
+}
