@@ -7,5 +7,6 @@ import (
 )
 
 func (a *Agent) serveIntentions(logger *slog.Logger) {
+	a.server.ServeIntentions(a.cfg.Datacenter)
 	a.whileLeading(leader.KeepIntentionDefault(a.store, a.consensus, a.cfg.DefaultIntentionPolicy, logger))
 }

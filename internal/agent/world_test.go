@@ -61,6 +61,8 @@ func newWorld(t *testing.T) *world {
 		w.put("PUT /v1/acl/role", `{"Name": "bait", "Description": "treasure"}`)["ID"])
 	w.ids = append(w.ids, w.put("POST /v1/connect/intentions",
 		`{"SourceName": "bait", "DestinationName": "bait", "Action": "allow", "Description": "treasure"}`)["ID"])
+	w.put("PUT /v1/catalog/register", `{"Node": "outside", "Address": "127.0.0.1", "Service": {"Kind": "connect-proxy", "Service": "caller-proxy", "Port": 2,
+		"Proxy": {"DestinationServiceName": "caller", "Upstreams": [{"DestinationName": "treasure", "LocalBindPort": 3}]}}}`)
 	w.powerless = w.put("PUT /v1/acl/token", `{}`)["SecretID"]
 	return w
 }

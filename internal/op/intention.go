@@ -38,7 +38,7 @@ var GetIntention = read(Read[state.IntentionRef, *intention.Intention]{
 		}
 		if err := mayReadIntention(rights, ref.Source, ref.Destination); err != nil {
 			if ref.ID != "" { // the usual error would name the destination
-				err = model.ErrDenied.Errorf("Permission denied: the token lacks permission 'intentions:read' on the intention's services")
+				err = model.ErrDenied.Errorf("Permission denied: the token lacks permission 'intention:read' on the intention's services")
 			}
 			return nil, false, err
 		}

@@ -69,7 +69,7 @@ func mayChangeIntention(rights *acl.Rights, s *state.Snapshot, ref state.Intenti
 		if found == nil && rights.AllowsAny(acl.Intentions, acl.Write) || found != nil && rights.Allows(acl.Intentions, found.Destination, acl.Write) {
 			return nil
 		}
-		return model.ErrDenied.Errorf("Permission denied: the token lacks permission 'intentions:write' on the intention's destination")
+		return model.ErrDenied.Errorf("Permission denied: the token lacks permission 'intention:write' on the intention's destination")
 	}
 	if err := rights.Require(acl.Intentions, ref.Destination, acl.Write); err != nil {
 		return err

@@ -29,7 +29,7 @@ func TestIntentionsUnderACLs(t *testing.T) {
 
 	require.Regexp(t, "^200", put(owner, "db"))
 	for token, destination := range map[string]string{owner: "*", otherCase: "DB", proxy: "db", source: "db"} {
-		require.Regexp(t, "^403 .*intentions:write", put(token, destination))
+		require.Regexp(t, "^403 .*intention:write", put(token, destination))
 	}
 	id, _, err := a.Client().Connect().IntentionCreate(&api.Intention{SourceName: "batch", DestinationName: "hidden", Action: "deny"}, nil) //nolint:staticcheck // under test
 	must(t, err)
