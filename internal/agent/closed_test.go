@@ -127,6 +127,7 @@ var writeBodies = []string{
 	`{"Node": "bait", "Address": "127.0.0.1", "Service": {"Service": "bait"}}`,
 	`{"Node": "bait", "Coord": {"Vec": [2, 0, 0, 0, 0, 0, 0, 0]}}`,
 	`{"Name": "bait", "Service": {"Service": "bait"}}`, `{"Service": {"Service": "bait"}}`,
+	`{"SourceName": "bait", "DestinationName": "bait", "Action": "deny"}`, `{"Target": "bait"}`,
 	`[{"KV": {"Verb": "set", "Key": "bait"}}]`, `[{"KV": {"Verb": "get-tree", "Key": ""}}]`,
 }
 
@@ -141,8 +142,12 @@ func (w *world) routeAttempts(route string) (attempts []attempt) {
 	if !reads(route) {
 		bodies = writeBodies
 	}
+	queries := []string{"", "recurse", "keys", "stale", "cached", "wan=1", "enable=true&id=" + w.ids[0]}
+	if strings.Contains(route, "/connect/intentions") || strings.Contains(route, "/connect/explain") {
+		queries = []string{"source=bait&destination=bait&by=source&name=bait"}
+	}
 	for _, subject := range subjects {
-		for _, query := range []string{"", "recurse", "keys", "stale", "cached", "wan=1", "enable=true&id=" + w.ids[0]} {
+		for _, query := range queries {
 			for _, body := range bodies {
 				request := route + subject + "?" + query
 				attempts = append(attempts, attempt{request + " " + body, func(token string) answer {

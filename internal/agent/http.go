@@ -43,6 +43,8 @@ func (a *Agent) startHTTP() error {
 		DataDir:      a.dataPath(),
 		EnableDebug:  a.cfg.HTTP.EnableDebug,
 		CAEnabled:    a.cfg.CA.Enabled,
+
+		DefaultIntentionPolicy: a.cfg.DefaultIntentionPolicy,
 	}, httpSettings(a.cfg))
 	a.onReload(func(cfg *config.Config) { a.api.Reload(httpSettings(cfg)) })
 

@@ -141,6 +141,7 @@ func (a *Agent) addFeatures() {
 	a.server.ServeRevisions()
 	a.whileLeading(leader.ExpireKeys(a.store, a.consensus, logger))
 	a.server.ServeQueries()
+	a.serveIntentions(logger)
 	a.whileLeading(leader.Collect(a.store, a.consensus, logger))
 
 	a.server.ServeEvents(a.lan)

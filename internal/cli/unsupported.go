@@ -13,7 +13,6 @@ var unsupportedCommands = map[string]string{
 	"logout":           "ACL auth methods",
 	"config":           "the service mesh",
 	"connect":          "the service mesh",
-	"intention":        "the service mesh",
 	"troubleshoot":     "the service mesh",
 	"peering":          "cluster peering",
 	"services export":  "cluster peering",

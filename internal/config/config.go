@@ -51,6 +51,8 @@ type Config struct {
 	RemoteExec        bool
 	TranslateWANAddrs bool
 
+	DefaultIntentionPolicy string // "allow", "deny", or "" to follow the ACLs
+
 	Services []model.ServiceDefinition
 	Checks   []model.CheckDefinition
 	Watches  []map[string]any // as the official client's watch.Parse takes them

@@ -80,6 +80,7 @@ func (d *draft) aclKeys() []key {
 		{"primary_datacenter", one(lowercase, &d.PrimaryDatacenter)},
 		{"acl.enabled", one(boolean, &acl.Enabled)},
 		{"acl.default_policy", defaultPolicy},
+		{"default_intention_policy", one(oneOf("", "allow", "deny"), &d.DefaultIntentionPolicy)},
 		{"acl.down_policy", downPolicy},
 		{"acl.token_ttl", one(duration, &acl.TokenTTL)},
 		{"acl.policy_ttl", one(duration, &acl.PolicyTTL)},

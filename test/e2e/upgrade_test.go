@@ -35,7 +35,7 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 		a.Binary = release
 	}
 	for _, a := range cluster.Servers {
-		a.Configure(harness.Config{"connect": harness.Config{"enabled": true}})
+		a.Configure(harness.Config{"connect": harness.Config{"enabled": true}, "default_intention_policy": "deny"})
 	}
 	cluster.Start()
 	first, last := cluster.Clients[0], cluster.Clients[1]
@@ -171,6 +171,7 @@ func wantReleasedRecords(t *testing.T, a *harness.Agent, session string) {
 func putNewerRecords(t *testing.T, a *harness.Agent) {
 	a.MustRun("acl", "role", "update", "-name", "reader", "-description", "with check-and-set")
 	wantSessionCheckFollows(t, a)
+	putIntentions(t, a)
 }
 
 // wantEveryTableFilled fails when a table is added to the format and not to this test.

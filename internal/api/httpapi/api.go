@@ -47,6 +47,8 @@ type Options struct {
 	DataDir     string // empty in memory
 	EnableDebug bool
 	CAEnabled   bool
+
+	DefaultIntentionPolicy string // this agent's own setting
 }
 
 // Settings are the options that a reload may change.

@@ -84,7 +84,7 @@ func Diagnose(facts Facts) Report {
 	for _, agent := range facts.Agents {
 		findings = slices.Concat(findings, c.deniedRegistrations(agent), c.certificates(agent), lowDisk(agent), stalledReplication(agent.Name, agent.Replication))
 	}
-	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings())
+	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings(), deniedUpstreams(facts.DeniedUpstreams))
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
 
 	report := Report{

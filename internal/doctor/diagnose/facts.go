@@ -14,6 +14,8 @@ type Facts struct {
 	Members    []model.Member // the whole LAN pool
 	Agents     []Agent        // the one that looks, then every other server that answered
 	Silent     []Silence      // the servers that did not
+
+	DeniedUpstreams []DeniedUpstream
 }
 
 // Agent is what an agent knows about itself.

@@ -3,7 +3,7 @@
 // Bench measures Muster beside Consul, etcd and a floor, on Linux's loopback, and
 // prints Markdown tables. docs/performance.md has the method and the results.
 //
-//	go -C test/tools run ./bench [-secure] [-release] [table | restarts | soak | growth | fleet | build]...
+//	go -C test/tools run ./bench [-secure] [-release] [table | restarts | soak | growth | fleet | intentions | build]...
 package main
 
 import (
@@ -34,6 +34,7 @@ var scratch string
 
 var suites = map[string]func() error{
 	"table": runTable, "restarts": runRestarts, "soak": runSoak, "growth": runGrowth, "fleet": runFleet, "build": runBuild,
+	"intentions": runIntentions,
 }
 
 func main() {
@@ -58,7 +59,7 @@ func fail(err error) {
 func run(names []string) (err error) {
 	for _, name := range names {
 		if suites[name] == nil {
-			return fmt.Errorf("there is no suite %q: choose from table, restarts, soak, growth, fleet and build", name)
+			return fmt.Errorf("there is no suite %q: choose from table, restarts, soak, growth, fleet, intentions and build", name)
 		}
 	}
 	// The usual temporary directory may be in memory, where fsync is free.
