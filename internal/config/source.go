@@ -3,14 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"muster/internal/lib/hcltext"
 )
@@ -97,28 +92,23 @@ func readFile(path, format string) (block, error) {
 		return nil, err
 	}
 	defer file.Close()
-	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
+	text, err := hcltext.ReadText(file, maxFileBytes)
+	if errors.Is(err, hcltext.ErrTooLong) {
+		return nil, fmt.Errorf("the file is over the limit of %d bytes; split it", maxFileBytes)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("the file is over the limit of %d bytes; split it", maxFileBytes)
-	}
-	text := lineEnds.Replace(string(data))
 	if format == "json" {
 		return parseJSON(text)
 	}
 	return parseHCL(text)
 }
 
-// Only a line feed ends a comment for the parsers.
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 func parseJSON(text string) (block, error) {
 	value, err := hcltext.DecodeJSON(text, hcltext.FileDepth)
 	if err != nil {
-		return nil, syntaxError(err)
+		return nil, hcltext.Redact(err)
 	}
 	switch tree := tidy(value).(type) {
 	case nil:
@@ -133,22 +123,10 @@ func parseJSON(text string) (block, error) {
 func parseHCL(text string) (block, error) {
 	tree, err := hcltext.Decode(text, hcltext.FileDepth)
 	if err != nil {
-		return nil, syntaxError(err)
+		return nil, hcltext.Redact(err)
 	}
 	tidy(tree)
 	return tree, nil
-}
-
-var (
-	quotedValue = regexp.MustCompile(`(?s)(Unknown token|invalid literal): .*`)
-	quotedKey   = regexp.MustCompile(`(?s)key '.*' expected`)
-)
-
-// syntaxError drops the text that the parsers quote, which may be a secret that
-// lost its quotation marks. The position stays.
-func syntaxError(err error) error {
-	message := quotedValue.ReplaceAllString(err.Error(), "invalid value: text needs double quotes, and a backslash in it another")
-	return errors.New(quotedKey.ReplaceAllString(message, "after the key before this, expected"))
 }
 
 // tidy gives each thing one shape, in place: what is null or an empty list is

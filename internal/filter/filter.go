@@ -26,10 +26,18 @@ const (
 //
 // go-bexpr only parses it. Its evaluator cannot follow the selectors that Consul
 // documents, and finds a misspelt one only when there is an item to try it on.
-type Filter[T any] struct{ test test }
+type Filter[T any] struct {
+	test    test
+	subject func(T) any // optional: points to the struct that an item is tested by
+}
 
 // Parse returns nil for a blank expression, and model.ErrInvalid for one that does not fit T.
 func Parse[T any](expression string) (*Filter[T], error) {
+	return ParseBy[T](expression, reflect.TypeFor[T](), nil)
+}
+
+// ParseBy is Parse for items that each hold a struct, whose type is known only at run time.
+func ParseBy[T any](expression string, of reflect.Type, subject func(T) any) (*Filter[T], error) {
 	if strings.TrimSpace(expression) == "" {
 		return nil, nil
 	}
@@ -37,8 +45,8 @@ func Parse[T any](expression string) (*Filter[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	var f Filter[T]
-	if f.test, err = new(compiler).compile(tree, []variable{{of: reflect.TypeFor[T]()}}); err != nil {
+	f := Filter[T]{subject: subject}
+	if f.test, err = new(compiler).compile(tree, []variable{{of: of}}); err != nil {
 		return nil, invalid(err)
 	}
 	return &f, nil
@@ -122,7 +130,11 @@ func (f *Filter[T]) Keep(items []T) ([]T, error) {
 	defer timer.Stop()
 	kept := []T{}
 	for i := range items {
-		e.values[0] = reflect.ValueOf(&items[i]).Elem()
+		var pointer any = &items[i]
+		if f.subject != nil {
+			pointer = f.subject(items[i])
+		}
+		e.values[0] = reflect.ValueOf(pointer).Elem()
 		matched := f.test(e)
 		if e.expired.Load() {
 			return nil, model.ErrInvalid.Errorf("Invalid filter: it is too costly, and ran for over %s", maxTime)

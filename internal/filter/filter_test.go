@@ -37,7 +37,7 @@ func TestFilterLimits(t *testing.T) {
 func TestASlowFilterIsStopped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tried := 0
-		slow := Filter[int]{func(*evaluation) bool {
+		slow := Filter[int]{test: func(*evaluation) bool {
 			tried++
 			time.Sleep(2 * time.Second)
 			return true

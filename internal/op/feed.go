@@ -33,10 +33,15 @@ func declareFeed[T any](r *Records[T]) {
 	if !r.Global || !c.Replicated() {
 		panic("op: " + r.Names.Changes + " needs Global, and a collection that is replicated")
 	}
+	collectionFeed(c, r.Names.Changes, r.NeedsACLs(), func(rights *acl.Rights) error { return r.require(rights, acl.Read) })
+}
+
+// collectionFeed has secondary datacenters copy a replicated collection, by a read with a name.
+func collectionFeed[T any](c *state.Collection[T], name string, needsACLs bool, allow func(*acl.Rights) error) RecordFeed {
 	changes := read(Read[None, state.EncodedChanges]{
-		Name:  r.Names.Changes,
+		Name:  name,
 		Topic: func(None) state.Topic { return c.Topic() },
-		Allow: func(rights *acl.Rights, _ None) error { return r.require(rights, acl.Read) },
+		Allow: func(rights *acl.Rights, _ None) error { return allow(rights) },
 		Run: func(s *state.Snapshot, _ None) (state.EncodedChanges, error) {
 			return state.Changes[T]{Records: c.All(s)}.Encode()
 		},
@@ -46,7 +51,7 @@ func declareFeed[T any](r *Records[T]) {
 			return encoded, complete && err == nil // Run then reports the error
 		},
 	})
-	recordFeeds = append(recordFeeds, RecordFeed{
-		What: c.Noun() + " records", Read: changes, NeedsACLs: r.NeedsACLs(), Store: c.StoreCopy,
-	})
+	feed := RecordFeed{What: c.Noun() + " records", Read: changes, NeedsACLs: needsACLs, Store: c.StoreCopy}
+	recordFeeds = append(recordFeeds, feed)
+	return feed
 }

@@ -27,6 +27,8 @@ type schema[T any] struct {
 	dependents []Topic
 	// replicated adds the command that stores records from the primary datacenter.
 	replicated bool
+	// ordered adds an index by ModifyIndex, so that Since need not look at every record.
+	ordered bool
 	// ownCommands leaves out Set and Delete, for records whose commands call put and remove.
 	ownCommands bool
 
@@ -58,7 +60,8 @@ type Collection[T any] struct {
 	records table[*T]
 	deleted tombstones
 	names   lookup[T]   // set if the schema has name
-	lookups []lookup[T] // the schema's, and names
+	order   lookup[T]   // set if the schema is ordered
+	lookups []lookup[T] // the schema's, names and order
 	copy    Command[Changes[T], struct{}]
 }
 
@@ -68,6 +71,10 @@ func newCollection[T any](s schema[T]) *Collection[T] {
 	if s.name != nil {
 		c.names = newLookup(s.table+".names", s.name)
 		c.lookups = append(c.lookups, c.names)
+	}
+	if s.ordered {
+		c.order = newLookup(s.table+".order", func(record *T) string { return sortableIndex(s.indexes(record).ModifyIndex) })
+		c.lookups = append(c.lookups, c.order)
 	}
 	if !s.ownCommands {
 		c.Set = commandAt(s.level, s.command+".set", c.applySet)

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"muster/internal/lib/codec"
@@ -49,9 +50,20 @@ func (c *Collection[T]) Since(s *Snapshot, index uint64) (Changes[T], bool) {
 	if index < s.Floor {
 		return Changes[T]{}, false
 	}
-	changed := slices.DeleteFunc(c.All(s), func(record *T) bool { return c.schema.indexes(record).ModifyIndex <= index })
-	return Changes[T]{Records: changed, Deleted: c.deleted.after(s, index)}, true
+	return Changes[T]{Records: c.changedAfter(s, index), Deleted: c.deleted.after(s, index)}, true
 }
+
+func (c *Collection[T]) changedAfter(s *Snapshot, index uint64) (changed []*T) {
+	if !c.schema.ordered {
+		return slices.DeleteFunc(c.All(s), func(record *T) bool { return c.schema.indexes(record).ModifyIndex <= index })
+	}
+	for _, id := range c.order.scanFrom(s, "", sortableIndex(index+1)) {
+		changed = append(changed, c.Get(s, id))
+	}
+	return changed
+}
+
+func sortableIndex(index uint64) string { return fmt.Sprintf("%016x", index) }
 
 // toCopy drops from what the primary datacenter sent the records that this state has
 // already. If it sent everything, the records that it lacks are to be deleted.

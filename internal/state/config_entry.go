@@ -12,7 +12,7 @@ var ConfigEntries = newCollection(schema[entry.Record]{
 	table: "config.entries", command: "config.entry", level: 2, noun: "config entry", topic: Topic{"config.entries", ""},
 	id:         func(r *entry.Record) *string { return &r.ID },
 	indexes:    func(r *entry.Record) *model.Indexes { return &r.Indexes },
-	replicated: true, ownCommands: true,
+	replicated: true, ordered: true, ownCommands: true,
 	equal:   (*entry.Record).Same,
 	changed: (*Mutation).indexEntry,
 	history: recordHistory[entry.Record]{
@@ -32,6 +32,14 @@ type EntryOutcome struct {
 	Written bool // false if the check-and-set failed
 	// Unresolved says why the entry has no effect yet, if it waits for another.
 	Unresolved string
+}
+
+// Warnings returns all that the writer of an entry should be told.
+func (o EntryOutcome) Warnings(written entry.Entry) []string {
+	if o.Unresolved == "" {
+		return written.Warnings()
+	}
+	return append(written.Warnings(), "it does not work yet: "+o.Unresolved)
 }
 
 // SetEntry fails with model.ErrInvalid if the entry does not fit the others.

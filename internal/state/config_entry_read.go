@@ -17,6 +17,11 @@ func referrersTopic(target entry.Key, kind entry.Kind) Topic {
 	return Topic{"config.referrers", referrersPrefix(target, kind)}
 }
 
+// EntriesOfKind returns the records of a kind, by name.
+func (s *Snapshot) EntriesOfKind(kind entry.Kind) []*entry.Record {
+	return ConfigEntries.records.values(s, entry.Key{Kind: kind}.ID())
+}
+
 // An EntryReader is an entry.Source that remembers what it was asked, so that a result
 // computed through it can name its topics. It is for one goroutine.
 type EntryReader struct {
@@ -62,7 +67,7 @@ func (r *EntryReader) Record(key entry.Key) *entry.Record {
 
 // OfKind returns the records of a kind, by name.
 func (r *EntryReader) OfKind(kind entry.Kind) []*entry.Record {
-	records := ConfigEntries.records.values(r.state, entry.Key{Kind: kind}.ID())
+	records := r.state.EntriesOfKind(kind)
 	r.remember(EntryKindTopic(kind), records...)
 	return records
 }

@@ -15,6 +15,9 @@ func needsEnvoy(field string) error {
 	return invalid(field, "could restrict traffic and needs Envoy, which Muster's proxy does not use: remove it")
 }
 
+// WarningHeader carries one warning in the reply to a write.
+const WarningHeader = "X-Muster-Warning"
+
 // ignored collects warnings.
 type ignored []string
 

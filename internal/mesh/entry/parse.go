@@ -2,7 +2,10 @@ package entry
 
 import (
 	"cmp"
+	"errors"
+	"io"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"muster/internal/lib/hcltext"
@@ -12,8 +15,9 @@ import (
 
 // Limits on one entry.
 const (
-	MaxBytes = 512 << 10 // of a file, and of the canonical JSON
-	MaxDepth = 32        // of nesting
+	MaxFileBytes = 1 << 20
+	MaxBytes     = 512 << 10 // of the canonical JSON
+	MaxDepth     = 32        // of nesting
 )
 
 // extras let what was read from Muster or Consul be written again.
@@ -23,19 +27,29 @@ var extras = loose.Extras{
 
 // Parse reads an entry in HCL or JSON, with keys in CamelCase or snake_case, and validates it.
 // It fails with model.ErrInvalid or model.ErrTooLarge.
-func Parse(text string) (Entry, error) {
-	if len(text) > MaxBytes {
-		return nil, model.ErrTooLarge.Errorf("the config entry is too large: it has %d bytes, and the limit is %d", len(text), MaxBytes)
+func Parse(text string) (Entry, error) { return Read(strings.NewReader(text)) }
+
+// Read is Parse for a file.
+func Read(file io.Reader) (Entry, error) {
+	text, err := hcltext.ReadText(file, MaxFileBytes)
+	if errors.Is(err, hcltext.ErrTooLong) {
+		return nil, model.ErrTooLarge.Errorf("the config entry is too large: the limit is %d bytes", MaxFileBytes)
 	}
-	tree, err := readTree(strings.TrimPrefix(text, "\ufeff"))
 	if err != nil {
-		return nil, model.ErrInvalid.Errorf("Failed to decode the config entry: %w", err)
+		return nil, err
+	}
+	tree, err := readTree(text)
+	if err != nil {
+		return nil, model.ErrInvalid.Errorf("Failed to decode the config entry: %w", hcltext.Redact(err))
 	}
 	return FromTree(tree)
 }
 
+// startsAsJSON finds a bracket after any comments, which HCL never has there.
+var startsAsJSON = regexp.MustCompile(`^(\s|//.*\n|/\*([^*]|\*+[^*/])*\*+/)*[{[]`)
+
 func readTree(text string) (any, error) {
-	if start := strings.TrimSpace(text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+	if startsAsJSON.MatchString(text) {
 		return hcltext.DecodeJSON(text, MaxDepth)
 	}
 	return hcltext.Decode(text, MaxDepth)

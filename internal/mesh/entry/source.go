@@ -15,6 +15,9 @@ var kindsByType = map[reflect.Type]Kind{}
 
 func typeOf(e Entry) reflect.Type { return reflect.TypeOf(e) }
 
+// Type returns the struct of a valid kind.
+func (k Kind) Type() reflect.Type { return typeOf(specs[k].create()).Elem() }
+
 // Get returns the entry of a type, such as *ServiceResolver, that has a name, or nil.
 func Get[T Entry](src Source, name string) T {
 	found, _ := src.Entry(Key{kindsByType[reflect.TypeFor[T]()], name}).(T)
