@@ -133,6 +133,7 @@ func (a *Agent) addFeatures() {
 	a.whileLeading(expiry.Run)
 
 	a.followPrimary(logger)
+	a.bootstrapEntries(logger)
 	a.serveACLs(logger)
 	a.server.ServeDoctor(a.newDoctor())
 	a.addOperator()

@@ -11,7 +11,6 @@ var unsupportedCommands = map[string]string{
 	"acl binding-rule": "ACL auth methods",
 	"login":            "ACL auth methods",
 	"logout":           "ACL auth methods",
-	"config":           "the service mesh",
 	"connect":          "the service mesh",
 	"troubleshoot":     "the service mesh",
 	"peering":          "cluster peering",

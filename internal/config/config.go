@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"time"
 
+	"muster/internal/mesh/entry"
 	"muster/internal/model"
 )
 
@@ -56,6 +57,8 @@ type Config struct {
 	Services []model.ServiceDefinition
 	Checks   []model.CheckDefinition
 	Watches  []map[string]any // as the official client's watch.Parse takes them
+	// BootstrapEntries are written by a new leader, unless they exist.
+	BootstrapEntries []*entry.Record
 }
 
 // Node is how this agent appears in the catalog, and how it leaves.

@@ -209,6 +209,7 @@ func (d *draft) checkKeys() []key {
 		{"service", d.addServices},
 		{"checks", list(d.check, &d.Checks)},
 		{"check", list(d.check, &d.Checks)},
+		{"config_entries.bootstrap", d.addEntries},
 		{"watches", list(watchParams, &d.Watches)},
 	}
 }

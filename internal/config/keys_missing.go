@@ -31,7 +31,7 @@ const (
 
 var missingKeys = []missing{
 	{names: `ports.proxy_min_port ports.proxy_max_port
-		config_entries.bootstrap enable_central_service_config primary_gateways primary_gateways_interval
+		enable_central_service_config primary_gateways primary_gateways_interval
 		connect.enable_mesh_gateway_wan_federation connect.enable_serverless_plugin connect.proxy connect.proxy_defaults
 		enable_xds_load_balancing xds.update_max_per_second performance.enable_xds_load_balancing`, reason: noMesh},
 	{names: "peering.enabled", reason: "there is no cluster peering"},

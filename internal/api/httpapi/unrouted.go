@@ -16,7 +16,7 @@ var unsupportedPaths = []struct {
 	prefixes []string
 }{
 	{"the service mesh", []string{
-		"/v1/connect/", "/v1/agent/connect/", "/v1/config", "/v1/catalog/connect/",
+		"/v1/connect/", "/v1/agent/connect/", "/v1/catalog/connect/",
 		"/v1/catalog/gateway-services/", "/v1/health/connect/", "/v1/health/ingress/",
 	}},
 	{"cluster peering", []string{"/v1/peering", "/v1/exported-services", "/v1/imported-services"}},

@@ -13,6 +13,7 @@ type Write struct {
 	Node    string     `json:"node,omitempty"`
 	Service string     `json:"service_id,omitempty"`
 	Check   string     `json:"check_id,omitempty"`
+	Entry   string     `json:"config_entry,omitempty"` // KIND/NAME
 }
 
 // WritesOf lists the keys that an operation's body changes, and a transaction's other
@@ -32,6 +33,10 @@ func WritesOf(body any, succeeded bool) []Write {
 		}
 	case []model.TxnOp:
 		writes = txnWrites(body)
+	case state.EntryWrite:
+		writes = []Write{{Verb: model.VerbSet, Entry: body.Record.ID}}
+	case state.EntryDelete:
+		writes = []Write{{Verb: model.VerbDelete, Entry: body.Key.ID()}}
 	case model.ImportBatch:
 		writes = importedKeys(body)
 	}
@@ -40,7 +45,7 @@ func WritesOf(body any, succeeded bool) []Write {
 	}
 	writes = writes[:min(len(writes), model.MaxTxnOps)]
 	for i, w := range writes {
-		writes[i] = Write{model.Verb(Clip(string(w.Verb))), Clip(w.Key), Clip(w.Node), Clip(w.Service), Clip(w.Check)}
+		writes[i] = Write{model.Verb(Clip(string(w.Verb))), Clip(w.Key), Clip(w.Node), Clip(w.Service), Clip(w.Check), Clip(w.Entry)}
 	}
 	return writes
 }
