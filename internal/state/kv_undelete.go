@@ -26,7 +26,7 @@ var UndeleteKeys = commandAt(2, "kv.undelete", func(tx *Mutation, u KVUndelete) 
 			"ask for a partial undelete to bring back %d others", outcome.Lost, outcome.Restored)
 	}
 	for _, r := range restored {
-		if _, err := tx.setKey(KVSet{Key: r.name(), Value: r.Before.Value, Flags: r.Before.Flags}); err != nil {
+		if _, err := tx.setKey(KVSet{Key: r.key, Value: r.Before.Value, Flags: r.Before.Flags}); err != nil {
 			return outcome, err
 		}
 	}
@@ -39,38 +39,45 @@ func (s *Snapshot) PlanUndelete(u KVUndelete) (model.Undelete, error) {
 	return outcome, err
 }
 
-func (s *Snapshot) planUndelete(u KVUndelete) (outcome model.Undelete, restored []storedRevision, _ error) {
-	var deletes []storedRevision
-	for _, r := range s.storedRevisions(revisionsOf(model.KeySubject, u.Key, u.Recurse)) {
-		// Keys expire all the time, and would hide the delete of a tree.
-		if r.Before.Index != 0 && (r.Change == model.Deleted || r.Change == model.TimedOut && !u.Recurse) {
-			deletes = append(deletes, r)
+type deletedKey struct {
+	key string
+	*revision
+}
+
+func (s *Snapshot) planUndelete(u KVUndelete) (outcome model.Undelete, restored []deletedKey, _ error) {
+	var deletes []deletedKey
+	for _, t := range s.trailsOf(model.KeySubject, u.Key, u.Recurse) {
+		for _, r := range t.all() {
+			// Keys expire all the time, and would hide the delete of a tree.
+			if r.Before.Index != 0 && (r.Change == model.Deleted || r.Change == model.TimedOut && !u.Recurse) {
+				deletes = append(deletes, deletedKey{t.name(), r})
+			}
 		}
 	}
 	losses := s.lossesOfTrees(u)
-	choose := func(r storedRevision) {
-		if index := r.index(); index == u.Index || u.Index == 0 && index > outcome.Index {
+	choose := func(r *revision) {
+		if index := r.Index; index == u.Index || u.Index == 0 && index > outcome.Index {
 			outcome = model.Undelete{Index: index, Time: r.time(), Author: r.Author}
 		}
 	}
 	for _, r := range deletes {
-		choose(r)
+		choose(r.revision)
 	}
 	for _, loss := range losses {
-		choose(loss.storedRevision)
+		choose(loss.revision)
 	}
 	if outcome.Index == 0 {
 		return outcome, nil, model.ErrNotFound.Errorf("history keeps no such delete of %.200q", u.Key)
 	}
 
 	for _, loss := range losses {
-		if loss.index() == outcome.Index {
+		if loss.Index == outcome.Index {
 			outcome.Lost += loss.keys
 		}
 	}
 	for _, r := range deletes {
-		switch key := r.name(); {
-		case r.index() != outcome.Index:
+		switch key := r.key; {
+		case r.Index != outcome.Index:
 		case s.Key(key) != nil && !u.Force:
 			outcome.Skipped++
 			outcome.SkippedKeys = appendName(outcome.SkippedKeys, key)
@@ -92,7 +99,7 @@ func appendName(names []string, name string) []string {
 
 // A treeLoss is the delete of a tree, of which some keys are not kept.
 type treeLoss struct {
-	storedRevision
+	*revision
 	keys int
 }
 
@@ -101,17 +108,19 @@ func (s *Snapshot) lossesOfTrees(u KVUndelete) (losses []treeLoss) {
 	if !u.Recurse {
 		return nil // one key is kept or it is not
 	}
-	for own := range bySubject(s.storedRevisions(revisionsUnder(treeSubject, ""))) {
-		prefix := own[0].name()
+	for _, tree := range s.trailsOf(treeSubject, "", true) {
+		prefix := tree.name()
 		if !strings.HasPrefix(prefix, u.Key) && !strings.HasPrefix(u.Key, prefix) {
 			continue
 		}
 		kept := map[uint64]int{}
-		for key, r := range revisions.scan(s, revisionsUnder(model.KeySubject, prefix)) {
-			kept[storedRevision{key, r}.index()]++
+		for _, t := range s.trailsOf(model.KeySubject, prefix, true) {
+			for _, r := range t.all() {
+				kept[r.Index]++
+			}
 		}
-		for _, r := range own {
-			if missing := r.Took - kept[r.index()]; missing > 0 {
+		for _, r := range tree.all() {
+			if missing := r.Took - kept[r.Index]; missing > 0 {
 				losses = append(losses, treeLoss{r, missing})
 			}
 		}

@@ -1,8 +1,7 @@
 package state
 
 import (
-	"encoding/binary"
-	"iter"
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 // A subject loses its oldest revisions first. What a change wrote is therefore always in
 // the next revision, or live.
 type revision struct {
+	Index  uint64       `cbor:"0,keyasint"`
 	Time   int64        `cbor:"1,keyasint"` // Unix milliseconds
 	Author model.Author `cbor:"2,keyasint,omitzero"`
 	Change model.Change `cbor:"3,keyasint,omitzero"`
@@ -33,81 +33,111 @@ type content struct {
 	Flags uint64 `cbor:"3,keyasint,omitzero"`
 }
 
+func (r *revision) time() time.Time { return time.UnixMilli(r.Time).UTC() }
+
+// revisionOverhead is about the memory that a revision, or a trail, takes beside its texts.
+const revisionOverhead = 160
+
+func (r *revision) size() int64 {
+	return int64(revisionOverhead + len(r.Author.AccessorID) + len(r.Author.Node) + len(r.Before.Value) + r.Health.size())
+}
+
+// A trail is the revisions of one subject, oldest first. It is never changed, so to add
+// one means to copy. The list is in two parts so that this usually copies only a short one.
+type trail struct {
+	Older  []*revision `cbor:"1,keyasint,omitzero"`
+	Recent []*revision `cbor:"2,keyasint"` // never empty
+	Size   int64       `cbor:"3,keyasint"` // with the trail's own and its key's
+}
+
+const (
+	maxRecentRevisions = 16
+	// maxTrailSize bounds one subject's share, and with it a record of a snapshot.
+	maxTrailSize = 8 << 20
+)
+
+func (t *trail) all() []*revision {
+	if t == nil {
+		return nil
+	}
+	return slices.Concat(t.Older, t.Recent)
+}
+
+func (t *trail) latest() *revision { return t.Recent[len(t.Recent)-1] }
+
+func (t *trail) size() int64 {
+	if t == nil {
+		return 0
+	}
+	return t.Size
+}
+
+// newTrail returns nil for no revisions.
+func newTrail(key string, list []*revision) *trail {
+	if len(list) == 0 {
+		return nil
+	}
+	last := len(list) - 1
+	// A copy, so that the revisions before these can be freed.
+	t := &trail{Older: append([]*revision(nil), list[:last]...), Recent: []*revision{list[last]}, Size: int64(revisionOverhead + len(key))}
+	for _, r := range list {
+		t.Size += r.size()
+	}
+	return t
+}
+
+func (t *trail) with(r *revision) *trail {
+	older, recent := t.Older, t.Recent
+	if len(recent) == maxRecentRevisions {
+		older, recent = t.all(), nil
+	}
+	return &trail{Older: older, Recent: slices.Concat(recent, []*revision{r}), Size: t.Size + r.size()}
+}
+
+// within returns the newest of a trail that fits in a size, or nil.
+func (t *trail) within(key string, room int64) *trail {
+	list, size := t.all(), t.Size
+	for len(list) > 0 && size > room {
+		list, size = list[1:], size-list[0].size()
+	}
+	return newTrail(key, list)
+}
+
 var (
-	revisions  = newTable[*revision]("revisions") // by revisionKey
+	trails     = newTable[*trail]("revisions") // by trailKey
 	retentions = newTable[*model.Retention]("revisions.retention")
 )
 
-// A revision's key is KIND/NAME, two NULs and its index. A NUL in the name is followed by
-// 0xff, so that the revisions of each subject lie together, oldest first.
-const (
-	nameEnd      = "\x00\x00"
-	revisionTail = len(nameEnd) + 8
-)
+func trailKey(kind model.SubjectKind, name string) string { return string(kind) + "/" + name }
 
-// revisionsUnder is the prefix of the revisions of every subject whose name has a prefix.
-func revisionsUnder(kind model.SubjectKind, prefix string) string {
-	return string(kind) + "/" + strings.ReplaceAll(prefix, "\x00", "\x00\xff")
-}
-
-// revisionsOf is the prefix of one subject's revisions, or with recurse of all under a name.
-func revisionsOf(kind model.SubjectKind, name string, recurse bool) string {
-	if recurse {
-		return revisionsUnder(kind, name)
-	}
-	return revisionsUnder(kind, name) + nameEnd
-}
-
-func revisionKey(kind model.SubjectKind, name string, index uint64) string {
-	var tail [revisionTail]byte
-	binary.BigEndian.PutUint64(tail[len(nameEnd):], index)
-	return string(kind) + "/" + strings.ReplaceAll(name, "\x00", "\x00\xff") + string(tail[:])
-}
-
-// A storedRevision is a revision with its key.
-type storedRevision struct {
+// A keyedTrail is a trail with its key.
+type keyedTrail struct {
 	key string
-	*revision
+	*trail
 }
 
-func (r storedRevision) subject() string { return r.key[:len(r.key)-revisionTail] }
-func (r storedRevision) index() uint64   { return binary.BigEndian.Uint64([]byte(r.key[len(r.key)-8:])) }
-func (r storedRevision) time() time.Time { return time.UnixMilli(r.Time).UTC() }
-
-func (r storedRevision) name() string {
-	_, name, _ := strings.Cut(r.subject(), "/")
-	return strings.ReplaceAll(name, "\x00\xff", "\x00")
+func (t keyedTrail) name() string {
+	_, name, _ := strings.Cut(t.key, "/")
+	return name
 }
 
-// revisionOverhead is the memory that a revision takes beside its texts.
-const revisionOverhead = 200
-
-func (r storedRevision) size() int64 {
-	return int64(revisionOverhead + len(r.key) + len(r.Author.AccessorID) + len(r.Author.Node) + len(r.Before.Value) + r.Health.size())
-}
-
-func (s *Snapshot) storedRevisions(prefix string) []storedRevision {
-	var all []storedRevision
-	for key, r := range revisions.scan(s, prefix) {
-		all = append(all, storedRevision{key, r})
+// trailsOf returns a subject's trail if it has one, or with recurse those of all under a name.
+func (s *Snapshot) trailsOf(kind model.SubjectKind, name string, recurse bool) []keyedTrail {
+	key := trailKey(kind, name)
+	if recurse {
+		return s.trailsUnder(key)
 	}
-	return all
+	if t := trails.get(s, key); t != nil {
+		return []keyedTrail{{key, t}}
+	}
+	return nil
 }
 
-// bySubject yields the revisions of each subject in turn.
-func bySubject(all []storedRevision) iter.Seq[[]storedRevision] {
-	return func(yield func([]storedRevision) bool) {
-		for len(all) > 0 {
-			n := 1
-			for n < len(all) && all[n].subject() == all[0].subject() {
-				n++
-			}
-			if !yield(all[:n]) {
-				return
-			}
-			all = all[n:]
-		}
+func (s *Snapshot) trailsUnder(prefix string) (found []keyedTrail) {
+	for key, t := range trails.scan(s, prefix) {
+		found = append(found, keyedTrail{key, t})
 	}
+	return found
 }
 
 // Retention returns the bounds on revisions.
@@ -129,23 +159,36 @@ var SetRetention = commandAt(2, "revisions.retain", func(tx *Mutation, retention
 	for _, prefix := range retention.Skip {
 		tx.forgetKeyRevisions(prefix, true)
 	}
-	tx.forgetRevisions(tx.agedRevisions(tx.now))
+	tx.forgetAgedRevisions()
 	return struct{}{}, nil
 })
 
 // revise records a change that the running command makes. If it changes a subject
 // twice, as a transaction can, that counts as one change.
 func (tx *Mutation) revise(kind model.SubjectKind, name string, r revision) {
-	r.Time, r.Author = tx.now.UnixMilli(), tx.author
-	stored := storedRevision{revisionKey(kind, name, tx.index()), &r}
-	if first := revisions.swap(tx, stored.key, &r); first != nil {
-		tx.Retained -= storedRevision{stored.key, first}.size()
-		r.Before = first.Before
+	r.Index, r.Time, r.Author = tx.index(), tx.now.UnixMilli(), tx.author
+	key := trailKey(kind, name)
+	old := trails.get(tx.Snapshot, key)
+	var next *trail
+	switch {
+	case old == nil:
+		next = newTrail(key, []*revision{&r})
+	case old.latest().Index == r.Index:
+		r.Before = old.latest().Before
 		if !r.Change.Removes() {
 			r.Change = changeFrom(r.Before)
 		}
+		list := old.all()
+		list[len(list)-1] = &r
+		next = newTrail(key, list)
+	default:
+		next = old.with(&r)
 	}
-	tx.Retained += stored.size()
+	if next.Size > maxTrailSize {
+		next = cmp.Or(next.within(key, trimmedSize(maxTrailSize)), newTrail(key, []*revision{&r}))
+	}
+	trails.put(tx, key, next)
+	tx.Retained += next.Size - old.size()
 }
 
 // changeFrom names a write by what it replaces.
@@ -156,35 +199,51 @@ func changeFrom(before content) model.Change {
 	return model.Changed
 }
 
-func (tx *Mutation) forgetRevisions(doomed []storedRevision) {
-	if len(doomed) == 0 {
+// replaceTrails stores shortened trails, and deletes those that are nil.
+func (tx *Mutation) replaceTrails(shortened []keyedTrail) {
+	if len(shortened) == 0 {
 		return
 	}
-	tree := revisions.inBulk(tx)
-	for _, r := range doomed {
-		tree.Delete(r.key)
-		tx.Retained -= r.size()
+	tree := trails.inBulk(tx)
+	for _, t := range shortened {
+		var old *trail
+		if t.trail == nil {
+			old, _ = tree.Delete(t.key)
+		} else {
+			old, _ = tree.Set(t.key, t.trail)
+		}
+		tx.Retained += t.size() - old.size()
 	}
 }
 
-// agedRevisions returns those that are too old to keep. One that follows a step back of
-// the clock may look older than the one before it, and then takes that with it.
-func (s *Snapshot) agedRevisions(now time.Time) (aged []storedRevision) {
+func (tx *Mutation) forgetTrails(doomed []keyedTrail) {
+	for i := range doomed {
+		doomed[i].trail = nil
+	}
+	tx.replaceTrails(doomed)
+}
+
+func (tx *Mutation) forgetAgedRevisions() { tx.replaceTrails(tx.agedTrails(tx.now)) }
+
+// agedTrails returns what is left of each trail that has revisions too old to keep.
+func (s *Snapshot) agedTrails(now time.Time) (shortened []keyedTrail) {
 	oldest := now.Add(-s.Retention().MaxAge).UnixMilli()
-	for own := range bySubject(s.storedRevisions("")) {
-		for i, r := range slices.Backward(own) {
+	for key, t := range trails.scan(s, "") {
+		list := t.all()
+		// After a step back of the clock, a revision may look older than the one before it.
+		for i, r := range slices.Backward(list) {
 			if r.Time < oldest {
-				aged = append(aged, own[:i+1]...)
+				shortened = append(shortened, keyedTrail{key, newTrail(key, list[i+1:])})
 				break
 			}
 		}
 	}
-	return aged
+	return shortened
 }
 
-// versionsOf lists a subject's versions, oldest first, from its revisions and its live content.
-func versionsOf(name string, own []storedRevision, live content) (versions []model.Version) {
-	oldest := live
+// versionsOf lists a subject's versions, oldest first, from its trail and its live content.
+func versionsOf(name string, t *trail, live content) (versions []model.Version) {
+	own, oldest := t.all(), live
 	if len(own) > 0 {
 		oldest = own[0].Before
 	}
@@ -197,7 +256,7 @@ func versionsOf(name string, own []storedRevision, live content) (versions []mod
 			after = own[i+1].Before
 		}
 		versions = append(versions, model.Version{
-			Name: name, Index: r.index(), Change: r.Change, Time: r.time(), Author: r.Author, Value: after.Value, Flags: after.Flags,
+			Name: name, Index: r.Index, Change: r.Change, Time: r.time(), Author: r.Author, Value: after.Value, Flags: after.Flags,
 		})
 	}
 	if live.Index != 0 {

@@ -63,18 +63,19 @@ func (tx *Mutation) reviseCheck(node *model.Node, check *model.Check, from, to m
 // A node is given by its ID or its name. A name that no node has now stands for every
 // node that had it.
 func (s *Snapshot) HealthHistory(service, node string) (periods []model.HealthPeriod) {
-	all := s.storedRevisions(revisionsUnder(healthSubject, ""))
+	all := s.trailsOf(healthSubject, "", true)
 	onNode := s.matchNode(node, all)
-	for own := range bySubject(all) {
-		if !onNode(own[0].Health) {
+	for _, t := range all {
+		if !onNode(t.latest().Health) {
 			continue
 		}
+		own := t.all()
 		var concerned []model.HealthPeriod
 		for i, r := range own {
 			if service != "" && !r.Health.concerns(service) {
 				continue
 			}
-			period := model.HealthPeriod{HealthChange: r.Health.HealthChange, Index: r.index(), From: r.time(), Author: r.Author}
+			period := model.HealthPeriod{HealthChange: r.Health.HealthChange, Index: r.Index, From: r.time(), Author: r.Author}
 			if i+1 < len(own) {
 				period.Until = own[i+1].time()
 			}
@@ -90,13 +91,15 @@ func (h *healthChange) concerns(service string) bool {
 	return same(h.ServiceName) || slices.ContainsFunc(h.Services, same)
 }
 
-func (s *Snapshot) matchNode(node string, all []storedRevision) func(*healthChange) bool {
+func (s *Snapshot) matchNode(node string, all []keyedTrail) func(*healthChange) bool {
 	ids := map[string]bool{fold(node): true}
 	if holder := s.NodeByName(node); holder != nil {
 		ids[holder.ID] = true
 	} else if node != "" {
-		for _, r := range all {
-			ids[r.Health.NodeID] = ids[r.Health.NodeID] || strings.EqualFold(r.Health.Node, node)
+		for _, t := range all {
+			if slices.ContainsFunc(t.all(), func(r *revision) bool { return strings.EqualFold(r.Health.Node, node) }) {
+				ids[t.latest().Health.NodeID] = true
+			}
 		}
 		for _, event := range s.NodeEvents(node) {
 			ids[event.NodeID] = true

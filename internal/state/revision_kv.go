@@ -59,7 +59,7 @@ func (tx *Mutation) reviseDeletedTree(prefix string, doomed []*model.KVEntry) {
 		return
 	}
 	full, took := tx.Retained+trimmedSize(tx.Retention().MaxSize), 0
-	var unrecorded []storedRevision
+	var unrecorded []keyedTrail
 	for _, entry := range doomed {
 		switch {
 		case tx.endsWithSession(entry):
@@ -67,39 +67,38 @@ func (tx *Mutation) reviseDeletedTree(prefix string, doomed []*model.KVEntry) {
 		case tx.Retained < full:
 			tx.reviseDeletedKey(entry, model.Deleted)
 		default:
-			unrecorded = append(unrecorded, tx.storedRevisions(revisionsOf(model.KeySubject, entry.Key, false))...)
+			unrecorded = append(unrecorded, tx.trailsOf(model.KeySubject, entry.Key, false)...)
 		}
 		took++
 	}
-	tx.forgetRevisions(unrecorded) // they would end in a value that is gone
+	tx.forgetTrails(unrecorded) // they would end in a value that is gone
 	if took > 0 {
 		tx.revise(treeSubject, prefix, revision{Change: model.Deleted, Took: took})
 	}
 }
 
 func (tx *Mutation) forgetKeyRevisions(name string, recurse bool) {
-	tx.forgetRevisions(tx.storedRevisions(revisionsOf(model.KeySubject, name, recurse)))
+	tx.forgetTrails(tx.trailsOf(model.KeySubject, name, recurse))
 	if recurse {
-		tx.forgetRevisions(tx.storedRevisions(revisionsUnder(treeSubject, name)))
+		tx.forgetTrails(tx.trailsOf(treeSubject, name, true))
 	}
 }
 
 // KeyVersions returns the versions of a key, oldest first. With recurse it returns those
 // of each key under a prefix that has changed within what is kept, key by key.
 func (s *Snapshot) KeyVersions(name string, recurse bool) (versions []model.Version) {
-	add := func(key string, own []storedRevision) {
-		versions = append(versions, versionsOf(key, own, keyContent(s.Key(key)))...)
+	add := func(key string, t *trail) {
+		versions = append(versions, versionsOf(key, t, keyContent(s.Key(key)))...)
 		if expires, set := s.keyExpiry(key); set {
 			versions[len(versions)-1].Expires = expires
 		}
 	}
-	all := s.storedRevisions(revisionsOf(model.KeySubject, name, recurse))
 	if !recurse {
-		add(name, all)
+		add(name, trails.get(s, trailKey(model.KeySubject, name)))
 		return versions
 	}
-	for own := range bySubject(all) {
-		add(own[0].name(), own)
+	for _, t := range s.trailsOf(model.KeySubject, name, true) {
+		add(t.name(), t.trail)
 	}
 	return versions
 }

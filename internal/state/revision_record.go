@@ -32,7 +32,7 @@ func reviseRecord[T any](tx *Mutation, c *Collection[T], old, record *T) {
 	id := *c.schema.id(cmp.Or(old, record))
 	for _, version := range []*T{old, record} {
 		if version != nil && history.secret != nil && history.secret(version) {
-			tx.forgetRevisions(tx.storedRevisions(revisionsOf(history.kind, id, false)))
+			tx.forgetTrails(tx.trailsOf(history.kind, id, false))
 			return
 		}
 	}
@@ -49,7 +49,7 @@ func RecordVersions[T any](s *Snapshot, c *Collection[T], id string) ([]model.Ve
 	if live != nil && history.secret != nil && history.secret(live) {
 		return nil, model.ErrInvalid.Errorf("%s %q holds a secret, so it keeps no history", c.Noun(), id)
 	}
-	versions := versionsOf(fold(id), s.storedRevisions(revisionsOf(history.kind, fold(id), false)), recordContent(c, live))
+	versions := versionsOf(fold(id), trails.get(s, trailKey(history.kind, fold(id))), recordContent(c, live))
 	for i, version := range versions {
 		if version.Value == nil {
 			continue
@@ -73,10 +73,11 @@ func (s *Snapshot) PolicyID(idOrName string) string {
 		return policy.ID
 	}
 	id, latest := idOrName, uint64(0)
-	for _, r := range s.storedRevisions(revisionsUnder(model.PolicySubject, "")) {
+	for _, t := range s.trailsOf(model.PolicySubject, "", true) {
 		var policy model.Policy
-		if r.Change == model.Deleted && r.index() > latest && codec.Unmarshal(r.Before.Value, &policy) == nil && fold(policy.Name) == fold(idOrName) {
-			id, latest = policy.ID, r.index()
+		r := t.latest()
+		if r.Change == model.Deleted && r.Index > latest && codec.Unmarshal(r.Before.Value, &policy) == nil && fold(policy.Name) == fold(idOrName) {
+			id, latest = policy.ID, r.Index
 		}
 	}
 	return id

@@ -192,8 +192,8 @@ func TestVersionsAreAlwaysTheLatestTrueOnes(t *testing.T) {
 				p.set(key, value)
 			}
 			var size int64
-			for _, r := range p.state().storedRevisions("") {
-				size += r.size()
+			for _, kept := range p.state().trailsUnder("") {
+				size += newTrail(kept.key, kept.all()).Size
 			}
 			require.Equal(t, size, p.state().RetainedSize())
 			require.LessOrEqual(t, size, limit)

@@ -7,7 +7,7 @@ import (
 )
 
 // trimRevisions brings the revisions back within their size, once an entry is applied.
-// It reads them all, so it frees an eighth of the room at a time.
+// It reads them all, so it frees a quarter of the room at a time.
 //
 // Room is shared out down the tree of names: between the kinds of subject, between the
 // folders of each, and so on to single keys. Whatever needs less than an equal share
@@ -18,37 +18,35 @@ func (tx *Mutation) trimRevisions() {
 		return
 	}
 	var t trimmer
-	t.fit(branch{revisions: tx.storedRevisions(""), size: tx.Retained}, trimmedSize(limit))
-	tx.forgetRevisions(t.doomed)
+	t.fit(branch{trails: tx.trailsUnder(""), size: tx.Retained}, trimmedSize(limit))
+	tx.replaceTrails(t.shortened)
 }
 
-func trimmedSize(limit int64) int64 { return limit - limit/8 }
+func trimmedSize(limit int64) int64 { return limit - limit/4 }
 
-type trimmer struct{ doomed []storedRevision }
+type trimmer struct{ shortened []keyedTrail }
 
-// A branch is the revisions of one folder or subject, in the order of their keys.
+// A branch is the trails of one folder or subject, in the order of their keys.
 type branch struct {
-	revisions []storedRevision
-	size      int64
-	latest    uint64 // the highest index
+	trails []keyedTrail
+	size   int64
+	latest uint64 // the highest index
 }
 
 // minFairShare is the least share at which small branches are spared. Below it they are
 // so many that sparing them would keep old, short values in place of new ones.
 const minFairShare = 16 << 10
 
-// fit dooms enough of a branch for it to fit in room, and returns the size of the rest.
+// fit shortens enough of a branch for it to fit in room, and returns the size of the rest.
 func (t *trimmer) fit(b branch, room int64) int64 {
 	if b.size <= room {
 		return b.size
 	}
-	if b.revisions[0].subject() == b.revisions[len(b.revisions)-1].subject() {
-		for _, r := range b.revisions {
-			if b.size > room {
-				t.doomed, b.size = append(t.doomed, r), b.size-r.size()
-			}
-		}
-		return b.size
+	if len(b.trails) == 1 {
+		only := b.trails[0]
+		only.trail = only.within(only.key, room)
+		t.shortened = append(t.shortened, only)
+		return only.size()
 	}
 
 	children, left := b.split(), room
@@ -66,7 +64,7 @@ func (t *trimmer) fit(b branch, room int64) int64 {
 		if a.latest != b.latest {
 			return cmp.Compare(a.latest, b.latest)
 		}
-		return strings.Compare(a.revisions[0].key, b.revisions[0].key)
+		return strings.Compare(a.trails[0].key, b.trails[0].key)
 	})
 	for i, child := range children {
 		left -= t.fit(child, left/int64(len(children)-i))
@@ -93,14 +91,14 @@ func fairShare(branches []branch, room int64) int64 {
 
 // split divides a branch of several subjects at the first folder in which they differ.
 func (b branch) split() (children []branch) {
-	first, last := b.revisions[0].subject(), b.revisions[len(b.revisions)-1].subject()
+	first, last := b.trails[0].key, b.trails[len(b.trails)-1].key
 	shared := 0
 	for shared < min(len(first), len(last)) && first[shared] == last[shared] {
 		shared++
 	}
 	start, name := 0, ""
-	for i, r := range b.revisions {
-		own := r.subject()[shared:]
+	for i, t := range b.trails {
+		own := t.key[shared:]
 		if slash := strings.IndexByte(own, '/'); slash >= 0 {
 			own = own[:slash+1]
 		}
@@ -108,9 +106,9 @@ func (b branch) split() (children []branch) {
 			children, start, name = append(children, branch{}), i, own
 		}
 		child := &children[len(children)-1]
-		child.revisions = b.revisions[start : i+1]
-		child.size += r.size()
-		child.latest = max(child.latest, r.index())
+		child.trails = b.trails[start : i+1]
+		child.size += t.Size
+		child.latest = max(child.latest, t.latest().Index)
 	}
 	return children
 }

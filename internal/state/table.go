@@ -109,18 +109,13 @@ func (t table[V]) inBulk(tx *Mutation) *btree.Map[string, V] {
 }
 
 // put stores value at key. It counts as a change even if the value is the same.
-func (t table[V]) put(tx *Mutation, key string, value V) { t.swap(tx, key, value) }
-
-// swap is put, and returns the value that was there, or the zero value.
-func (t table[V]) swap(tx *Mutation, key string, value V) V {
+func (t table[V]) put(tx *Mutation, key string, value V) {
 	tree := t.writable(tx)
-	old, replaced := tree.Set(key, value)
-	if replaced {
+	if old, replaced := tree.Set(key, value); replaced {
 		tx.undo = append(tx.undo, func() { tree.Set(key, old) })
 	} else {
 		tx.undo = append(tx.undo, func() { tree.Delete(key) })
 	}
-	return old
 }
 
 // delete removes key, and reports whether it was there.
