@@ -7,17 +7,12 @@ import (
 
 // unsupportedCommands names the feature behind each of Consul's commands that Muster lacks.
 var unsupportedCommands = map[string]string{
-	"acl auth-method":  "ACL auth methods",
-	"acl binding-rule": "ACL auth methods",
-	"login":            "ACL auth methods",
-	"logout":           "ACL auth methods",
-	"connect":          "the service mesh",
-	"troubleshoot":     "the service mesh",
-	"peering":          "cluster peering",
-	"services export":  "cluster peering",
-	"namespace":        "namespaces",
-	"partition":        "admin partitions",
-	"operator area":    "network segments and areas",
+	"troubleshoot":    "Envoy; try connect explain",
+	"peering":         "cluster peering",
+	"services export": "cluster peering",
+	"namespace":       "namespaces",
+	"partition":       "admin partitions",
+	"operator area":   "network segments and areas",
 }
 
 // refuseUnsupported fails if args begin with such a command, whatever follows it.

@@ -20,7 +20,6 @@ type missing struct {
 }
 
 const (
-	noMesh    = "there is no service mesh"
 	noTenancy = "there are no partitions, namespaces or segments"
 	noLicense = "there is nothing to license or report"
 	ownRaft   = "Muster has one kind of Raft log, its own"
@@ -30,10 +29,10 @@ const (
 )
 
 var missingKeys = []missing{
-	{names: `ports.proxy_min_port ports.proxy_max_port
-		enable_central_service_config primary_gateways primary_gateways_interval
-		connect.enable_mesh_gateway_wan_federation connect.enable_serverless_plugin connect.proxy connect.proxy_defaults
-		enable_xds_load_balancing xds.update_max_per_second performance.enable_xds_load_balancing`, reason: noMesh},
+	{names: "ports.proxy_min_port ports.proxy_max_port connect.proxy connect.proxy_defaults connect.enable_serverless_plugin", reason: removed},
+	{names: "enable_central_service_config", reason: "configuration entries always apply", harmless: []string{"true"}},
+	{names: "primary_gateways primary_gateways_interval connect.enable_mesh_gateway_wan_federation", reason: "federated servers must reach each other directly"},
+	{names: "enable_xds_load_balancing xds.update_max_per_second performance.enable_xds_load_balancing", reason: "each proxy is served by its own agent"},
 	{names: "peering.enabled", reason: "there is no cluster peering"},
 
 	{names: "partition", reason: noTenancy, harmless: []string{"", "default"}, unsafe: true},

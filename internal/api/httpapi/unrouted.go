@@ -15,10 +15,6 @@ var unsupportedPaths = []struct {
 	feature  string
 	prefixes []string
 }{
-	{"the service mesh", []string{
-		"/v1/connect/", "/v1/agent/connect/", "/v1/catalog/connect/",
-		"/v1/catalog/gateway-services/", "/v1/health/connect/", "/v1/health/ingress/",
-	}},
 	{"cluster peering", []string{"/v1/peering", "/v1/exported-services", "/v1/imported-services"}},
 	{"namespaces", []string{"/v1/namespace"}},
 	{"admin partitions", []string{"/v1/partition"}},
