@@ -77,12 +77,12 @@ func (s *selector) follow(name string) error {
 }
 
 func (s *selector) followField(name string) error {
-	field, ok := s.of.FieldByName(name)
+	field, ok := fieldBySelector(s.of, name)
 	if !ok || !field.IsExported() {
 		var names []string
 		for _, field := range reflect.VisibleFields(s.of) {
 			if field.IsExported() {
-				names = append(names, field.Name)
+				names = append(names, selectorName(field))
 			}
 		}
 		return fmt.Errorf("there is no field %q; did you mean %q?", name, loose.Nearest(name, names))
