@@ -49,8 +49,8 @@ func (t tombstones) through(s *Snapshot, index uint64) []string {
 }
 
 // Collect forgets the tombstones up to and including an index, and raises the
-// floor above them. It also forgets callers that have gone silent, and lock delays
-// that are over.
+// floor above them. It also forgets callers that have gone silent, lock delays
+// that are over, and revisions that are too old.
 var Collect = command("collect", func(tx *Mutation, through uint64) (struct{}, error) {
 	tx.raiseDeltaHorizons(through)
 	tx.freeIdleVirtualIPs(through)
@@ -67,6 +67,7 @@ var Collect = command("collect", func(tx *Mutation, through uint64) (struct{}, e
 	for _, key := range tx.lapsedLockDelays(tx.now) {
 		lockDelays.delete(tx, key)
 	}
+	tx.forgetAgedRevisions()
 	return struct{}{}, nil
 })
 
@@ -77,5 +78,5 @@ func (s *Snapshot) Collectable(through uint64, now time.Time) bool {
 			return true
 		}
 	}
-	return len(s.silentCallers(now)) > 0 || len(s.lapsedLockDelays(now)) > 0
+	return len(s.silentCallers(now)) > 0 || len(s.lapsedLockDelays(now)) > 0 || len(s.agedTrails(now)) > 0
 }
