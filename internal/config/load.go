@@ -173,6 +173,9 @@ func (d *draft) derive() error {
 		d.LAN.RetryJoin = append(d.LAN.RetryJoin, discoverString("aws", d.ec2))
 	}
 	d.dropHalfPairs()
+	if !d.Server && d.DefaultIntentionPolicy == "allow" {
+		d.warnf("default_intention_policy = \"allow\" has no effect on a client: the servers' setting applies")
+	}
 	d.PrimaryDatacenter = cmp.Or(d.PrimaryDatacenter, d.Datacenter)
 	d.Raft.Multiplier = max(d.Raft.Multiplier, 1)
 	d.DNS.AllowStale = d.DNS.AllowStale || d.dnsUseCache
