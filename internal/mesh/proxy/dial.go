@@ -1,0 +1,94 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"muster/internal/mesh/plan"
+)
+
+// A connectError says that nothing was sent to an endpoint, so that another may be tried.
+type connectError struct{ err error }
+
+func (e connectError) Error() string { return e.err.Error() }
+func (e connectError) Unwrap() error { return e.err }
+
+// dial connects to the endpoint, and offers it one protocol by ALPN unless that is empty.
+func (e *endpoint) dial(ctx context.Context, timeout time.Duration, protocol string) (stream, error) {
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, e.network, e.address)
+	if err != nil {
+		return stream{}, connectError{err}
+	}
+	s := plainStream(conn)
+	if e.tls == nil {
+		return s, nil
+	}
+	settings, err := clientTLS(e.proxy.config.Load().trust, e.tls, protocol)
+	if err == nil {
+		secure := tls.Client(s.socket, settings)
+		s.Conn, err = secure, secure.HandshakeContext(ctx)
+	}
+	if err != nil {
+		s.reset()
+		return stream{}, connectError{fmt.Errorf("TLS with %s: %w", e.address, err)}
+	}
+	return s, nil
+}
+
+func clientTLS(t *trust, spec *plan.ClientTLS, protocol string) (*tls.Config, error) {
+	settings := tlsSettings(spec.Options)
+	settings.ServerName = spec.SNI
+	if protocol != "" {
+		settings.NextProtos = []string{protocol}
+	}
+	if spec.Certificate != "" {
+		own := t.certificates[spec.Certificate]
+		if own == nil {
+			return nil, fmt.Errorf("the proxy has no certificate for %s yet", spec.Certificate)
+		}
+		// Unlike Certificates, this presents it whichever authorities the peer names.
+		settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return &own.Certificate, nil
+		}
+	}
+	// crypto/tls would insist on a host name, so VerifyConnection does all the verifying.
+	settings.InsecureSkipVerify = true
+	settings.VerifyConnection = func(state tls.ConnectionState) error {
+		if spec.CAFile != "" {
+			return verifyOutsider(t.authorities[spec.CAFile], spec, state.PeerCertificates)
+		}
+		return verifyService(t.mesh, spec.Identities, state.PeerCertificates)
+	}
+	return settings, nil
+}
+
+func verifyService(roots *meshRoots, identities []string, chain []*x509.Certificate) error {
+	if err := roots.verify(chain, x509.ExtKeyUsageServerAuth); err != nil {
+		return err
+	}
+	// The catalog ignores the case of a service's name, so an upstream may be spelled in another.
+	found := chain[0].URIs[0].String()
+	if !slices.ContainsFunc(identities, func(id string) bool { return strings.EqualFold(id, found) }) {
+		return fmt.Errorf("the peer is %s, not %s", found, strings.Join(identities, " or "))
+	}
+	return nil
+}
+
+func verifyOutsider(roots *authority, spec *plan.ClientTLS, chain []*x509.Certificate) error {
+	if roots == nil {
+		return fmt.Errorf("the proxy could not load %s", spec.CAFile)
+	}
+	_, err := verifyChain(chain, x509.VerifyOptions{Roots: roots.pool, DNSName: spec.SNI})
+	return err
+}

@@ -1,0 +1,204 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+)
+
+// An exchange is one request and its response, in whichever versions of HTTP they travel.
+type exchange struct {
+	record
+	client  downstream
+	request *http.Request
+	body    *upload // nil if there is none
+	// trailerNames are those that the request announced.
+	trailerNames []string
+	// path is normalised. query is as it was sent, with its question mark.
+	path, query string
+	parameters  url.Values
+	// What the caller's hop-by-hop headers asked for.
+	websocket, wantsTrailers, wantsContinue bool
+
+	route    *route
+	activity activity
+	tokens   tokens
+	cookies  []string // for the response to set
+
+	mu sync.Mutex
+	// aborted says why the exchange was ended from outside.
+	aborted    *failure
+	upstream   interrupter
+	cancel     context.CancelCauseFunc
+	ctx        context.Context
+	timer      *time.Timer
+	responding bool
+	watching   bool
+	finished   bool
+}
+
+// downstream is the caller's side of an exchange.
+type downstream interface {
+	// inform sends a 1xx response.
+	inform(status int, header http.Header)
+	// begin sends a response's head. With a ContentLength of 0, that may be all of it.
+	begin(x *exchange, response *http.Response)
+	Write(p []byte) (int, error)
+	Flush() error
+	// end completes the response.
+	end(trailer http.Header) error
+	// interrupt cuts the response short, visibly. Any goroutine may call it.
+	interrupt()
+	// watch has x told if the caller leaves while nothing is being read from it.
+	watch(x *exchange)
+}
+
+// An interrupter is the upstream's side of an exchange, as other goroutines may touch it.
+type interrupter interface {
+	interrupt()
+	// callerDone passes on that the caller has closed at least its half of the connection.
+	callerDone()
+}
+
+// watchDelay is how long an exchange runs before its caller is watched. Most are over by then,
+// and so need no second goroutine.
+const watchDelay = 200 * time.Millisecond
+
+// abort ends the exchange. Any goroutine may call it.
+func (x *exchange) abort(f *failure) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.finished || x.aborted != nil {
+		return
+	}
+	x.aborted = f
+	if x.cancel != nil {
+		x.cancel(f)
+	}
+	if x.upstream != nil {
+		x.upstream.interrupt()
+	}
+	if x.responding {
+		x.client.interrupt()
+	}
+}
+
+// abortion returns why the exchange was aborted, or nil.
+func (x *exchange) abortion() *failure {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.aborted
+}
+
+// context ends with the exchange. It is made on demand, since a pooled connection needs none.
+func (x *exchange) context() context.Context {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.ctx == nil {
+		x.ctx, x.cancel = context.WithCancelCause(context.Background())
+		if x.aborted != nil {
+			x.cancel(x.aborted)
+		}
+	}
+	return x.ctx
+}
+
+// use says what an abort must interrupt from now on, and reports whether none has come yet.
+func (x *exchange) use(upstream interrupter) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.upstream = upstream
+	return x.aborted == nil
+}
+
+// startResponse reports false if the exchange was aborted first.
+func (x *exchange) startResponse() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.responding = x.aborted == nil
+	return x.responding
+}
+
+func (x *exchange) callerDone() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.upstream != nil && !x.finished {
+		x.upstream.callerDone()
+	}
+}
+
+// startTimer starts the one timer that serves the route's timeouts and watchDelay.
+func (x *exchange) startTimer() {
+	first := watchDelay
+	for _, limit := range [...]time.Duration{x.route.Timeout, x.idleTimeout()} {
+		if limit > 0 {
+			first = min(first, limit)
+		}
+	}
+	x.activity.touchAt(x.began)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.timer = time.AfterFunc(first, x.checkTime)
+}
+
+func (x *exchange) idleTimeout() time.Duration {
+	if x.route.IdleTimeout > 0 {
+		return x.route.IdleTimeout
+	}
+	return x.session.binding.Load().handler.IdleTimeout
+}
+
+func (x *exchange) checkTime() {
+	next := time.Hour
+	// A WebSocket is a connection, and only silence ends it.
+	if limit := x.route.Timeout; limit > 0 && !(x.websocket && x.hasResponded()) { //nolint:staticcheck // reads better so
+		if next = limit - (now() - x.began); next <= 0 {
+			x.abort(newFailure(causeTimeout, "the request took over %s", limit))
+			return
+		}
+	}
+	if limit := x.idleTimeout(); limit > 0 {
+		if next = min(next, limit-x.activity.quiet()); next <= 0 {
+			x.abort(newFailure(causeIdle, "the request carried nothing for %s", limit))
+			return
+		}
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.finished {
+		return
+	}
+	switch {
+	case x.watching || x.websocket:
+	case x.body.complete():
+		x.watching = true
+		x.client.watch(x)
+	default: // reading the body shows if the caller leaves
+		next = min(next, time.Second)
+	}
+	x.timer.Reset(next)
+}
+
+func (x *exchange) hasResponded() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.responding
+}
+
+// finish releases all that the exchange holds. After it, nothing touches the caller's connection.
+func (x *exchange) finish() {
+	x.mu.Lock()
+	x.finished = true
+	if x.timer != nil {
+		x.timer.Stop()
+	}
+	if x.cancel != nil {
+		x.cancel(context.Canceled)
+	}
+	x.mu.Unlock()
+	x.body.stop()
+	x.session.activity.touch()
+	x.session.remove(x)
+}
