@@ -40,7 +40,8 @@ var Templates = []Template{
 // BuiltinPolicies are the policies that every cluster has.
 func BuiltinPolicies() []model.Policy {
 	everything := func(access Access) string {
-		return wholly(access, whole...) + all(access, Agent, Event, Key, Node, Query, Service, Session)
+		return wholly(access, whole...) + all(access, Agent, Event, Key, Node, Query, Session) +
+			"service_prefix \"\" {\n\tpolicy = \"" + access.String() + "\"\n\tintentions = \"" + access.String() + "\"\n}\n"
 	}
 	return []model.Policy{
 		{ID: model.ManagementPolicyID, Name: "global-management", Description: "Builtin Policy that grants unlimited access", Rules: everything(Write)},
