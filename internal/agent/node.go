@@ -56,7 +56,7 @@ func (a *Agent) startLocal() (err error) {
 	opts.Logger = a.named("local")
 	opts.Prober = check.Prober{OutputMaxSize: a.cfg.Checking.OutputMaxSize, TLS: a.checksTLS}
 	opts.Catalog = local.Servers{Router: a.router, Boot: a.identity.Boot}
-	opts.Held = a.claimer.Held
+	opts.Held, opts.CentralExpose = a.claimer.Held, a.followCentralExpose
 	opts.AgentToken, opts.DefaultToken = a.agentToken, a.registrationToken
 	a.local, err = local.Open(opts, definitions(a.cfg))
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"muster/internal/lib/loose"
+	"muster/internal/mesh/entry"
 	"muster/internal/model"
 	"muster/internal/node/watch"
 )
@@ -61,7 +62,7 @@ func (d *draft) addService(fields block) error {
 func validateService(service model.ServiceDefinition) error {
 	sidecar, _ := service.Sidecar()
 	checks := slices.Concat(service.Normalized().Checks, sidecar.Normalized().Checks)
-	return named(service.Name, cmp.Or(checkUnits(checks...), service.Validate()))
+	return named(service.Name, cmp.Or(checkUnits(checks...), service.Validate(), entry.CheckDefinition(service)))
 }
 
 // gatherChecks makes repeated check blocks several checks, and not parts of one.

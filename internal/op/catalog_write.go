@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"muster/internal/acl"
+	"muster/internal/mesh/entry"
 	"muster/internal/model"
 	"muster/internal/state"
 )
@@ -93,12 +94,16 @@ func validateNode(node *model.Node) error {
 	return node.Validate()
 }
 
+func validateService(service *model.Service) error {
+	return cmp.Or(service.ValidateRecord(), entry.CheckRegistration(service))
+}
+
 func validateRecords(services []*model.Service, checks []*model.Check) error {
 	if slices.Contains(services, nil) || slices.Contains(checks, nil) {
 		return errNullRecord
 	}
 	for _, service := range services {
-		if err := service.ValidateRecord(); err != nil {
+		if err := validateService(service); err != nil {
 			return err
 		}
 	}

@@ -74,7 +74,7 @@ func validateTxnOp(op model.TxnOp) error {
 	case op.Node != nil:
 		return validateNode(op.Node)
 	case op.Service != nil:
-		return op.Service.ValidateRecord()
+		return validateService(op.Service)
 	}
 	return op.Check.Validate()
 }

@@ -30,3 +30,26 @@ var AssignVirtualIPs = write(Write[model.ManualVirtualIPs, model.ManualVirtualIP
 	},
 	Command: state.AssignVirtualIPs,
 })
+
+// MeshServices reads the virtual IPs of every service in the mesh, by name.
+var MeshServices = read(Read[None, []model.VirtualIPs]{
+	Name:  "Catalog.MeshServices",
+	Topic: func(None) state.Topic { return state.MeshNamesTopic() },
+	Run:   func(s *state.Snapshot, _ None) ([]model.VirtualIPs, error) { return s.AllVirtualIPs(), s.RequireMesh() },
+	Filter: func(rights *acl.Rights, all []model.VirtualIPs) ([]model.VirtualIPs, bool) {
+		return visible(all, func(ips model.VirtualIPs) bool { return rights.Allows(acl.Service, ips.Service, acl.Read) })
+	},
+})
+
+// MeshNames reads the name of every service in the mesh.
+var MeshNames = read(Read[None, Names]{
+	Name:  "Names.Mesh",
+	Topic: func(None) state.Topic { return state.MeshNamesTopic() },
+	Run: func(s *state.Snapshot, _ None) (names Names, _ error) {
+		for _, ips := range s.AllVirtualIPs() {
+			names.List = append(names.List, ips.Service)
+		}
+		return names, nil
+	},
+	Filter: visibleNames(acl.Service),
+})

@@ -51,9 +51,7 @@ func (s *Snapshot) withChecks(instances iter.Seq[model.Instance]) []model.Instan
 // listInstance records that an instance is new, or that its node or service changed.
 func (tx *Mutation) listInstance(node *model.Node, service *model.Service) {
 	byServiceName.add(tx, fold(service.Name), node, service)
-	if x, group := tx.meshGroup(service); x != nil {
-		x.add(tx, group, node, service)
-	}
+	tx.listInMesh(node, service)
 	tx.touch(AllInstancesTopic())
 	tx.touchAddress(service.Address)
 }
@@ -71,6 +69,7 @@ func (tx *Mutation) unlistInstance(node *model.Node, service *model.Service) {
 	tx.touch(AllInstancesTopic())
 	if byServiceName.remove(tx, fold(service.Name), node, service) {
 		tx.release(ServiceChecksTopic(service.Name))
+		tx.releaseVirtualIP(service.Name)
 	}
 	tx.unlistFromMesh(node, service)
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 
+	"muster/internal/mesh/entry"
 	"muster/internal/model"
 )
 
@@ -27,9 +28,20 @@ func (tx *Mutation) meshGroup(service *model.Service) (*instanceIndex, string) {
 	return nil, ""
 }
 
+func (tx *Mutation) listInMesh(node *model.Node, service *model.Service) {
+	x, group := tx.meshGroup(service)
+	if x == byMeshName && !x.has(tx.Snapshot, group) {
+		tx.touch(MeshNamesTopic())
+	}
+	if x != nil {
+		x.add(tx, group, node, service)
+	}
+}
+
 func (tx *Mutation) unlistFromMesh(node *model.Node, service *model.Service) {
 	x, group := tx.meshGroup(service)
 	if x != nil && x.remove(tx, group, node, service) && x == byMeshName {
+		tx.touch(MeshNamesTopic())
 		tx.releaseVirtualIP(group)
 	}
 }
@@ -58,27 +70,37 @@ func (s *Snapshot) RequireMesh() error {
 
 // MeshInstanceTopics returns the topics of MeshInstances.
 func (s *Snapshot) MeshInstanceTopics(name string) []Topic {
-	return []Topic{byMeshName.healthTopic(fold(name))}
+	r := s.gatewayReader()
+	gateways := gatewayTopics(r.terminating(name), ServiceHealthTopic)
+	return slices.Concat(r.allTopics(), gateways, []Topic{byMeshName.healthTopic(fold(name))})
 }
 
 // MeshInstances returns the instances that accept a service's mesh traffic, with their
-// checks, by node name and ID.
+// checks, by node name and ID: its proxies, native instances and terminating gateways.
 func (s *Snapshot) MeshInstances(name string) []model.Instance {
-	return s.withChecks(byMeshName.members(s, fold(name)))
+	return s.withChecks(slices.Values(s.BareMeshInstances(name)))
 }
 
 // BareMeshInstanceTopics returns the topics of BareMeshInstances.
 func (s *Snapshot) BareMeshInstanceTopics(name string) []Topic {
-	return []Topic{byMeshName.topic(fold(name))}
+	r := s.gatewayReader()
+	gateways := gatewayTopics(r.terminating(name), ServiceTopic)
+	return slices.Concat(r.allTopics(), gateways, []Topic{byMeshName.topic(fold(name))})
 }
 
 // BareMeshInstances is MeshInstances without the checks.
 func (s *Snapshot) BareMeshInstances(name string) []model.Instance {
-	return slices.Collect(byMeshName.members(s, fold(name)))
+	return s.withGateways(slices.Collect(byMeshName.members(s, fold(name))), s.gatewayReader().terminating(name))
 }
 
-// MeshInstancesSince is InstancesSince for MeshInstances.
+// MeshInstancesSince is InstancesSince for MeshInstances. It gives no delta across which a
+// terminating gateway may have been among them.
 func (s *Snapshot) MeshInstancesSince(name string, index uint64) ([]model.Instance, bool) {
+	// A * counts only for a service with no other instances, and so with no delta.
+	r := s.Entries()
+	if len(r.Referrers(entry.ServiceKey(name), entry.KindTerminatingGateway)) > 0 || s.HighestIndex(r.Topics()) > index {
+		return nil, false
+	}
 	return byMeshName.since(s, fold(name), index)
 }
 

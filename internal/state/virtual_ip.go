@@ -2,7 +2,6 @@ package state
 
 import (
 	"encoding/binary"
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -31,6 +30,9 @@ func VirtualIPsTopic(name string) Topic { return Topic{"virtual-ips", fold(name)
 // VirtualIPs returns a service's virtual IPs, which are empty if it is not in the mesh.
 func (s *Snapshot) VirtualIPs(name string) model.VirtualIPs { return virtualIPs.get(s, fold(name)) }
 
+// AllVirtualIPs returns those of every service in the mesh, by name.
+func (s *Snapshot) AllVirtualIPs() []model.VirtualIPs { return virtualIPs.values(s, "") }
+
 // claimVirtualIP returns a service's automatic address, and gives it one if it has none.
 func (tx *Mutation) claimVirtualIP(name string) string {
 	if held := tx.VirtualIPs(name); held.Automatic != "" {
@@ -53,17 +55,7 @@ func (tx *Mutation) claimVirtualIP(name string) string {
 func (tx *Mutation) putVirtualIPs(ips model.VirtualIPs) {
 	virtualIPs.put(tx, fold(ips.Service), ips)
 	tx.touch(VirtualIPsTopic(ips.Service))
-}
-
-// tagVirtualIP gives a proxy or native instance the address of the service that it stands for.
-func (tx *Mutation) tagVirtualIP(service *model.Service) {
-	if x, _ := tx.meshGroup(service); x != byMeshName {
-		return
-	}
-	tagged := make(map[string]model.ServiceAddress, len(service.TaggedAddresses)+1)
-	maps.Copy(tagged, service.TaggedAddresses)
-	tagged[model.VirtualAddressTag] = model.ServiceAddress{Address: tx.claimVirtualIP(service.MeshName()), Port: service.DefaultPort()}
-	service.TaggedAddresses = tagged
+	tx.touch(MeshNamesTopic())
 }
 
 // releaseVirtualIP notes that a service has lost one of its reasons to have an address.
@@ -78,12 +70,13 @@ func (tx *Mutation) releaseVirtualIP(name string) {
 func (tx *Mutation) freeIdleVirtualIPs(through uint64) {
 	for _, name := range idleVirtualIPs.through(tx.Snapshot, through) {
 		held := tx.VirtualIPs(name)
-		if len(held.Manual) > 0 || byMeshName.has(tx.Snapshot, name) {
+		if len(held.Manual) > 0 || tx.needsVirtualIP(name) {
 			continue
 		}
 		virtualIPHolders.delete(tx, held.Automatic)
 		virtualIPs.delete(tx, name)
 		tx.retire(VirtualIPsTopic(name))
+		tx.touch(MeshNamesTopic())
 	}
 }
 

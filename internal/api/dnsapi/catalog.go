@@ -71,7 +71,11 @@ func readNamed[R any](r *request, operation *op.Read[string, R], list nameList, 
 
 // readService returns the same pool for as long as the service does not change.
 func (r *request) readService(datacenter, name string) (*pool, error) {
-	result, err := readNamed(r, op.ServiceHealth, op.ServiceNames, datacenter, name)
+	return r.readPool(op.ServiceHealth, op.ServiceNames, datacenter, name)
+}
+
+func (r *request) readPool(read *op.Read[string, []model.Instance], list nameList, datacenter, name string) (*pool, error) {
+	result, err := readNamed(r, read, list, datacenter, name)
 	if err != nil {
 		return nil, err
 	}

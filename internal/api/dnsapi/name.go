@@ -12,6 +12,10 @@ const (
 	kindService = "service"
 	kindQuery   = "query"
 	kindAddr    = "addr"
+
+	kindConnect = "connect"
+	kindIngress = "ingress"
+	kindVirtual = "virtual"
 )
 
 // lookup is what a name inside the zone asks for, in lower case.
@@ -57,7 +61,7 @@ func unescape(name string) string {
 // node names, tags and query names may hold dots, and even the word "service".
 func parseLookup(labels string) (lookup, bool) {
 	before, last := cutLast(labels)
-	if found, ok := parseKind(before, last); ok {
+	if found, ok := parseKind(before, last); ok && (!isMeshKind(last) || !endsInKind(before)) {
 		return found, true
 	}
 	if found, ok := parseKind(cutLast(before)); ok && last != "" {
@@ -71,9 +75,16 @@ func parseLookup(labels string) (lookup, bool) {
 	if before, namespace := cutLast(before); namespace == defaultScope && last != "" {
 		found, ok := parseKind(cutLast(before))
 		found.datacenter = last
-		return found, ok && found.kind == kindService
+		return found, ok && (found.kind == kindService || isMeshKind(found.kind))
 	}
 	return lookup{}, false
+}
+
+// endsInKind reports whether the labels make a whole name. Then a label after them is a
+// datacenter, even one called "ingress".
+func endsInKind(labels string) bool {
+	_, ok := parseKind(cutLast(labels))
+	return ok
 }
 
 // defaultScope names the only namespace and the only partition.
@@ -101,7 +112,7 @@ func parseScoped(labels string) (lookup, bool) {
 func parseKind(before, last string) (lookup, bool) {
 	found := lookup{kind: last, subject: before}
 	switch last {
-	case kindNode, kindAddr:
+	case kindNode, kindAddr, kindConnect, kindIngress, kindVirtual:
 	case "port":
 		before, port := cutLast(before)
 		found, ok := parseKind(cutLast(before))

@@ -42,6 +42,9 @@ func (r *request) endsDottedName(labels string) bool {
 	}
 	datacenter := cmp.Or(found.datacenter, r.server.options.Datacenter)
 	list := map[string]nameList{kindNode: op.NodeNames, kindService: op.ServiceNames, kindQuery: op.QueryNames}[found.kind]
+	if isMeshKind(found.kind) {
+		list = op.MeshNames
+	}
 	if found.kind != kindService || found.rfc2782 {
 		_, rest, _ := strings.Cut(found.subject, ".")
 		return r.names(list, datacenter).isParent(rest)

@@ -109,6 +109,8 @@ func (r *request) resolve(q question, labels string) (found answer, err error) {
 		found, err = r.node(q)
 	case q.kind == kindAddr:
 		found, err = r.address(q)
+	case isMeshKind(q.kind):
+		found, err = r.mesh(q)
 	}
 	switch {
 	case errors.Is(err, model.ErrNotFound) && r.hasNamesBelow(labels, q.zone):

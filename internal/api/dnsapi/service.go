@@ -24,6 +24,11 @@ func (r *request) service(q question) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
+	return r.fromPool(q, all)
+}
+
+// fromPool answers with those of the instances that the question selects.
+func (r *request) fromPool(q question, all *pool) (answer, error) {
 	by := selector{tag: q.tag, port: q.port, onlyPassing: r.OnlyPassing, wan: r.overWAN(q.datacenter)}
 	instances := all.group(by)
 	// An instance that advertises the very name being asked for means its node.

@@ -97,7 +97,11 @@ func getLocalService(r *request) (any, error) {
 		if err := r.rights.Require(acl.Service, s.Name, acl.Read); err != nil {
 			return nil, err
 		}
-		service := r.localService(s)
+		merged, err := r.withDefaults(s)
+		if err != nil {
+			return nil, err
+		}
+		service := r.localService(merged.Service)
 		content, err := json.Marshal(service)
 		if err != nil {
 			return nil, err
@@ -108,10 +112,7 @@ func getLocalService(r *request) (any, error) {
 			r.w.Header().Set("X-Consul-ContentHash", service.ContentHash)
 			return service, nil
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
+		r.awaitServiceChange(ctx, merged, changed)
 		// The token may have lost its rights while this waited.
 		if r.rights, err = r.api.Rights(r.Context(), r.token()); err != nil {
 			return nil, err

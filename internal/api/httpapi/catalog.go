@@ -62,7 +62,7 @@ func catalogOf(read *op.Read[string, []model.Instance]) handler {
 		if err != nil {
 			return nil, err
 		}
-		return serveRead(r, read, name, func(instances []model.Instance) (any, error) {
+		return serveRead(r, r.mergedIfAsked(read), name, func(instances []model.Instance) (any, error) {
 			return selectInstances(r, selected, instances, r.serviceRow)
 		})
 	}
@@ -104,6 +104,9 @@ func serveNodeServices(r *request, shape func(nodeWithServices[[]agentService]) 
 			found.Services, err = selected.filter.Keep(convert(detail.Services, show))
 		}
 		return shape(found), err
+	}
+	if r.flag("merge-central-config") {
+		return serveRead(r, op.MergedNodeServices, name, render)
 	}
 	if id := r.nodeID(name); id != "" {
 		return serveRead(r, op.NodeDetail, op.NodeRef{ID: id}, render)

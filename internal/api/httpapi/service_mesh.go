@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"slices"
+
 	"muster/internal/model"
 	"muster/internal/op"
 )
@@ -8,8 +10,28 @@ import (
 var _ = register(
 	route{"GET /v1/health/connect/", byServers, healthOf(op.ConnectHealth)},
 	route{"GET /v1/catalog/connect/", byServers, catalogOf(op.ConnectInstances)},
+	route{"GET /v1/health/ingress/", byServers, healthOf(op.IngressHealth)},
+	route{"GET /v1/catalog/gateway-services/", byServers, listGatewayServices},
 	route{"PUT /v1/internal/service-virtual-ip", byServers, assignVirtualIPs},
 )
+
+// mergedIfAsked returns the form of a read that ?merge-central-config asks for.
+func (r *request) mergedIfAsked(read *op.Read[string, []model.Instance]) *op.Read[string, []model.Instance] {
+	if r.flag("merge-central-config") {
+		return op.Merged[read]
+	}
+	return read
+}
+
+func listGatewayServices(r *request) (any, error) {
+	name, selected, err := subjectAndSelection[model.GatewayService](r, "gateway name")
+	if err != nil {
+		return nil, err
+	}
+	return serveRead(r, op.GatewayServices, name, func(served []model.GatewayService) (any, error) {
+		return selected.filter.Keep(list(slices.Clone(served)))
+	})
+}
 
 type peeredServiceName struct {
 	ServiceName model.CompoundName

@@ -47,6 +47,9 @@ func Review(opts Options, config Config) (warnings []string, err error) {
 		err = errors.Join(err, errors.New(clash.String()))
 	}
 	warnings = files.warnings
+	for _, id := range slices.Sorted(maps.Keys(files.services)) {
+		warnings = append(warnings, ignoredProxySettings(&files.services[id].Service)...)
+	}
 	for _, id := range slices.Sorted(maps.Keys(files.checks)) {
 		def := files.checks[id].Definition
 		if def.ServiceID != "" && files.services[def.ServiceID] == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"muster/internal/mesh/entry"
 	"muster/internal/model"
 )
 
@@ -21,7 +22,7 @@ func (r *Registry) request(ctx context.Context, caller Caller, plan func(*edit) 
 // RegisterService adds or replaces a service with its checks and sidecar. Their other
 // checks stay, unless replaceChecks is set.
 func (r *Registry) RegisterService(ctx context.Context, caller Caller, def model.ServiceDefinition, replaceChecks bool) error {
-	if err := def.Validate(); err != nil {
+	if err := cmp.Or(def.Validate(), entry.CheckDefinition(def)); err != nil {
 		return err
 	}
 	def.Token = cmp.Or(caller.Token, def.Token)
@@ -37,8 +38,8 @@ func (r *Registry) RegisterService(ctx context.Context, caller Caller, def model
 func (r *Registry) planService(e *edit, def model.ServiceDefinition, replaceChecks bool) {
 	e.services[def.ID] = &serviceEntry{Service: def.Service, Token: def.Token, Sidecar: r.staysSidecar(&def.Service)}
 	if r.services[def.ID] == nil {
-		for _, entry := range r.standalone[def.ID] {
-			e.checks[entry.Definition.ID] = entry
+		for _, check := range r.standalone[def.ID] {
+			e.checks[check.Definition.ID] = check
 		}
 	}
 	for _, check := range def.Checks {

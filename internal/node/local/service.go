@@ -35,6 +35,11 @@ func (r *Registry) setService(id string, entry *serviceEntry, renews bool) {
 		record.Tags = old.record.Tags
 	}
 	r.services[id] = &service{*entry, &record}
+	if record.Kind != "" && (old == nil || !old.Service.Equal(&entry.Service)) {
+		for _, warning := range ignoredProxySettings(&record) {
+			r.opts.Logger.Warn(warning)
+		}
+	}
 	if old == nil || !old.record.Equal(&record) {
 		r.serviceChanged(id)
 	} else {

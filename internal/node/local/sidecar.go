@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"muster/internal/acl"
+	"muster/internal/mesh/entry"
 	"muster/internal/model"
 )
 
@@ -44,6 +45,8 @@ func withDefaultChecks(sidecar model.ServiceDefinition) model.ServiceDefinition 
 	})
 	return sidecar.Normalized()
 }
+
+func ignoredProxySettings(s *model.Service) []string { return entry.RegistrationWarnings(s) }
 
 func joinHostPort(host string, port int) string {
 	return net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(port))

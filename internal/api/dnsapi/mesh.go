@@ -1,0 +1,57 @@
+package dnsapi
+
+import (
+	"errors"
+	"net/netip"
+
+	"muster/internal/model"
+	"muster/internal/op"
+)
+
+func isMeshKind(kind string) bool {
+	return kind == kindConnect || kind == kindIngress || kind == kindVirtual
+}
+
+// mesh answers for NAME.connect, NAME.ingress and NAME.virtual.
+func (r *request) mesh(q question) (found answer, err error) {
+	switch q.kind {
+	case kindConnect:
+		found, err = r.meshInstances(q, op.ConnectHealth)
+	case kindIngress:
+		found, err = r.meshInstances(q, op.IngressHealth)
+	default:
+		found, err = r.virtual(q)
+	}
+	if errors.Is(err, model.ErrUnsupported) { // servers that are not upgraded have no mesh
+		err = model.ErrNotFound
+	}
+	return found, err
+}
+
+func (r *request) meshInstances(q question, read *op.Read[string, []model.Instance]) (answer, error) {
+	all, err := r.readPool(read, op.MeshNames, q.datacenter, q.subject)
+	if err != nil {
+		return answer{}, err
+	}
+	return r.fromPool(q, all)
+}
+
+func (r *request) virtual(q question) (answer, error) {
+	// Each datacenter gives out the same addresses, so another's would lead to the wrong service.
+	if q.datacenter != r.server.options.Datacenter {
+		return answer{}, model.ErrNotFound
+	}
+	result, err := readNamed(r, op.VirtualIPs, op.MeshNames, q.datacenter, q.subject)
+	if err != nil {
+		return answer{}, err
+	}
+	addr, err := netip.ParseAddr(result.Value.Automatic)
+	if err != nil {
+		return answer{}, model.ErrNotFound
+	}
+	var found answer
+	if q.wants(addressType(addr)) {
+		found.add(addressRecord(q.name, addr, r.serviceTTL(q.subject)))
+	}
+	return found, nil
+}
