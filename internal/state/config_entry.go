@@ -113,6 +113,7 @@ func (tx *Mutation) indexEntry(old, stored *entry.Record) {
 	record := cmp.Or(stored, old)
 	key := record.Key()
 	tx.touch(EntryKindTopic(key.Kind))
+	tx.moveVirtualIPs(old, stored)
 	if old != nil {
 		for _, target := range old.Entry().References() {
 			entryReferences.delete(tx, join(target.ID(), record.ID))
