@@ -31,8 +31,8 @@ var Templates = []Template{
 		write(Node, placeholder) + all(Read, Service)},
 	{"builtin/nomad-client", "For a Nomad client: register any service, and read keys.",
 		all(Read, Agent, Key, Node) + all(Write, Service)},
-	{"builtin/nomad-server", "For a Nomad server: register any service, and manage tokens.",
-		wholly(Write, ACL) + all(Read, Agent, Node) + all(Write, Service)},
+	{"builtin/nomad-server", "For a Nomad server: register any service, and manage tokens and the mesh.",
+		wholly(Write, ACL, Mesh) + all(Read, Agent, Node) + all(Write, Service)},
 	{serviceTemplate, "For a service: register itself and its sidecar, and discover others.",
 		write(Service, placeholder) + write(Service, placeholder+"-sidecar-proxy") + all(Read, Service, Node)},
 }

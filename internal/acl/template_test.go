@@ -10,14 +10,15 @@ import (
 )
 
 // The rules are those of Consul's manual. For the two templates that it does not print,
-// they are what a Nomad client and a gateway are documented to use.
+// they are what a Nomad client and a gateway are documented to use. Nomad's manual adds
+// mesh:write for a server, which writes the configuration entries of gateways.
 func TestTemplatesGrantWhatConsulDocuments(t *testing.T) {
 	want := map[string]string{
 		"builtin/api-gateway":  "mesh:read node*:read service*:read service/web:write",
 		"builtin/dns":          "node*:read query*:read service*:read",
 		"builtin/node":         "node/web:write service*:read",
 		"builtin/nomad-client": "agent*:read key*:read node*:read service*:write",
-		"builtin/nomad-server": "acl:write agent*:read node*:read service*:write",
+		"builtin/nomad-server": "acl:write agent*:read mesh:write node*:read service*:write",
 		"builtin/service":      "node*:read service*:read service/web-sidecar-proxy:write service/web:write",
 	}
 	for _, template := range Templates {

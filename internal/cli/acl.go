@@ -15,7 +15,7 @@ import (
 )
 
 var _ = register(
-	command{name: "acl", synopsis: "Manage tokens, policies and roles"},
+	command{name: "acl", synopsis: "Manage tokens, policies, roles and auth methods"},
 	command{
 		name:     "acl bootstrap",
 		args:     "[FILE]",

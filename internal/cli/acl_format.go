@@ -37,7 +37,13 @@ type sheet struct {
 }
 
 func (s *sheet) field(label string, value any) {
-	fmt.Fprintf(s, "%s%-*s%s\n", s.indent, s.width, label+":", printable(fmt.Sprint(value)))
+	fmt.Fprintf(s, "%s%-*s %s\n", s.indent, s.width-1, label+":", printable(fmt.Sprint(value)))
+}
+
+func (s *sheet) optionalField(label, value string) {
+	if value != "" {
+		s.field(label, value)
+	}
 }
 
 func (s *sheet) section(label string, lines []string) {
@@ -73,6 +79,12 @@ func (s *sheet) privileges(p privileges) {
 func (o aclOutput) version(s *sheet, hash []byte, created, modified uint64) {
 	if *o.meta {
 		s.field("Hash", fmt.Sprintf("%x", hash))
+	}
+	o.indexes(s, created, modified)
+}
+
+func (o aclOutput) indexes(s *sheet, created, modified uint64) {
+	if *o.meta {
 		s.field("Create Index", created)
 		s.field("Modify Index", modified)
 	}
@@ -82,11 +94,10 @@ func (o aclOutput) token(t *api.ACLToken) string {
 	s := &sheet{width: 18}
 	s.field("AccessorID", t.AccessorID)
 	s.field("SecretID", t.SecretID)
-	if t.Name != "" {
-		s.field("Name", t.Name)
-	}
+	s.optionalField("Name", t.Name)
 	s.field("Description", t.Description)
 	s.field("Local", t.Local)
+	s.optionalField("Auth Method", t.AuthMethod)
 	s.field("Create Time", t.CreateTime)
 	if t.ExpirationTime != nil {
 		s.field("Expiration Time", t.ExpirationTime)

@@ -82,7 +82,7 @@ func TestMistakesAreRefusedBeforeAnyRequest(t *testing.T) {
 		"services register -name a -tagged-address wan=h:99999": "Invalid port",
 		"version -format yaml": "one of pretty, json",
 		"debug -capture keys":  "Unknown -capture",
-		"login -method k8s":    "not supported: Muster does not have ACL auth methods",
+		"login -method k8s":    "-token-sink-file",
 		"connect envoy":        "not supported: Muster does not have the service mesh",
 		"operator area list":   "not supported",
 	} {

@@ -54,6 +54,6 @@ var TryLogin = action(Action[model.Login, model.LoginTrial]{
 // ProbeAuthMethods has the leader try each method's provider, and returns the failures.
 var ProbeAuthMethods = action(Action[None, []model.AuthMethodFault]{
 	Name:     "ACL.ProbeAuthMethods",
-	Allow:    func(rights *acl.Rights, _ *state.Snapshot, _ None) error { return requireACL(rights, acl.Read) },
+	Allow:    requires[None](acl.Operator, acl.Read), // as for the rest of the doctor's report
 	ReadOnly: true,
 })

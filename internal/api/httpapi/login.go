@@ -13,7 +13,7 @@ var _ = register(withACLsOn(
 	route{"POST /v1/acl/logout", byServers, logout},
 	route{"POST /v1/acl/oidc/auth-url", byServers, startOIDCLogin},
 	route{"POST /v1/acl/oidc/callback", byServers, finishOIDCLogin},
-	route{"POST /v1/acl/login-test", byServers, tryLogin},
+	route{"PUT /v1/acl/login/test", byServers, tryLogin},
 )...)
 
 // maxLoginBody has room for a bearer token whose quotes are escaped.
