@@ -1,6 +1,8 @@
 package migrate
 
 import (
+	"context"
+	"fmt"
 	"slices"
 
 	"muster/internal/migrate/consul"
@@ -9,16 +11,24 @@ import (
 
 // leaveLoginsToPrimary drops a secondary datacenter's auth methods and binding rules, and names
 // the methods. In Consul each datacenter has its own. In Muster all are the primary's.
-func leaveLoginsToPrimary(data *consul.Data, inMuster map[string]model.ImportStatus) {
+func (m *Migration) leaveLoginsToPrimary(ctx context.Context, data *consul.Data) error {
+	inMuster, err := m.statuses(ctx, model.ImportAuthMethods)
+	if err != nil {
+		return fmt.Errorf("cannot read Muster's auth methods: %w", err)
+	}
 	for _, record := range data.Records {
-		ref, name := record.Ref()
-		if status, known := inMuster[ref.ID]; record.AuthMethod != nil && (!known || status.Missing) {
-			data.Omitted.Refused = append(data.Omitted.Refused, model.Refusal{
-				Kind: ref.Kind, Name: name, Reason: "auth methods come from the primary datacenter: create it there, with its binding rules",
-			})
-		} else if record.AuthMethod != nil {
-			data.Omitted.Skip("auth methods for which the primary datacenter's of the same name is used", 1)
+		if record.AuthMethod == nil {
+			continue
 		}
+		ref, name := record.Ref()
+		if status, known := inMuster[ref.ID]; known && !status.Missing {
+			data.Omitted.Skip("auth methods whose name the primary datacenter has too", 1)
+			continue
+		}
+		data.Omitted.Refused = append(data.Omitted.Refused, model.Refusal{
+			Kind: ref.Kind, Name: name, Reason: "auth methods come from the primary datacenter: create it there, with its binding rules",
+		})
 	}
 	data.Records = slices.DeleteFunc(data.Records, func(r model.ImportRecord) bool { return r.AuthMethod != nil || r.BindingRule != nil })
+	return nil
 }

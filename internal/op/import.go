@@ -15,7 +15,7 @@ import (
 var Import = write(Write[model.ImportBatch, []model.Refusal]{
 	Name: "Import.Apply",
 	Allow: func(rights *acl.Rights, _ *state.Snapshot, batch model.ImportBatch) error {
-		if slices.ContainsFunc(batch.Put, func(r model.ImportRecord) bool { return r.Policy != nil || r.Role != nil || r.Token != nil }) {
+		if slices.ContainsFunc(batch.Put, isACLRecord) {
 			return requireACL(rights, acl.Write)
 		}
 		return rights.Require(acl.ACL, "", acl.Write)
@@ -34,6 +34,10 @@ var Import = write(Write[model.ImportBatch, []model.Refusal]{
 	},
 	Command: state.Import,
 })
+
+func isACLRecord(r model.ImportRecord) bool {
+	return r.Policy != nil || r.Role != nil || r.Token != nil || r.AuthMethod != nil || r.BindingRule != nil
+}
 
 // ImportStatuses says how each record of a kind stands with the importer, by ID.
 var ImportStatuses = action(Action[model.ImportKind, map[string]model.ImportStatus]{
@@ -61,6 +65,10 @@ func ValidateImport(r model.ImportRecord) error {
 		return cmp.Or(validateImportID(r.Policy.ID), r.Policy.Validate(), acl.Check(r.Policy.Rules))
 	case model.ImportRoles:
 		return cmp.Or(validateImportID(r.Role.ID), r.Role.Validate(), acl.CheckPrivileges(r.Role.Privileges))
+	case model.ImportAuthMethods:
+		return r.AuthMethod.Validate()
+	case model.ImportBindingRules:
+		return cmp.Or(validateImportID(r.BindingRule.ID), r.BindingRule.Validate())
 	case model.ImportTokens:
 		// Any text may be the secret of a token that was configured.
 		if r.Token.SecretID == "" || (r.Token.SecretID == model.AnonymousSecret) != (r.Token.AccessorID == model.AnonymousAccessor) {

@@ -126,10 +126,10 @@ func TestACLs(t *testing.T) {
 func TestACLRoutesSayWhenACLsAreOff(t *testing.T) {
 	t.Parallel()
 	a := harness.New(t, "open").Start()
-	for _, request := range []string{"PUT /v1/acl/bootstrap", "GET /v1/acl/token/self", "PUT /v1/agent/token/agent"} {
+	for _, request := range []string{"PUT /v1/acl/bootstrap", "GET /v1/acl/token/self", "PUT /v1/agent/token/agent", "POST /v1/acl/login"} {
 		expectAs(t, a, "", request, "401 ACL support disabled")
 	}
-	expectAs(t, a, "", "POST /v1/acl/login", "400 not supported")
+
 }
 
 func bootstrapNeedsAReset(t *testing.T, c *harness.Cluster) {

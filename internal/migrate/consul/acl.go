@@ -27,7 +27,7 @@ func (t linkTargets) resolve(noun string, links []model.Link) (resolved []model.
 
 var errLegacyToken = errors.New("it is a legacy token: in Consul, give it a policy in place of its rules")
 
-func (d *Data) addACLs(policies []policy, roles []role, tokens []token) {
+func (d *Data) addACLs(policies []policy, roles []role, tokens []token, l logins) {
 	policyIDs, roleIDs := linkTargets{}, linkTargets{}
 	for _, p := range policies {
 		p.Hash, p.Indexes = nil, model.Indexes{}
@@ -50,6 +50,7 @@ func (d *Data) addACLs(policies []policy, roles []role, tokens []token) {
 		}
 		roleIDs[r.ID] = d.addUnless(err, model.ImportRecord{Role: &r.Role})
 	}
+	d.addLogins(l)
 	for _, t := range tokens {
 		var errPolicies, errRoles, errRules error
 		t.Hash, t.Indexes = nil, model.Indexes{}

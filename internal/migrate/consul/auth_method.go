@@ -38,8 +38,8 @@ type logins struct {
 
 func (c Cluster) readLogins(ctx context.Context) (l logins, _ error) {
 	if err := cmp.Or(c.Get(ctx, "/v1/acl/binding-rules", &l.rules), c.Get(ctx, "/v1/acl/auth-methods", &l.methods)); err != nil {
-		if status, refused := errors.AsType[api.StatusError](err); refused && strings.Contains(status.Body, "Local tokens are disabled") {
-			return logins{}, nil // a secondary datacenter that can have no auth methods
+		if lacksLogins(err) {
+			return logins{}, nil
 		}
 		return l, err
 	}
@@ -49,6 +49,24 @@ func (c Cluster) readLogins(ctx context.Context) (l logins, _ error) {
 	}
 	methods, err := getEach[authMethod](ctx, c, "/v1/acl/auth-method/", names) // the list has no Config
 	return logins{methods, l.rules}, err
+}
+
+// lacksLogins reports whether an error is that of a secondary datacenter that copies no
+// tokens, and so can have no auth methods.
+func lacksLogins(err error) bool {
+	status, refused := errors.AsType[api.StatusError](err)
+	return refused && strings.Contains(status.Body, "Local tokens are disabled")
+}
+
+// watchLogins is watchPath for what a datacenter may be unable to have. It then waits for nothing.
+func watchLogins(path string) Watch {
+	return func(client *api.Client, opts *api.QueryOptions) (*api.QueryMeta, error) {
+		meta, err := watchPath(path)(client, opts)
+		if lacksLogins(err) {
+			<-opts.Context().Done()
+		}
+		return meta, err
+	}
 }
 
 // addLogins carries a method over with all its rules, or not at all. One rule may restrict

@@ -1,10 +1,12 @@
 package snapshot
 
 import (
+	"encoding/json"
 	"fmt"
 	"iter"
 
 	"muster/internal/model"
+	"muster/internal/state"
 )
 
 // A Record is one line of `snapshot decode`. Types and fields have Consul's names.
@@ -64,6 +66,8 @@ func (a *Archive) Records(yield func(Record) bool) {
 		recordsOf("ACLToken", tokens),
 		recordsOf("ACLPolicy", s.Policies()),
 		recordsOf("ACLRole", roles),
+		recordsOf("ACLAuthMethod", a.authMethods()),
+		recordsOf("ACLBindingRule", state.BindingRules.All(s)),
 		recordsOf("KVS", s.KeysUnder("")),
 		recordsOf("PreparedQuery", s.Queries()),
 	} {
@@ -73,6 +77,18 @@ func (a *Archive) Records(yield func(Record) bool) {
 			}
 		}
 	}
+}
+
+type authMethodRecord struct {
+	*model.AuthMethod
+	Config json.RawMessage
+}
+
+func (a *Archive) authMethods() (all []authMethodRecord) {
+	for _, method := range state.AuthMethods.All(a.State) {
+		all = append(all, authMethodRecord{method, json.RawMessage(method.Config)})
+	}
+	return all
 }
 
 func (a *Archive) registrations() (all []registration) {
