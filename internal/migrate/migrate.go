@@ -65,6 +65,11 @@ func (m *Migration) Read(ctx context.Context, section consul.Section) (*consul.D
 	if err != nil {
 		return nil, fmt.Errorf("cannot read Consul's %s: %w", section.Name, err)
 	}
+	if m.secondary && section.Name == consul.ACLs.Name {
+		if err := m.leaveLoginsToPrimary(ctx, data); err != nil {
+			return nil, err
+		}
+	}
 	if m.secondary {
 		data.Records = slices.DeleteFunc(data.Records, func(r model.ImportRecord) bool {
 			return r.Policy != nil || r.Role != nil || r.Token != nil && !r.Token.Local

@@ -18,10 +18,13 @@ const (
 	ImportKeys     ImportKind = "keys"
 	ImportNodes    ImportKind = "nodes"
 	ImportQueries  ImportKind = "queries"
+
+	ImportAuthMethods  ImportKind = "auth-methods"
+	ImportBindingRules ImportKind = "binding-rules"
 )
 
 // ImportKinds lists each kind after those that it may refer to.
-var ImportKinds = []ImportKind{ImportPolicies, ImportRoles, ImportTokens, ImportKeys, ImportNodes, ImportQueries}
+var ImportKinds = []ImportKind{ImportPolicies, ImportRoles, ImportAuthMethods, ImportBindingRules, ImportTokens, ImportKeys, ImportNodes, ImportQueries}
 
 // ImportRecord is one record from Consul, in the one field that is set.
 type ImportRecord struct {
@@ -31,6 +34,9 @@ type ImportRecord struct {
 	Key    *KVEntry       `json:",omitempty" cbor:",omitzero"`
 	Node   *NodeDetail    `json:",omitempty" cbor:",omitzero"`
 	Query  *PreparedQuery `json:",omitempty" cbor:",omitzero"`
+
+	AuthMethod  *AuthMethod  `json:",omitempty" cbor:",omitzero" level:"2"`
+	BindingRule *BindingRule `json:",omitempty" cbor:",omitzero" level:"2"`
 
 	// Digest is kept with the record, so that the importer can tell what it has sent.
 	Digest string
@@ -50,6 +56,10 @@ func (r ImportRecord) Ref() (_ ImportRef, name string) {
 		return ImportRef{ImportPolicies, strings.ToLower(r.Policy.ID)}, r.Policy.Name
 	case r.Role != nil:
 		return ImportRef{ImportRoles, strings.ToLower(r.Role.ID)}, r.Role.Name
+	case r.AuthMethod != nil:
+		return ImportRef{ImportAuthMethods, strings.ToLower(r.AuthMethod.Name)}, r.AuthMethod.Name
+	case r.BindingRule != nil:
+		return ImportRef{ImportBindingRules, strings.ToLower(r.BindingRule.ID)}, r.BindingRule.ID
 	case r.Token != nil:
 		// By secret, since both clusters are often configured with one management token.
 		sum := sha256.Sum256([]byte(r.Token.SecretID))

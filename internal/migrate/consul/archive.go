@@ -107,13 +107,15 @@ const (
 	typeToken        = 17
 	typePolicy       = 19
 	typeRole         = 23
+	typeBindingRule  = 25
+	typeAuthMethod   = 27
 )
 
 var skippedTypes = map[byte]string{
 	5: "tombstones", 6: "network coordinates", 9: "autopilot configuration", 12: "intentions",
 	13: "certificate authority", 14: "certificate authority", 15: "certificate authority",
 	16: "Consul's own bookkeeping", 29: "Consul's own bookkeeping",
-	22: "configuration entries", 25: "ACL binding rules", 27: "ACL auth methods",
+	22: "configuration entries",
 }
 
 // registration is a node, alone or with one service or check.
@@ -139,6 +141,7 @@ func (a *archive) readState(r *recordReader) error {
 		policies []policy
 		roles    []role
 		tokens   []token
+		l        logins
 	)
 	for {
 		typ, err := r.next()
@@ -162,6 +165,10 @@ func (a *archive) readState(r *recordReader) error {
 			policies, err = decodeOnto(decoder, policies)
 		case typeRole:
 			roles, err = decodeOnto(decoder, roles)
+		case typeAuthMethod:
+			l.methods, err = decodeOnto(decoder, l.methods)
+		case typeBindingRule:
+			l.rules, err = decodeOnto(decoder, l.rules)
 		case typeToken:
 			tokens, err = decodeOnto(decoder, tokens)
 		default:
@@ -173,7 +180,7 @@ func (a *archive) readState(r *recordReader) error {
 			return fmt.Errorf("a record of type %d: %w", typ, r.explain(err))
 		}
 	}
-	a.addACLs(policies, roles, tokens)
+	a.addACLs(policies, roles, tokens, l)
 	a.addKeys(keys, sessions)
 	a.addCatalog(hosts)
 	a.addQueries(queries)

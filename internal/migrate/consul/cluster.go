@@ -130,7 +130,8 @@ func (c Cluster) readACLs(ctx context.Context) (*Data, error) {
 	var tokens []token
 	var roles []role
 	var policies []policy
-	if err := cmp.Or(c.Get(ctx, "/v1/acl/tokens", &tokens), c.Get(ctx, "/v1/acl/roles", &roles), c.Get(ctx, "/v1/acl/policies", &policies)); err != nil {
+	l, errLogins := c.readLogins(ctx)
+	if err := cmp.Or(errLogins, c.Get(ctx, "/v1/acl/tokens", &tokens), c.Get(ctx, "/v1/acl/roles", &roles), c.Get(ctx, "/v1/acl/policies", &policies)); err != nil {
 		return nil, err
 	}
 	// Lists lack policies' rules, and in older versions tokens' secrets.
@@ -148,7 +149,7 @@ func (c Cluster) readACLs(ctx context.Context) (*Data, error) {
 	policies, errPolicies := getEach[policy](ctx, c, "/v1/acl/policy/", policyIDs)
 	whole, errTokens := getEach[token](ctx, c, "/v1/acl/token/", accessors)
 	var d Data
-	d.addACLs(policies, roles, append(tokens, whole...))
+	d.addACLs(policies, roles, append(tokens, whole...), l)
 	return &d, cmp.Or(errPolicies, errTokens)
 }
 

@@ -39,7 +39,7 @@ func TestRefusedPolicyTakesItsUsersAlong(t *testing.T) {
 		parse[[]token](t, `[
 			{"AccessorID":"`+id(4)+`","SecretID":"a","Policies":[{"ID":"`+id(1)+`"},{"ID":"deleted"}]},
 			{"AccessorID":"`+id(5)+`","SecretID":"b","Roles":[{"ID":"`+id(3)+`"}]},
-			{"AccessorID":"`+id(6)+`","SecretID":"c","Rules":"key \"\" { policy = \"read\" }"}]`))
+			{"AccessorID":"`+id(6)+`","SecretID":"c","Rules":"key \"\" { policy = \"read\" }"}]`), logins{})
 	wantData(t, d, "[good "+id(4)+"]", "[bad tainted "+id(5)+" "+id(6)+"]", "map[]")
 	if links := d.Records[1].Token.Policies; len(links) != 1 {
 		t.Errorf("the token links to %v", links)

@@ -36,8 +36,8 @@ func watchKeys(client *api.Client, opts *api.QueryOptions) (*api.QueryMeta, erro
 // The sections. A cluster has ACLs only if HasACLs says so.
 var (
 	ACLs = Section{
-		"ACLs", []model.ImportKind{model.ImportPolicies, model.ImportRoles, model.ImportTokens}, Cluster.readACLs,
-		[]Watch{watchPath("/v1/acl/policies"), watchPath("/v1/acl/roles"), watchPath("/v1/acl/tokens")},
+		"ACLs", []model.ImportKind{model.ImportPolicies, model.ImportRoles, model.ImportAuthMethods, model.ImportBindingRules, model.ImportTokens}, Cluster.readACLs,
+		[]Watch{watchPath("/v1/acl/policies"), watchPath("/v1/acl/roles"), watchPath("/v1/acl/tokens"), watchLogins("/v1/acl/auth-methods"), watchLogins("/v1/acl/binding-rules")},
 	}
 	Keys    = Section{"keys", []model.ImportKind{model.ImportKeys}, Cluster.readKeys, []Watch{watchKeys}}
 	Catalog = Section{
