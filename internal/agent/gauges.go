@@ -58,6 +58,11 @@ func (a *Agent) sampleDatacenter() {
 	counts["state.nodes"], counts["state.service_instances"], counts["state.kv_entries"] = s.Sizes()
 	counts["state.services"] = len(s.ServiceNames())
 	labels := []metrics.Label{{Name: "datacenter", Value: a.cfg.Datacenter}}
+	byKind, billable := s.MeshUsage()
+	counts["state.billable_service_instances"] = billable
+	for kind, n := range byKind {
+		metrics.SetGaugeWithLabels([]string{"state", "connect_instances"}, float32(n), []metrics.Label{labels[0], {Name: "kind", Value: kind}})
+	}
 	for name, n := range counts {
 		metrics.SetGaugeWithLabels(strings.Split(name, "."), float32(n), labels)
 	}
