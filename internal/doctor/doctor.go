@@ -79,6 +79,7 @@ func (d *Doctor) gather(ctx context.Context, token string) diagnose.Facts {
 			facts.Agents = append(facts.Agents, agents[i])
 		}
 	}
+	facts.AuthMethods = d.probeAuthMethods(ctx, token, facts.Agents)
 	return facts
 }
 

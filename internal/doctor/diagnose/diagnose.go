@@ -85,6 +85,7 @@ func Diagnose(facts Facts) Report {
 		findings = slices.Concat(findings, c.deniedRegistrations(agent), c.certificates(agent), lowDisk(agent), stalledReplication(agent.Name, agent.Replication))
 	}
 	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings(), deniedUpstreams(facts.DeniedUpstreams))
+	findings = append(findings, failingAuthMethods(facts.AuthMethods)...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
 
 	report := Report{

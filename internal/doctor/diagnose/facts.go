@@ -15,6 +15,8 @@ type Facts struct {
 	Agents     []Agent        // the one that looks, then every other server that answered
 	Silent     []Silence      // the servers that did not
 
+	AuthMethods []model.AuthMethodFault
+
 	DeniedUpstreams []DeniedUpstream
 }
 
