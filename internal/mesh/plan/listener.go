@@ -32,7 +32,9 @@ type Listener struct {
 	SocketMode uint32 `json:",omitzero"`
 	// Transparent means that the firewall redirects connections here, so that handlers are
 	// matched against the address that the caller first dialled.
-	Transparent    bool `json:",omitzero"`
+	Transparent bool `json:",omitzero"`
+	// Optional means that the proxy goes on if it cannot listen here, as on a machine without IPv6.
+	Optional       bool `json:",omitzero"`
 	MaxConnections int  `json:",omitzero"`
 	// Handlers are tried in order. A connection that none matches is closed.
 	Handlers []Handler
