@@ -17,6 +17,7 @@ import (
 	"muster/internal/lib/logging"
 	"muster/internal/lib/telemetry"
 	"muster/internal/mesh/leaf"
+	"muster/internal/mesh/plan/feed"
 	"muster/internal/node/claim"
 	"muster/internal/node/identity"
 	"muster/internal/node/local"
@@ -52,6 +53,7 @@ type Agent struct {
 	router    *rpc.Router
 	views     *view.Cache
 	leaves    *leaf.Cache
+	plans     *feed.Service
 	claimer   *claim.Claimer
 	local     *local.Registry
 	api       *httpapi.API
@@ -112,6 +114,7 @@ func Start(sources *config.Sources, output io.Writer) (*Agent, error) {
 		a.startLeaves,
 		a.startClaim,
 		a.startLocal,
+		a.startPlans,
 		a.followTokens,
 		a.startGauges,
 		a.listenGRPC,

@@ -31,6 +31,7 @@ func (a *Agent) startHTTP() error {
 		Doctor:       a.newDoctor(),
 		Views:        a.views,
 		Leaves:       a.leaves,
+		Plans:        a.plans,
 		Local:        a.local,
 		LAN:          a.lan,
 		WAN:          a.wan,

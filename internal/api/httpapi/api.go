@@ -15,6 +15,7 @@ import (
 	"muster/internal/lib/logging"
 	"muster/internal/lib/telemetry"
 	"muster/internal/mesh/leaf"
+	"muster/internal/mesh/plan/feed"
 	"muster/internal/node/local"
 	"muster/internal/rpc"
 	"muster/internal/security/audit"
@@ -32,6 +33,7 @@ type Options struct {
 	Doctor *doctor.Doctor
 	Views  *view.Cache
 	Leaves *leaf.Cache
+	Plans  *feed.Service
 	Local  *local.Registry
 	LAN    *gossip.Pool
 	WAN    *gossip.Pool // nil on a client, or with the WAN port off
