@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"muster/internal/migrate/consul"
 	"muster/internal/model"
@@ -41,6 +42,9 @@ func New(ctx context.Context, opts Options) (*Migration, error) {
 	if _, err := m.statuses(ctx, model.ImportRoles); err != nil {
 		return nil, fmt.Errorf("the destination takes no imports, so it may be Consul and not Muster: %w", err)
 	}
+	if err := m.addEntries(ctx); err != nil {
+		return nil, fmt.Errorf("Muster: %w", err)
+	}
 	fromACLs, err := m.From.HasACLs(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("Consul: %w", err)
@@ -57,6 +61,20 @@ func New(ctx context.Context, opts Options) (*Migration, error) {
 	}
 	m.Sections, m.secondary = slices.Insert(m.Sections, 0, consul.ACLs), replication.Enabled
 	return m, nil
+}
+
+// addEntries adds their section for the primary datacenter, from which the others copy them.
+func (m *Migration) addEntries(ctx context.Context) error {
+	var self struct {
+		Config struct{ PrimaryDatacenter string }
+	}
+	if err := m.To.Get(ctx, "/v1/agent/self", &self); err != nil {
+		return err
+	}
+	if strings.EqualFold(self.Config.PrimaryDatacenter, m.To.Datacenter) {
+		m.Sections = append(m.Sections, consul.Entries)
+	}
+	return nil
 }
 
 // Read returns a section as Consul has it now.

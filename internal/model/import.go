@@ -18,13 +18,16 @@ const (
 	ImportKeys     ImportKind = "keys"
 	ImportNodes    ImportKind = "nodes"
 	ImportQueries  ImportKind = "queries"
+	ImportEntries  ImportKind = "entries" // configuration entries, with intentions
 
 	ImportAuthMethods  ImportKind = "auth-methods"
 	ImportBindingRules ImportKind = "binding-rules"
 )
 
 // ImportKinds lists each kind after those that it may refer to.
-var ImportKinds = []ImportKind{ImportPolicies, ImportRoles, ImportAuthMethods, ImportBindingRules, ImportTokens, ImportKeys, ImportNodes, ImportQueries}
+var ImportKinds = []ImportKind{
+	ImportPolicies, ImportRoles, ImportAuthMethods, ImportBindingRules, ImportTokens, ImportKeys, ImportNodes, ImportQueries, ImportEntries,
+}
 
 // ImportRecord is one record from Consul, in the one field that is set.
 type ImportRecord struct {
@@ -34,12 +37,19 @@ type ImportRecord struct {
 	Key    *KVEntry       `json:",omitempty" cbor:",omitzero"`
 	Node   *NodeDetail    `json:",omitempty" cbor:",omitzero"`
 	Query  *PreparedQuery `json:",omitempty" cbor:",omitzero"`
+	Entry  *ImportedEntry `json:",omitempty" cbor:",omitzero" level:"2"`
 
 	AuthMethod  *AuthMethod  `json:",omitempty" cbor:",omitzero" level:"2"`
 	BindingRule *BindingRule `json:",omitempty" cbor:",omitzero" level:"2"`
 
 	// Digest is kept with the record, so that the importer can tell what it has sent.
 	Digest string
+}
+
+// ImportedEntry is a configuration entry, whose types are above this package.
+type ImportedEntry struct {
+	ID   string // KIND/NAME, in lower case
+	JSON string // in canonical form
 }
 
 // ImportRef identifies a record on both sides of an import.
@@ -70,6 +80,8 @@ func (r ImportRecord) Ref() (_ ImportRef, name string) {
 		return ImportRef{ImportNodes, strings.ToLower(r.Node.Node.Name)}, r.Node.Node.Name
 	case r.Query != nil:
 		return ImportRef{ImportQueries, r.Query.ID}, cmp.Or(r.Query.Name, r.Query.ID)
+	case r.Entry != nil:
+		return ImportRef{ImportEntries, r.Entry.ID}, r.Entry.ID
 	}
 	return ImportRef{}, ""
 }

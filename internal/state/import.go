@@ -30,6 +30,7 @@ var importers = map[model.ImportKind]importer{}
 func init() {
 	// Not in the declaration, since importers look each other up.
 	importers[model.ImportKeys], importers[model.ImportNodes], importers[model.ImportQueries] = keyImporter, nodeImporter, queryImporter
+	importers[model.ImportEntries] = entryImporter
 	importers[model.ImportPolicies], importers[model.ImportRoles], importers[model.ImportTokens] = policyImporter, roleImporter, tokenImporter
 }
 

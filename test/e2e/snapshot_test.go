@@ -107,7 +107,8 @@ const consulFixture = "../../internal/server/snapshot/testdata/consul-1.7.3.snap
 func TestRestoreConsulsArchive(t *testing.T) {
 	t.Parallel()
 	server := newSampleCluster(t, 1, 0).Start().Servers[0]
-	expectRun(t, server, 0, `(?s)Restored snapshot.*configuration entries +1.*service/leader +patroni`, "snapshot", "restore", consulFixture)
+	expectRun(t, server, 0, `(?s)Restored snapshot.*service/leader +patroni`, "snapshot", "restore", consulFixture)
+	expectRun(t, server, 0, `"Protocol": "http"`, "config", "read", "-kind", "service-defaults", "-name", "web")
 	wantSample(t, server)
 	server.WaitHealthy(server.Name())
 }

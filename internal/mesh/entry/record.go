@@ -33,15 +33,22 @@ func NewRecord(e Entry) (*Record, error) {
 	if err := encoder.Encode(e); err != nil {
 		return nil, model.ErrInvalid.Errorf("Invalid %s: %w", key, err)
 	}
-	if text.Len() > MaxBytes {
-		return nil, model.ErrTooLarge.Errorf("%s is too large: it has %d bytes as JSON, and the limit is %d", key, text.Len(), MaxBytes)
+	compact := bytes.TrimSpace(text.Bytes())
+	if len(compact) > MaxBytes {
+		return nil, model.ErrTooLarge.Errorf("%s is too large: it has %d bytes as JSON, and the limit is %d", key, len(compact), MaxBytes)
 	}
 	// Decoded again, so that this server holds what one that loads a snapshot will.
-	record := &Record{ID: key.ID()}
-	if err := record.Body.decode(bytes.TrimSpace(text.Bytes())); err != nil {
-		return nil, model.ErrInvalid.Errorf("Invalid %s: %w", key, err)
+	return DecodeRecord(compact)
+}
+
+// DecodeRecord is the reverse of Record.JSON. It fails with model.ErrInvalid, but does not validate.
+func DecodeRecord(text []byte) (*Record, error) {
+	var record Record
+	if err := record.Body.decode(text); err != nil {
+		return nil, model.ErrInvalid.Errorf("Invalid config entry: %w", err)
 	}
-	return record, nil
+	record.ID = record.Key().ID()
+	return &record, nil
 }
 
 // Entry returns the record's entry, or nil for a nil record.

@@ -104,6 +104,8 @@ const (
 	typeKey          = 2
 	typeSession      = 3
 	typeQuery        = 7
+	typeIntention    = 12
+	typeEntry        = 22
 	typeToken        = 17
 	typePolicy       = 19
 	typeRole         = 23
@@ -112,10 +114,9 @@ const (
 )
 
 var skippedTypes = map[byte]string{
-	5: "tombstones", 6: "network coordinates", 9: "autopilot configuration", 12: "intentions",
+	5: "tombstones", 6: "network coordinates", 9: "autopilot configuration",
 	13: "certificate authority", 14: "certificate authority", 15: "certificate authority",
 	16: "Consul's own bookkeeping", 29: "Consul's own bookkeeping",
-	22: "configuration entries",
 }
 
 // registration is a node, alone or with one service or check.
@@ -129,19 +130,21 @@ type registration struct {
 
 func (a *archive) readState(r *recordReader) error {
 	// By default the decoder allocates at most 256 kB ahead of the bytes that it has read.
-	decoder := codec.NewDecoder(r, &codec.MsgpackHandle{})
+	decoder := codec.NewDecoder(r, messagePack)
 	if err := decoder.Decode(&struct{}{}); err != nil {
 		return fmt.Errorf("its header: %w", r.explain(err))
 	}
 	var (
-		hosts    = catalog{}
-		keys     []key
-		sessions []session
-		queries  []model.PreparedQuery
-		policies []policy
-		roles    []role
-		tokens   []token
-		l        logins
+		hosts      = catalog{}
+		keys       []key
+		sessions   []session
+		queries    []model.PreparedQuery
+		policies   []policy
+		roles      []role
+		tokens     []token
+		entries    []map[string]any
+		intentions []intention
+		l          logins
 	)
 	for {
 		typ, err := r.next()
@@ -171,6 +174,10 @@ func (a *archive) readState(r *recordReader) error {
 			l.rules, err = decodeOnto(decoder, l.rules)
 		case typeToken:
 			tokens, err = decodeOnto(decoder, tokens)
+		case typeEntry:
+			entries, err = decodeEntryOnto(decoder, entries)
+		case typeIntention:
+			intentions, err = decodeOnto(decoder, intentions)
 		default:
 			a.skip(cmp.Or(skippedTypes[typ], fmt.Sprintf("records of type %d", typ)))
 			r.allow(maxPlainRecordSize)
@@ -184,6 +191,8 @@ func (a *archive) readState(r *recordReader) error {
 	a.addKeys(keys, sessions)
 	a.addCatalog(hosts)
 	a.addQueries(queries)
+	a.addEntries(entries)
+	a.addIntentions(intentions)
 	return nil
 }
 

@@ -34,7 +34,12 @@ func (c catalog) host(name string, s scope) *host {
 
 func (c catalog) putNode(n node) { c.host(n.Node, n.scope).node = &n }
 
-func (c catalog) putService(nodeName string, s service) { c.host(nodeName, s.scope).services[s.ID] = s }
+func (c catalog) putService(nodeName string, s service) {
+	if s.Kind == "" {
+		s.Proxy = nil // an archive spells out an empty one for every service
+	}
+	c.host(nodeName, s.scope).services[s.ID] = s
+}
 
 func (c catalog) putCheck(k check) { c.host(k.Node, k.scope).checks[k.CheckID] = k }
 
@@ -54,11 +59,8 @@ func (d *Data) addHost(h *host) {
 	detail := &model.NodeDetail{Node: h.node.record()}
 	kept := map[string]bool{"": true} // service IDs, and none for the node's own checks
 	for _, id := range slices.Sorted(maps.Keys(h.services)) {
-		record := h.services[id].record()
-		switch err := record.ValidateRecord(); {
-		case h.services[id].Kind != "":
-			d.skip("service mesh proxies and gateways")
-		case record.Name == model.ServerServiceName:
+		switch record, err := h.services[id].record(); {
+		case h.services[id].Service == model.ServerServiceName:
 			// Agents and DNS must find Muster's servers under this name.
 			d.skip(`instances of the "consul" service`)
 		case err != nil:

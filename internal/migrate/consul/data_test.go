@@ -63,13 +63,13 @@ func TestNodeKeepsWhatMusterCanServe(t *testing.T) {
 		hosts.putNode(n)
 	}
 	for _, s := range parse[[]service](t, `[{"ID":"web","Service":"web"}, {"ID":"consul","Service":"consul"},
-		{"ID":"proxy","Service":"proxy","Kind":"connect-proxy"}, {"ID":"bad","Service":"bad","Port":-1}]`) {
+		{"ID":"bad","Service":"bad","Port":-1}]`) {
 		hosts.putService("A", s)
 		hosts.putCheck(check{Node: "a", CheckID: s.ID, ServiceID: s.ID, Status: "unknown"})
 	}
 	var d Data
 	d.addCatalog(hosts)
-	wantData(t, d, "[a]", "[a/bad]", `map[instances of the "consul" service:1 `+foreignRecords+":1 service mesh proxies and gateways:1]")
+	wantData(t, d, "[a]", "[a/bad]", `map[instances of the "consul" service:1 `+foreignRecords+":1]")
 	got := d.Records[0].Node
 	if got.Node.Address != "192.0.2.1" || len(got.Services) != 1 || len(got.Checks) != 1 || got.Checks[0].Status != "critical" {
 		t.Errorf("got %+v", got)

@@ -2,12 +2,14 @@ package consul
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/consul/api"
 
+	"muster/internal/lib/loose"
 	"muster/internal/model"
 )
 
@@ -76,16 +78,24 @@ type service struct {
 	Weights           model.Weights
 	EnableTagOverride bool
 	Locality          model.Locality
+	Proxy             map[string]any
+	Connect           model.ConnectConfig
 }
 
-func (s service) record() *model.Service {
+func (s service) record() (*model.Service, error) {
 	record := &model.Service{
-		ID: s.ID, Name: s.Service, Tags: s.Tags, Address: s.Address, TaggedAddresses: s.TaggedAddresses, Meta: s.Meta,
+		Kind: s.Kind, ID: s.ID, Name: s.Service, Tags: s.Tags, Address: s.Address, TaggedAddresses: s.TaggedAddresses, Meta: s.Meta,
 		Port: s.Port, Ports: s.Ports, SocketPath: s.SocketPath, Weights: s.Weights,
 		EnableTagOverride: s.EnableTagOverride, Locality: orNil(s.Locality),
 	}
 	record.SetDefaults()
-	return record
+	var proxy model.ProxyConfig
+	if _, err := loose.Decode(s.Proxy, &proxy); err != nil {
+		return nil, fmt.Errorf("its Proxy: %w", err)
+	}
+	record.SetMesh(&proxy, &s.Connect)
+	// Each cluster gives out its own virtual IPs.
+	return record.WithoutVirtualIP(), record.ValidateRecord()
 }
 
 type check struct {

@@ -45,4 +45,5 @@ var (
 		[]Watch{watchPath("/v1/catalog/nodes"), watchPath("/v1/catalog/services"), watchPath("/v1/health/state/any")},
 	}
 	Queries = Section{"prepared queries", []model.ImportKind{model.ImportQueries}, Cluster.readQueries, []Watch{watchPath("/v1/query")}}
+	Entries = Section{"configuration entries", []model.ImportKind{model.ImportEntries}, Cluster.readEntries, entryWatches()}
 )

@@ -27,7 +27,7 @@ func TestConsulsArchiveIsAccountedFor(t *testing.T) {
 	if want := "Consul 1.7.3 dc1 [{service/leader patroni old}] [] 2 3 2 1 4 1 3\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if skipped := archive.Omitted.Skipped; skipped["configuration entries"] != 1 || skipped["sessions"] != 1 {
+	if skipped := archive.Omitted.Skipped; archive.State.Counts()["config.entries"] != 1 || skipped["sessions"] != 1 {
 		t.Errorf("skipped %v", skipped)
 	}
 }
