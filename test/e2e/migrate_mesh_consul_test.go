@@ -55,5 +55,5 @@ func TestMovingAMeshFromConsul(t *testing.T) {
 	old.consul("intention", "create", "-deny", "*", "db")
 	awaitRun(t, server, `"deny"`, "config", "read", "-kind", "service-intentions", "-name", "db")
 	old.consul("config", "delete", "-kind", "service-router", "-name", "web")
-	awaitRun(t, server, `^$`, "config", "list", "-kind", "service-router")
+	awaitRun(t, server, `\A\z`, "config", "list", "-kind", "service-router")
 }

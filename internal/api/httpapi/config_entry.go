@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"muster/internal/filter"
@@ -29,6 +31,9 @@ func setEntry(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkSubsetFilters(parsed); err != nil {
+		return nil, err
+	}
 	record, err := entry.NewRecord(parsed)
 	if err != nil {
 		return nil, err
@@ -38,6 +43,21 @@ func setEntry(r *request) (any, error) {
 		r.warnOfEntry(record, outcome)
 	}
 	return outcome.Written, err
+}
+
+// checkSubsetFilters refuses a misspelt selector, which would leave a subset empty. The
+// selectors are those of this package's shape for an instance.
+func checkSubsetFilters(e entry.Entry) error {
+	resolver, isResolver := e.(*entry.ServiceResolver)
+	if !isResolver {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(resolver.Subsets)) {
+		if _, err := filter.Parse[serviceEntry](resolver.Subsets[name].Filter); err != nil {
+			return model.ErrInvalid.Errorf("Invalid %s: Subsets[%q].Filter: %w", resolver.Key(), name, err)
+		}
+	}
+	return nil
 }
 
 // warnOfEntry also logs, since most clients show no headers.

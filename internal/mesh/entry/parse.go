@@ -50,9 +50,9 @@ var startsAsJSON = regexp.MustCompile(`^(\s|//.*\n|/\*([^*]|\*+[^*/])*\*+/)*[{[]
 
 func readTree(text string) (any, error) {
 	if startsAsJSON.MatchString(text) {
-		return hcltext.DecodeJSON(text, MaxDepth)
+		return hcltext.DecodeJSONOnce(text, MaxDepth)
 	}
-	return hcltext.Decode(text, MaxDepth)
+	return hcltext.DecodeOnce(text, MaxDepth)
 }
 
 // FromTree is Parse for text that has been read into maps, lists and scalars.

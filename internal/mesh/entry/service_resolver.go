@@ -184,6 +184,7 @@ func (e *ServiceResolver) References() (keys []Key) {
 func (e *ServiceResolver) Warnings() []string {
 	var w ignored
 	w.add(e.PrioritizeByLocality.isOn(), "PrioritizeByLocality")
+	w.add(e.LoadBalancer != nil && e.LoadBalancer.RingHashConfig != nil, "LoadBalancer.RingHashConfig")
 	for _, failover := range e.Failover {
 		w.add(failover.Policy.usesLocality(), "Failover.Policy")
 	}

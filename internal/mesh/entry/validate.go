@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -162,6 +163,10 @@ func checkValues(value reflect.Value) error {
 	case reflect.Int, reflect.Int64:
 		if value.Int() < 0 {
 			return invalid("", "must not be negative")
+		}
+		// A bare number is nanoseconds, which nobody means.
+		if d, _ := reflect.TypeAssert[time.Duration](value); d > 0 && d < time.Millisecond {
+			return invalid("", `needs a unit, as in "%ds", and must be at least 1ms`, value.Int())
 		}
 	case reflect.Struct:
 		return checkFields(value)

@@ -41,7 +41,6 @@ func TestBadEntriesAreRefusedWithTheFieldAndTheCause(t *testing.T) {
 			`DefaultSubset = "v1"`:                              `DefaultSubset names the subset "v1", which is not in Subsets`,
 			`Subsets "V1" {}`:                                   "must be a DNS label",
 			`Subsets "v1" { Filter = "==" }`:                    `Subsets["v1"].Filter: Invalid filter`,
-			`Subsets "v1" { Filter = "Service.Mta.v == 1" }`:    `did you mean "Meta"?`,
 			`ConnectTimeout = "-1s"`:                            "ConnectTimeout must not be negative",
 			`ConnectTimeout = 15`:                               `ConnectTimeout needs a unit, as in "15s"`,
 			`Redirect {}`:                                       "Redirect needs a Service",
