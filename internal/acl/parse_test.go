@@ -22,7 +22,7 @@ func rightsOf(t *testing.T, text string) *Rights {
 var spellings = []string{
 	"operator = \"read\"\nkey_prefix \"a/\" {\n  policy = \"write\"\n}\nservice \"web\" {\n  policy = \"read\"\n}\n",
 	"\ufeff# saved on Windows\r\noperator = \"READ\"\r\nkey_prefix \"a/\" { policy = \"write\" }\r\nservice web { Policy = \"read\" }",
-	`operator = "read" acl = "" key_prefix = { "a/" = { policy = "write" } } service "web" { policy = "read", intentions = "deny" }`,
+	`operator = "read" acl = "" key_prefix = { "a/" = { policy = "write" } } service "web" { policy = "read", intentions = "" }`,
 	`{"operator": "read", "key_prefix": {"a/": {"policy": "write"}}, "service": {"web": {"policy": "read"}}}`,
 	`{"operator": "read", "key_prefix": [{"a\/": [{"policy": "write"}]}], "service": [{"web": {"policy": "read"}}], "node": {}, "agent": null,}`,
 }
@@ -159,6 +159,8 @@ func FuzzParse(f *testing.F) {
 				fmt.Fprintf(&name, `\x%02x`, b)
 			}
 			switch {
+			case rule.Resource == Intentions:
+				return // they are spelt inside a service's block
 			case slices.Contains(whole, rule.Resource):
 				again.WriteString(wholly(rule.Access, rule.Resource))
 			case rule.Prefix:

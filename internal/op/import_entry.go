@@ -18,10 +18,12 @@ func validateImportedEntry(imported *model.ImportedEntry) error {
 	return err
 }
 
-// checkEntriesImportable keeps a kind that release 0.1 does not know out of its log.
-func checkEntriesImportable(s *state.Snapshot, kind model.ImportKind) error {
-	if kind == model.ImportEntries && s.Level() < 2 {
-		return model.ErrUnsupported.Errorf("configuration entries are not available until every server is upgraded")
+// checkKindIsStored keeps the kinds that release 0.1 does not know out of its log. Their
+// records need the level by their fields, but a removal has only the kind's name.
+func checkKindIsStored(s *state.Snapshot, kind model.ImportKind) error {
+	isNew := kind == model.ImportEntries || kind == model.ImportAuthMethods || kind == model.ImportBindingRules
+	if isNew && s.Level() < 2 {
+		return model.ErrUnsupported.Errorf("importing %s is not available until every server is upgraded", kind)
 	}
 	return nil
 }

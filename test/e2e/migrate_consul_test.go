@@ -95,7 +95,7 @@ func TestMovingFromConsul(t *testing.T) {
 	wantSample(t, server)
 	server.MustRun("snapshot", "restore", backup)
 	wantSample(t, server)
-	expectRun(t, server, 0, `To copy.*\n(\w+ +\d+ +0 +0 +0\n){7}`, "migrate", "-from", oldServer.URL(), "-dry-run")
+	expectRun(t, server, 0, `To copy.*\n([-\w]+ +\d+ +0 +0 +0\n){9}`, "migrate", "-from", oldServer.URL(), "-dry-run")
 
 	// Mirror, health included.
 	startFollowing(t, server, oldServer.URL()).waitFor("Both sides agree")

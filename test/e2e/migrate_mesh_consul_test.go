@@ -49,7 +49,7 @@ func TestMovingAMeshFromConsul(t *testing.T) {
 	server.MustRun("snapshot", "restore", backup)
 	wantMesh()
 	// The archive gave exactly what the API gives.
-	expectRun(t, server, 0, `To copy.*\n(\w+ +\d+ +0 +0 +0\n){7}`, "migrate", "-from", old.URL(), "-dry-run")
+	expectRun(t, server, 0, `To copy.*\n([-\w]+ +\d+ +0 +0 +0\n){9}`, "migrate", "-from", old.URL(), "-dry-run")
 
 	startFollowing(t, server, old.URL()).waitFor("Both sides agree")
 	old.consul("intention", "create", "-deny", "*", "db")
