@@ -20,9 +20,9 @@ var Import = write(Write[model.ImportBatch, []model.Refusal]{
 		}
 		return rights.Require(acl.ACL, "", acl.Write)
 	},
-	Prepare: func(_ *state.Snapshot, batch model.ImportBatch) (_ model.ImportBatch, err error) {
+	Prepare: func(s *state.Snapshot, batch model.ImportBatch) (_ model.ImportBatch, err error) {
 		for _, ref := range batch.Remove {
-			err = cmp.Or(err, validateImportKind(ref.Kind))
+			err = cmp.Or(err, validateImportKind(ref.Kind), checkKindIsStored(s, ref.Kind))
 		}
 		for _, record := range batch.Put {
 			if record.Digest == "" {
@@ -79,6 +79,8 @@ func ValidateImport(r model.ImportRecord) error {
 		return model.ValidateKey(r.Key.Key)
 	case model.ImportNodes:
 		return cmp.Or(validateNode(r.Node.Node), validateRecords(r.Node.Services, r.Node.Checks))
+	case model.ImportEntries:
+		return validateImportedEntry(r.Entry)
 	case model.ImportQueries:
 		return cmp.Or(validateImportID(r.Query.ID), r.Query.Validate())
 	}
