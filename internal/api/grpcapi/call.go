@@ -80,8 +80,8 @@ func (s *Server) open(ctx context.Context, info *tap.Info) (context.Context, err
 }
 
 func unknownMethod(name string) error {
-	if strings.HasSuffix(name, "/DeltaAggregatedResources") || strings.HasPrefix(name, "/hashicorp.consul.dataplane.") {
-		return status.Error(codes.Unimplemented, "Muster does not configure Envoy: run `muster connect proxy` in its place")
+	if strings.HasPrefix(name, "/envoy.") || strings.HasPrefix(name, "/hashicorp.consul.dataplane.") {
+		return status.Error(codes.Unimplemented, "Muster does not configure Envoy: run `muster connect proxy` in its place, or `muster connect grpc-bootstrap` for a gRPC application")
 	}
 	return status.Errorf(codes.Unimplemented, "Muster has no gRPC method %q", audit.Clip(name))
 }

@@ -11,7 +11,7 @@ import (
 
 // follow sends a read's result on a stream, and again whenever the message for it changes.
 // It ends when the caller's token loses the right to it.
-func follow[R any](s *Server, stream grpc.ServerStream, read *op.Read[op.None, R], message func(R) proto.Message) error {
+func follow[R any](s *Server, stream grpc.ServerStream, read *op.Read[op.None, R], message func(R) (proto.Message, error)) error {
 	ctx := stream.Context()
 	follower := view.Follower[op.None, R]{Router: s.Router, Read: read, Token: func() string { return callOf(ctx).token }}
 	var have rpc.Version
@@ -22,7 +22,11 @@ func follow[R any](s *Server, stream grpc.ServerStream, read *op.Read[op.None, R
 			return err
 		}
 		have = update.Version
-		if next := message(update.Value); !proto.Equal(sent, next) {
+		next, err := message(update.Value)
+		if err != nil {
+			return err
+		}
+		if !proto.Equal(sent, next) {
 			if err := stream.SendMsg(next); err != nil {
 				return err
 			}

@@ -9,12 +9,13 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"muster/internal/mesh/plan"
 )
 
 // The plan method carries one route of the HTTP API, for a proxy that can reach only a gRPC port.
 // Its request is the route's query string. Its header has the HTTP status, and its messages are the body.
 const (
-	planRoute  = "/v1/agent/connect/plan"
 	planMethod = "/muster.mesh.Plans/Follow"
 	statusKey  = "x-http-status"
 	// pieceSize keeps a large plan below the size that a gRPC client accepts.
@@ -39,7 +40,7 @@ func (s *Server) followPlan(stream grpc.ServerStream) error {
 	}
 	c := callOf(stream.Context())
 	request := &http.Request{
-		Method: http.MethodGet, URL: &url.URL{Path: planRoute, RawQuery: query.Value}, Body: http.NoBody, RemoteAddr: c.remoteAddr(),
+		Method: http.MethodGet, URL: &url.URL{Path: plan.Path, RawQuery: query.Value}, Body: http.NoBody, RemoteAddr: c.remoteAddr(),
 		Header: http.Header{"X-Consul-Token": {c.token}, "User-Agent": {c.userAgent}},
 	}
 	response := &streamedResponse{stream: stream, header: http.Header{}}

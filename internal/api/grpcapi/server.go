@@ -1,5 +1,5 @@
-// Package grpcapi serves the gRPC ports: Consul's public services, xDS for gRPC
-// applications, and the plans of Muster's proxies.
+// Package grpcapi serves the gRPC ports: Consul's public services, and the plans of
+// Muster's proxies.
 //
 // A connection is set up in conn.go. Each call then passes the HTTP API's limits and
 // restrictions (call.go) and is audited (audit.go).
@@ -23,14 +23,13 @@ import (
 	"muster/internal/acl"
 	"muster/internal/api/dnsapi"
 	"muster/internal/rpc"
-	"muster/internal/rpc/budget"
 	"muster/internal/security/audit"
 	"muster/internal/security/limit"
 )
 
 const (
-	// maxMessageSize bounds a request. One of this size needs no share of a memory budget.
-	maxMessageSize = budget.Small
+	// maxMessageSize bounds a request. The largest is a login.
+	maxMessageSize = 80 << 10
 	maxHeaderSize  = 16 << 10
 	// maxCallsPerConn is what net/http allows on one HTTP/2 connection.
 	maxCallsPerConn = 250

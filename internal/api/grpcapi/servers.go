@@ -18,7 +18,7 @@ var _ = register(func(s *Server) { pbserverdiscovery.RegisterServerDiscoveryServ
 type discoveryService struct{ *Server }
 
 func (s discoveryService) WatchServers(request *pbserverdiscovery.WatchServersRequest, stream pbserverdiscovery.ServerDiscoveryService_WatchServersServer) error {
-	return follow(s.Server, stream, op.ReadyServers, func(nodes []*model.Node) proto.Message {
+	return follow(s.Server, stream, op.ReadyServers, func(nodes []*model.Node) (proto.Message, error) {
 		reply := &pbserverdiscovery.WatchServersResponse{}
 		for _, node := range nodes {
 			address := node.Address
@@ -27,6 +27,6 @@ func (s discoveryService) WatchServers(request *pbserverdiscovery.WatchServersRe
 			}
 			reply.Servers = append(reply.Servers, &pbserverdiscovery.Server{Id: node.ID, Address: address, Version: version.ConsulAPI})
 		}
-		return reply
+		return reply, nil
 	})
 }

@@ -16,6 +16,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"muster/internal/mesh/plan"
 )
 
 // An Address says where an agent's gRPC port is.
@@ -62,7 +64,7 @@ func NewTransport(address string, secure *tls.Config) (*Transport, error) {
 
 // RoundTrip makes a connection for each request, so that only its caller decides when to try again.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodGet || request.URL.Path != planRoute {
+	if request.Method != http.MethodGet || request.URL.Path != plan.Path {
 		return nil, fmt.Errorf("%s %s needs the agent's HTTP address: the gRPC port serves only plans", request.Method, request.URL.Path)
 	}
 	host := t.address.Address
