@@ -1,0 +1,34 @@
+// "serve ADDRESS NAME" answers every call with its name. "call TARGET" makes a call for each
+// line that it reads, "METHOD [HEADER]", and prints the answer or the status.
+const grpc = require('@grpc/grpc-js');
+const xds = require('@grpc/grpc-js-xds');
+const readline = require('node:readline');
+
+xds.register();
+const [mode, where, name] = process.argv.slice(2);
+
+// A google.protobuf.StringValue of under 128 bytes.
+const encode = (text) => Buffer.concat([Buffer.from([0x0a, text.length]), Buffer.from(text)]);
+const decode = (bytes) => bytes.subarray(2).toString();
+
+if (mode === 'serve') {
+  const server = new xds.XdsServer();
+  for (const path of ['/shop.Stock/Get', '/shop.Stock/Put']) {
+    server.register(path, (_, reply) => reply(null, name), encode, decode, 'unary');
+  }
+  const credentials = new xds.XdsServerCredentials(grpc.ServerCredentials.createInsecure());
+  server.bindAsync(where, credentials, (error) => {
+    if (error) throw error;
+  });
+} else {
+  const client = new grpc.Client(where, new xds.XdsChannelCredentials(grpc.credentials.createInsecure()));
+  readline.createInterface({ input: process.stdin }).on('line', (line) => {
+    const [method, header] = line.split(' ');
+    const metadata = new grpc.Metadata();
+    if (header) metadata.set(header, 'yes');
+    client.makeUnaryRequest(method, encode, decode, '', metadata, { deadline: Date.now() + 20000 }, (error, answer) => {
+      if (error) console.error(error.message);
+      console.log(error ? `code ${error.code}` : answer);
+    });
+  });
+}
