@@ -70,3 +70,10 @@ var SignIntermediate = action(Action[[]byte, Certificate]{
 	Allow:      requires[[]byte](acl.Operator, acl.Write),
 	Repeatable: true,
 })
+
+// CAHealth asks the leader whether its authority can sign.
+var CAHealth = action(Action[None, model.CAStatus]{
+	Name:     "CA.Health",
+	Allow:    requires[None](acl.Operator, acl.Read),
+	ReadOnly: true,
+})

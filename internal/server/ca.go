@@ -2,70 +2,58 @@ package server
 
 import (
 	"context"
-	"crypto/rsa"
-	"crypto/x509"
-	"fmt"
-	"strings"
-	"time"
 
 	"muster/internal/model"
 	"muster/internal/op"
+	"muster/internal/security/audit"
 	"muster/internal/security/ca"
+	"muster/internal/server/authority"
 )
 
-// ServeCertificates has the built-in authority issue client agents'
-// certificates, each good for ttl. A caller that shows no ACL token must pass checkProof.
-func (s *Server) ServeCertificates(ttl time.Duration, checkProof func(op.CertificateRequest) error) {
-	Handle(s, op.SignCertificate, func(_ context.Context, call *Call, q op.CertificateRequest) (none op.Certificate, _ error) {
+// ServeAuthority gives the server the actions of the mesh's authority.
+func (s *Server) ServeAuthority(a *authority.Authority) {
+	Handle(s, op.SetCAConfig, func(ctx context.Context, _ *Call, q op.CAConfigChange) (op.None, error) {
+		return op.None{}, a.SetConfig(ctx, q)
+	})
+	Handle(s, op.CAHealth, func(context.Context, *Call, op.None) (model.CAStatus, error) { return a.Status(), nil })
+	Handle(s, op.SignIntermediate, func(ctx context.Context, _ *Call, csr []byte) (op.Certificate, error) {
+		return a.SignIntermediate(ctx, csr)
+	})
+	Handle(s, op.SignLeaf, func(ctx context.Context, call *Call, q op.LeafRequest) (op.Certificate, error) {
+		cert, err := a.SignService(ctx, q)
+		if err == nil {
+			s.auditLeaf(call, q.Service, cert)
+		}
+		return cert, err
+	})
+}
+
+// auditLeaf records who was given which certificate, whichever agent asked.
+func (s *Server) auditLeaf(call *Call, service string, cert op.Certificate) {
+	if s.Audit == nil {
+		return
+	}
+	params := map[string]string{"service": service}
+	if chain, err := ca.ParseCerts(cert.PEM); err == nil {
+		params["serial"] = ca.ColonHex(chain[0].SerialNumber.Bytes())
+	}
+	s.Audit.Record(audit.Event{
+		Type:     audit.RPC,
+		Auth:     audit.Auth{AccessorID: call.Rights.Accessor()},
+		Request:  audit.Request{Operation: call.Op, RemoteAddr: call.From, Params: params},
+		Response: audit.Response{Status: "ok"},
+	})
+}
+
+// ServeCertificates has the authority issue client agents' certificates. A caller that
+// shows no ACL token must pass checkProof.
+func (s *Server) ServeCertificates(a *authority.Authority, checkProof func(op.CertificateRequest) error) {
+	Handle(s, op.SignCertificate, func(ctx context.Context, call *Call, q op.CertificateRequest) (none op.Certificate, _ error) {
 		if call.Rights.Accessor() == "" || call.Rights.Anonymous() {
 			if err := checkProof(q); err != nil {
 				return none, err
 			}
 		}
-		request, err := parseCertificateRequest(q)
-		if err != nil {
-			return none, err
-		}
-		root, key := call.State.ActiveCARoot()
-		if root == nil {
-			return none, model.ErrFailed.Errorf("the certificate authority has no root yet")
-		}
-		authority, err := ca.Load(root.Cert, key)
-		if err != nil {
-			return none, fmt.Errorf("load root %s: %w", root.ID, err)
-		}
-		spec := ca.LeafSpec{CommonName: q.Node, DNSNames: request.DNSNames, IPs: request.IPAddresses, TTL: ttl}
-		cert, err := authority.Issue(spec, request.PublicKey)
-		return op.Certificate{PEM: cert, RootID: root.ID}, err
+		return a.SignAgent(ctx, q)
 	})
-}
-
-func parseCertificateRequest(q op.CertificateRequest) (*x509.CertificateRequest, error) {
-	if err := model.ValidateNodeName(q.Node); err != nil {
-		return nil, err
-	}
-	request, err := x509.ParseCertificateRequest(q.CSR)
-	if err == nil {
-		err = checkSignature(request)
-	}
-	if err != nil {
-		return nil, model.ErrInvalid.Errorf("Invalid certificate request: %w", err)
-	}
-	// Agents never accept this authority's certificates from a server, but other programs might.
-	for _, name := range request.DNSNames {
-		if label, _, _ := strings.Cut(strings.ToLower(name), "."); label == "server" || strings.Contains(name, "*") {
-			return nil, model.ErrInvalid.Errorf("Invalid auto_encrypt.dns_san %q: it could pass for a server's name", name)
-		}
-	}
-	return request, nil
-}
-
-// maxRSABits is what crypto/tls accepts. A longer key takes seconds to verify.
-const maxRSABits = 8192
-
-func checkSignature(request *x509.CertificateRequest) error {
-	if key, isRSA := request.PublicKey.(*rsa.PublicKey); isRSA && key.N.BitLen() > maxRSABits {
-		return fmt.Errorf("its RSA key has %d bits, and the limit is %d", key.N.BitLen(), maxRSABits)
-	}
-	return request.CheckSignature()
 }

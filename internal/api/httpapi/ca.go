@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -50,8 +51,10 @@ func (r *request) requireAuthority() error {
 
 // listAgentCARoots answers from the agent's copy, so that a proxy can start while the servers are away.
 func listAgentCARoots(r *request) (any, error) {
+	if r.query == nil {
+		r.query = url.Values{}
+	}
 	if !r.flag("consistent") {
-		r.query = r.URL.Query()
 		r.query.Set("cached", "")
 	}
 	return listCARoots(r)

@@ -1,4 +1,4 @@
-// Package autoencrypt gets client agents their certificates from the built-in
+// Package autoencrypt gets client agents their certificates from the cluster's
 // authority, and renews them.
 //
 // A client with no certificate is refused ordinary RPC, so requests have a
@@ -30,16 +30,22 @@ const (
 
 type question struct {
 	Token   string
-	Request op.CertificateRequest
+	Request codec.Raw
 }
 
-type answer struct {
-	Certificate op.Certificate
-	Err         *model.Error
+type answer[R any] struct {
+	Reply R `cbor:"Certificate"` // its name in release 0.1.0
+	Err   *model.Error
 }
 
 // Serve answers one connection on a server, and closes it.
 func Serve(conn net.Conn, server rpc.Handler) {
+	Relay(conn, server, op.SignCertificate.Name, "the servers issue no certificates: set auto_encrypt.allow_tls on them")
+}
+
+// Relay passes a connection's one question to an operation, and closes it. If the servers
+// lack the operation, the answer is the error whenOff.
+func Relay(conn net.Conn, server rpc.Handler, operation, whenOff string) {
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
 	defer cancel()
@@ -49,40 +55,35 @@ func Serve(conn net.Conn, server rpc.Handler) {
 	if receive(conn, &q) != nil {
 		return
 	}
-	request := rpc.Request{Op: op.SignCertificate.Name, Token: q.Token, Body: q.Request, From: conn.RemoteAddr().String()}
-	reply, err := server.Serve(ctx, request)
+	reply, err := server.Serve(ctx, rpc.Request{Op: operation, Token: q.Token, Body: q.Request, From: conn.RemoteAddr().String()})
 	if errors.Is(err, model.ErrUnsupported) {
-		err = errors.New("the servers issue no certificates: set auto_encrypt.allow_tls on them")
+		err = errors.New(whenOff)
 	}
-	var cert op.Certificate
-	if err == nil {
-		cert, err = op.Decode[op.Certificate](reply.Body)
-	}
-	_ = send(conn, answer{cert, model.Flatten(err)}) // a client that gets no answer asks again
+	_ = send(conn, answer[any]{reply.Body, model.Flatten(err)}) // a client that gets no answer asks again
 }
 
-// ask is the client's side of Serve.
-func ask(ctx context.Context, router *rpc.Router, q question) (op.Certificate, error) {
+// Ask is the client's side of Relay. It closes the connection.
+func Ask[R any](ctx context.Context, conn net.Conn, token string, request any) (none R, _ error) {
+	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
-	conn, err := router.Dial(ctx, Protocol)
-	if err != nil {
-		return op.Certificate{}, err
-	}
-	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	var a answer
-	if err := send(conn, q); err != nil {
-		return a.Certificate, err
+	encoded, err := codec.Marshal(request)
+	if err != nil {
+		return none, err
 	}
+	if err := send(conn, question{token, encoded}); err != nil {
+		return none, err
+	}
+	var a answer[R]
 	if err := receive(conn, &a); err != nil {
-		return a.Certificate, err
+		return none, err
 	}
 	if a.Err != nil {
-		return a.Certificate, a.Err
+		return none, a.Err
 	}
-	return a.Certificate, nil
+	return a.Reply, nil
 }
 
 func send(w io.Writer, message any) error {

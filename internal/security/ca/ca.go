@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// clockSkew is how far back a certificate is dated, for peers whose clocks are behind.
-const clockSkew = time.Minute
+// ClockSkew is how far back a certificate is dated, for peers whose clocks are behind.
+const ClockSkew = time.Minute
 
 // ServerName is the name that only the certificates of a datacenter's servers carry.
 func ServerName(datacenter, domain string) string { return "server." + datacenter + "." + domain }
@@ -39,16 +39,33 @@ type RootSpec struct {
 	PermittedDomains []string
 }
 
-// NewRoot makes a self-signed authority.
+// NewRoot makes a self-signed authority with an ECDSA P-256 key.
 func NewRoot(spec RootSpec) (*Authority, error) {
 	key, keyPEM, err := NewKey()
 	if err != nil {
 		return nil, err
 	}
+	certPEM, err := selfSign(spec, key)
+	if err != nil {
+		return nil, err
+	}
+	return Load(certPEM, keyPEM)
+}
+
+func selfSign(spec RootSpec, key crypto.Signer) (string, error) {
+	template := spec.template()
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return "", fmt.Errorf("make a root certificate: %w", err)
+	}
+	return encode("CERTIFICATE", der), nil
+}
+
+func (spec RootSpec) template() *x509.Certificate {
 	now := time.Now()
 	template := &x509.Certificate{
 		Subject:                     pkix.Name{CommonName: spec.CommonName},
-		NotBefore:                   now.Add(-clockSkew),
+		NotBefore:                   now.Add(-ClockSkew),
 		NotAfter:                    now.Add(spec.TTL),
 		IsCA:                        true,
 		BasicConstraintsValid:       true,
@@ -59,11 +76,7 @@ func NewRoot(spec RootSpec) (*Authority, error) {
 	if spec.TrustDomain != "" {
 		template.URIs = []*url.URL{{Scheme: "spiffe", Host: spec.TrustDomain}}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return nil, fmt.Errorf("make a root certificate: %w", err)
-	}
-	return Load(encode("CERTIFICATE", der), keyPEM)
+	return template
 }
 
 // Load reads an authority's certificate and key from PEM.
@@ -84,30 +97,64 @@ type LeafSpec struct {
 	CommonName string
 	DNSNames   []string
 	IPs        []net.IP
+	URI        *url.URL      // a service's; may be nil
 	TTL        time.Duration // cut short at the authority's own expiry
 }
 
 // Issue returns a certificate in PEM for the holder of a key.
 func (a *Authority) Issue(spec LeafSpec, holder crypto.PublicKey) (string, error) {
 	now := time.Now()
-	if now.After(a.Cert.NotAfter) {
-		return "", fmt.Errorf("the authority expired on %s", a.Cert.NotAfter.Format(time.DateOnly))
-	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: spec.CommonName},
 		DNSNames:              spec.DNSNames,
 		IPAddresses:           spec.IPs,
-		NotBefore:             now.Add(-clockSkew),
-		NotAfter:              now.Add(min(spec.TTL, a.Cert.NotAfter.Sub(now))),
+		NotBefore:             now.Add(-ClockSkew),
+		NotAfter:              now.Add(spec.TTL),
 		BasicConstraintsValid: true,
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
+	if spec.URI != nil {
+		template.URIs = []*url.URL{spec.URI}
+	}
+	der, err := a.sign(template, holder)
+	if err != nil {
+		return "", err
+	}
+	if len(spec.DNSNames)+len(spec.IPs) > 0 {
+		err = a.checkConstraints(der)
+	}
+	return encode("CERTIFICATE", der), err
+}
+
+// sign returns a certificate in DER that expires no later than the authority.
+func (a *Authority) sign(template *x509.Certificate, holder crypto.PublicKey) ([]byte, error) {
+	if time.Now().After(a.Cert.NotAfter) {
+		return nil, fmt.Errorf("the authority expired on %s", a.Cert.NotAfter.Format(time.DateOnly))
+	}
+	if template.NotAfter.After(a.Cert.NotAfter) {
+		template.NotAfter = a.Cert.NotAfter
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.Cert, holder, a.key)
 	if err != nil {
-		return "", fmt.Errorf("sign a certificate: %w", err)
+		return nil, fmt.Errorf("sign a certificate: %w", err)
 	}
-	return encode("CERTIFICATE", der), a.checkConstraints(der)
+	return der, nil
+}
+
+// CrossSign vouches for another authority, so that whoever trusts this one accepts what
+// that one signs. With usages, it does so only for those.
+func (a *Authority) CrossSign(other *x509.Certificate, usages ...x509.ExtKeyUsage) (string, error) {
+	template := *other
+	template.SerialNumber, template.AuthorityKeyId, template.SignatureAlgorithm = nil, nil, x509.UnknownSignatureAlgorithm
+	if len(usages) > 0 {
+		template.ExtKeyUsage = usages
+	}
+	der, err := a.sign(&template, other.PublicKey)
+	if err != nil {
+		return "", err
+	}
+	return encode("CERTIFICATE", der), nil
 }
 
 // checkConstraints finds now what every peer would find later: a name that the

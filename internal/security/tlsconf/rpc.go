@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"muster/internal/mesh/spiffe"
 	"muster/internal/model"
 	"muster/internal/security/ca"
 )
@@ -30,6 +31,7 @@ func (s *Store) Outgoing(datacenter string, advertised Advertised) *tls.Config {
 	config := presenting(l.RPC.baseConfig(), s.identity(l.rpc))
 	config.RootCAs, config.ServerName = l.rpc.roots, ca.ServerName(datacenter, l.Domain)
 	if l.VerifyServerHostname {
+		config.VerifyConnection = refuseServicePeer
 		return config
 	}
 	named := advertised.Named
@@ -73,7 +75,7 @@ const (
 )
 
 // Admit returns why a peer may not speak a protocol, if it may not. The peer is
-// nil for plain TCP. Builtin are the roots of the built-in authority, which vouch
+// nil for plain TCP. Builtin are the issuers of the cluster's own authority, which vouch
 // for client agents and never for a server.
 func (s *Store) Admit(audience Audience, peer *tls.ConnectionState, builtin []*model.CARoot) error {
 	l := s.current.Load()
@@ -114,6 +116,9 @@ func verify(chain []*x509.Certificate, roots *x509.CertPool, name string, usage 
 	if len(chain) == 0 {
 		return errors.New("the peer showed no TLS certificate")
 	}
+	if err := refuseService(chain); err != nil {
+		return err
+	}
 	opts := x509.VerifyOptions{DNSName: name, Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
 	for _, intermediate := range chain[1:] {
 		opts.Intermediates.AddCert(intermediate)
@@ -121,6 +126,17 @@ func verify(chain []*x509.Certificate, roots *x509.CertPool, name string, usage 
 	_, err := chain[0].Verify(opts)
 	return err
 }
+
+// refuseService keeps a service from passing for an agent or a server. The chain alone
+// cannot tell them apart: client agents share the mesh's roots, and ca_file may hold them too.
+func refuseService(chain []*x509.Certificate) error {
+	if len(chain) > 0 && spiffe.NamesService(chain[0]) {
+		return errors.New("the peer's certificate is a service's, from the mesh")
+	}
+	return nil
+}
+
+func refuseServicePeer(peer tls.ConnectionState) error { return refuseService(peer.PeerCertificates) }
 
 func because(setting string, err error) error {
 	if err != nil {
