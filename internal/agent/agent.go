@@ -46,6 +46,7 @@ type Agent struct {
 	limits   limits
 	audit    *audit.Log // nil if it is off
 	access
+	certificates
 
 	lan, wan  *gossip.Pool // wan is nil on a client, or with its port off
 	lanJoiner *gossip.Joiner
@@ -96,6 +97,7 @@ func Start(sources *config.Sources, output io.Writer) (*Agent, error) {
 	// Each part may use those before it, and is stopped before them.
 	for _, start := range []func() error{
 		a.openIdentity,
+		a.autoConfigure,
 		a.openTokens,
 		a.startMetrics,
 		a.openAudit,

@@ -29,6 +29,7 @@ func (a *Agent) examineSelf(ctx context.Context) diagnose.Agent {
 	if a.cfg.Server {
 		self.Raft = new(a.consensus.Status())
 		self.Replication = a.server.Replication()
+		self.Authority = a.examineAuthority()
 		self.Remembered, self.Replacing = a.consensus.Remembered(), a.consensus.Replacing()
 	}
 	for _, outcome := range a.lanJoiner.Outcomes() {

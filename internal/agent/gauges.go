@@ -3,7 +3,6 @@ package agent
 import (
 	"strconv"
 	"strings"
-	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 
@@ -71,7 +70,5 @@ func (a *Agent) sampleDatacenter() {
 		timed = s.CountTimedSessions()
 	}
 	metrics.SetGauge([]string{"session_ttl", "active"}, float32(timed))
-	if root, _ := s.ActiveCARoot(); root != nil {
-		metrics.SetGauge([]string{"mesh", "active_root_ca", "expiry"}, float32(time.Until(root.NotAfter).Seconds()))
-	}
+	sampleAuthority(s)
 }

@@ -149,12 +149,7 @@ func (a *Agent) addFeatures() {
 	a.server.ServeKeyring(a.lan, a.wan)
 	a.server.ServeCoordinates(a.wan)
 
-	a.serveCertificates()
-	if ca := a.cfg.CA; ca.Enabled {
-		a.whileLeading(leader.RootRenewal{
-			Store: a.store, Proposer: a.consensus, ClusterID: ca.ClusterID, RootTTL: ca.RootTTL, Logger: logger,
-		}.Run)
-	}
+	a.serveAuthority()
 }
 
 // whileLeading adds a duty. Call it from addFeatures.

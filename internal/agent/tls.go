@@ -3,10 +3,8 @@ package agent
 import (
 	"context"
 	"crypto/tls"
-	"net"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
@@ -14,8 +12,8 @@ import (
 	"muster/internal/config"
 	"muster/internal/gossip"
 	"muster/internal/model"
-	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/security/autoconfig"
 	"muster/internal/security/autoencrypt"
 	"muster/internal/security/tlsconf"
 )
@@ -132,15 +130,12 @@ var audiences = map[string]tlsconf.Audience{
 	rpc.Protocol:         tlsconf.Agents,
 	rpc.StreamProtocol:   tlsconf.Agents,
 	autoencrypt.Protocol: tlsconf.Newcomers,
+	autoconfig.Protocol:  tlsconf.Newcomers,
 }
 
 // admitPeer is the Mux's Admit.
 func (a *Agent) admitPeer(protocol string, peer *tls.ConnectionState) error {
-	var builtin []*model.CARoot
-	if a.cfg.TLS.AutoEncrypt.Allow {
-		builtin = a.store.Snapshot().CARoots()
-	}
-	return a.tls.Admit(audiences[protocol], peer, builtin)
+	return a.tls.Admit(audiences[protocol], peer, a.agentIssuers())
 }
 
 // checksTLS is the Prober's TLS.
@@ -149,48 +144,4 @@ func (a *Agent) checksTLS() *tls.Config {
 		return nil
 	}
 	return a.tls.ForChecks()
-}
-
-func (a *Agent) serveCertificates() {
-	// The protocol is served either way, so that a client hears why it gets nothing.
-	a.mux.Handle(autoencrypt.Protocol, func(conn net.Conn) { autoencrypt.Serve(conn, a.server) })
-	if a.cfg.TLS.AutoEncrypt.Allow {
-		a.server.ServeCertificates(a.cfg.CA.LeafTTL, func(request op.CertificateRequest) error {
-			return autoencrypt.CheckProof(request, a.requiredGossipKeys(), a.lan.All())
-		})
-	}
-}
-
-// requiredGossipKeys returns none while members without a key are still let in.
-func (a *Agent) requiredGossipKeys() [][]byte {
-	if !a.cfg.Gossip.VerifyIncoming {
-		return nil
-	}
-	return a.lan.Keys()
-}
-
-// firstCertificateWait spares a normal start the refusals that its first requests
-// would get, and still lets an agent start while the servers are away.
-const firstCertificateWait = 2 * time.Second
-
-func (a *Agent) startAutoEncrypt() error {
-	settings := a.cfg.TLS.AutoEncrypt
-	if !settings.Request {
-		return nil
-	}
-	first := make(chan struct{})
-	arrived := sync.OnceFunc(func() { close(first) })
-	a.background(autoencrypt.Client{
-		Node: a.cfg.Node.Name, DNSNames: settings.DNSSANs, IPs: settings.IPSANs,
-		Token: a.agentToken, GossipKeys: a.lan.Keys, Router: a.router, Logger: a.named("auto_encrypt"),
-		Install: func(cert *tls.Certificate) {
-			a.tls.SetIssued(cert)
-			arrived()
-		},
-	}.Run)
-	select {
-	case <-first:
-	case <-time.After(firstCertificateWait):
-	}
-	return nil
 }

@@ -43,6 +43,7 @@ type Config struct {
 	Limits     Limits
 	TLS        TLS
 	CA         CA
+	AutoConfig AutoConfig
 	ACL        ACL
 	Audit      Audit
 	Log        Log
@@ -277,14 +278,6 @@ type AutoEncrypt struct {
 	Request bool // on a client: ask for one
 	DNSSANs []string
 	IPSANs  []netip.Addr
-}
-
-// CA is the built-in certificate authority.
-type CA struct {
-	Enabled   bool // by connect.enabled or auto_encrypt.allow_tls
-	ClusterID string
-	LeafTTL   time.Duration
-	RootTTL   time.Duration
 }
 
 // ACL is access control.

@@ -26,10 +26,12 @@ type draft struct {
 	lan, wan                     poolAddresses
 	ports                        struct{ dns, http, https, server int }
 
-	bootstrap   bool
-	dnsUseCache bool
-	locality    model.Locality
-	ec2         map[string]string
+	bootstrap     bool
+	dnsUseCache   bool
+	caSettings    block
+	authorization authorizationKeys
+	locality      model.Locality
+	ec2           map[string]string
 }
 
 // poolAddresses are a pool's address settings before their templates are resolved.
@@ -98,7 +100,7 @@ func newDraft(dev bool) *draft {
 			RequestMode:           "disabled",
 		},
 		TLS: TLS{RPC: TLSPort{MinVersion: tls.VersionTLS12}, HTTPS: TLSPort{MinVersion: tls.VersionTLS12}},
-		CA:  CA{Enabled: true, LeafTTL: 72 * time.Hour, RootTTL: 10 * year},
+		CA:  CA{Enabled: true},
 		ACL: ACL{
 			DefaultPolicy: "allow",
 			DownPolicy:    "extend-cache",

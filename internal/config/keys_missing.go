@@ -23,7 +23,6 @@ const (
 	noTenancy = "there are no partitions, namespaces or segments"
 	noLicense = "there is nothing to license or report"
 	ownRaft   = "Muster has one kind of Raft log, its own"
-	ownCA     = "the built-in authority makes its own ECDSA P-256 root"
 	ownUI     = "the web UI is built in and has no such feature"
 	removed   = "Consul has dropped it too"
 )
@@ -39,19 +38,8 @@ var missingKeys = []missing{
 	{names: "segment segments dns_config.prefer_namespace", reason: noTenancy},
 	{names: "telemetry.disable_per_tenancy_usage_metrics", reason: noTenancy, harmless: []string{"true", "false"}},
 
-	{names: "auto_config.enabled", reason: "use auto_encrypt, with the gossip key and tokens in files", unsafe: true},
-	{names: `auto_config.intro_token auto_config.intro_token_file auto_config.server_addresses auto_config.dns_sans
-		auto_config.ip_sans auto_config.authorization.enabled auto_config.authorization.static`, reason: "use auto_encrypt"},
-	{names: "connect.ca_provider", reason: ownCA, harmless: []string{"", "consul"}, unsafe: true},
-	{names: "connect.ca_config.private_key_type", reason: ownCA, harmless: []string{"", "ec"}},
-	{names: "connect.ca_config.private_key_bits", reason: ownCA, harmless: []string{"0", "256"}},
-	{names: `connect.ca_config.private_key connect.ca_config.root_cert connect.ca_config.intermediate_cert_ttl
-		connect.ca_config.rotation_period connect.ca_config.csr_max_concurrent connect.ca_config.csr_max_per_second
-		connect.ca_config.address connect.ca_config.token connect.ca_config.namespace connect.ca_config.auth_method
-		connect.ca_config.root_pki_path connect.ca_config.root_pki_namespace connect.ca_config.intermediate_pki_path
-		connect.ca_config.intermediate_pki_namespace connect.ca_config.ca_file connect.ca_config.ca_path
-		connect.ca_config.cert_file connect.ca_config.key_file connect.ca_config.tls_server_name
-		connect.ca_config.tls_skip_verify connect.ca_config.existing_arn connect.ca_config.delete_on_exit`, reason: ownCA},
+	{names: "connect.ca_config.rotation_period", reason: removed},
+	{names: "connect.ca_config.existing_arn connect.ca_config.delete_on_exit", reason: "there is no provider for AWS Private CA"},
 	{names: "tls_prefer_server_cipher_suites", reason: "Go chooses the order of cipher suites"},
 	{names: "acl_enforce_version_8", reason: "every rule is always enforced", harmless: []string{"true"}},
 	{names: "acl.tokens.managed_service_provider acl.msp_disable_bootstrap", reason: "there is no managed service"},

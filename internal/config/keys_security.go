@@ -13,6 +13,7 @@ func (d *draft) tlsKeys() []key {
 	rpc, https := &d.TLS.RPC, &d.TLS.HTTPS
 	auto := &d.TLS.AutoEncrypt
 	return slices.Concat(
+		d.connectKeys(), d.autoConfigKeys(),
 		tlsPortKeys("", rpc, https, &d.TLS.GRPC),
 		tlsPortKeys("tls.defaults.", rpc, https, &d.TLS.GRPC),
 		[]key{
@@ -30,10 +31,6 @@ func (d *draft) tlsKeys() []key {
 			{"auto_encrypt.tls", one(boolean, &auto.Request)},
 			{"auto_encrypt.dns_san", list(word, &auto.DNSSANs)},
 			{"auto_encrypt.ip_san", list(ipAddress, &auto.IPSANs)},
-			{"connect.enabled", one(boolean, &d.CA.Enabled)},
-			{"connect.ca_config.cluster_id", one(lowercase, &d.CA.ClusterID)},
-			orDefault(d, "connect.ca_config.leaf_cert_ttl", positive, &d.CA.LeafTTL),
-			orDefault(d, "connect.ca_config.root_cert_ttl", positive, &d.CA.RootTTL),
 		})
 }
 

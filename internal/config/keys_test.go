@@ -86,8 +86,8 @@ func TestBadValuesNameTheKeyAndTheCause(t *testing.T) {
 		`watches = [{ type = "key", key = "k" }]`:     "exactly one of args",
 		`watches = [{ type = "keys", args = ["a"] }]`: "keys",
 
-		`auto_config { enabled = true }`:    "would weaken security",
-		`connect { ca_provider = "vault" }`: "would weaken security",
+		`auto_config { enabled = true }`:    "needs ca_file",
+		`connect { ca_provider = "vault" }`: "Address must be",
 		`acl { default_policy = "deny" }`:   "acl.enabled is not set",
 		`acl_default_policy = "deny"`:       "acl.enabled is not set",
 		`partition = "team"`:                "would weaken security",

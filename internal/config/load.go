@@ -24,6 +24,7 @@ type Sources struct {
 
 	flags   []source
 	started keyValues // at the last Load
+	adopted *model.AgentSettings
 }
 
 // Load reads the sources afresh. Its warnings name settings that have no effect
@@ -102,7 +103,7 @@ func Services(paths []string) (services []model.ServiceDefinition, warnings []st
 
 // merge assigns what the sources say over the defaults.
 func (s *Sources) merge() (*draft, error) {
-	d := newDraft(s.Dev)
+	d := s.newDraft()
 	sources, err := readSources(s.Paths, s.Format)
 	if err != nil {
 		return nil, err
@@ -181,6 +182,9 @@ func (d *draft) derive() error {
 	d.DNS.AllowStale = d.DNS.AllowStale || d.dnsUseCache
 	d.Checking.LocalScripts = d.Checking.LocalScripts || d.Checking.RemoteScripts
 	d.Limits.TxnMaxRequestBytes = max(d.Limits.TxnMaxRequestBytes, d.Limits.KVMaxValueBytes)
+	if err := errors.Join(d.deriveAutoConfig(), d.deriveCA()); err != nil {
+		return err
+	}
 	d.TLS.RPC.VerifyOutgoing = d.TLS.RPC.VerifyOutgoing || d.TLS.VerifyServerHostname || d.TLS.AutoEncrypt.Request
 	d.CA.Enabled = d.CA.Enabled || d.TLS.AutoEncrypt.Allow
 	return nil

@@ -12,7 +12,7 @@ import (
 // key is judged by its effect, and writing out a default is no change.
 func (s *Sources) awaitingRestart(now *draft) (names []string) {
 	resolve := func(values keyValues) (Config, error) {
-		d := newDraft(s.Dev)
+		d := s.newDraft()
 		d.values = values
 		err := errors.Join(d.assign(), d.derive(), d.resolveAddresses(privateAddress))
 		return d.Config, err

@@ -82,7 +82,7 @@ func Diagnose(facts Facts) Report {
 	joining := c.joinFindings()
 	findings := slices.Concat(c.serverFindings(joining), joining, c.memberFindings())
 	for _, agent := range facts.Agents {
-		findings = slices.Concat(findings, c.deniedRegistrations(agent), c.certificates(agent), lowDisk(agent), stalledReplication(agent.Name, agent.Replication))
+		findings = slices.Concat(findings, c.deniedRegistrations(agent), c.certificates(agent), c.authority(agent), lowDisk(agent), stalledReplication(agent.Name, agent.Replication))
 	}
 	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings(), deniedUpstreams(facts.DeniedUpstreams))
 	findings = append(findings, failingAuthMethods(facts.AuthMethods)...)

@@ -43,6 +43,7 @@ type Agent struct {
 	OpenAPI      []string // addresses beyond loopback at which anyone may do anything
 	Security     Security
 
+	Authority   *model.CAStatus         `cbor:",omitzero"` // set only on a leader
 	Replication model.ReplicationStatus `cbor:",omitzero"` // of ACLs; running only on a secondary datacenter's leader
 }
 

@@ -126,6 +126,7 @@ func (p Port) serverConfig(cert *tls.Certificate, roots *x509.CertPool, protocol
 	config.NextProtos, config.Certificates = protocols, []tls.Certificate{*cert}
 	if p.VerifyIncoming {
 		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, roots
+		config.VerifyConnection = refuseServicePeer
 	}
 	return config, nil
 }
