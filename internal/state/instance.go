@@ -8,7 +8,7 @@ import (
 )
 
 // byServiceName holds every instance.
-var byServiceName = newInstanceIndex("instances", "service")
+var byServiceName = newInstanceIndex("instances", Topic{"service", ""}, Topic{"service.health", ""})
 
 // ServiceTopic is the topic of a service's instances, without their checks.
 func ServiceTopic(name string) Topic { return byServiceName.topic(fold(name)) }

@@ -20,8 +20,8 @@ type instanceIndex struct {
 	// unlisted. The state's floor would also do, but it overtakes any group that is
 	// quiet for a while.
 	horizons table[uint64]
-	// topicKind names the topics of a group without checks, and healthKind with them.
-	topicKind, healthKind string
+	// The kinds of topic for a group without its checks, and with them.
+	bare, health Topic
 }
 
 // listing is an instance's place in its group.
@@ -33,17 +33,17 @@ type listing struct {
 
 var instanceIndexes []*instanceIndex
 
-func newInstanceIndex(table, topicKind string) *instanceIndex {
+func newInstanceIndex(table string, bare, health Topic) *instanceIndex {
 	x := &instanceIndex{
 		listings: newTable[listing](table), unlisted: newTombstones(table + ".removed"), horizons: newTable[uint64](table + ".horizons"),
-		topicKind: topicKind, healthKind: topicKind + ".health",
+		bare: bare, health: health,
 	}
 	instanceIndexes = append(instanceIndexes, x)
 	return x
 }
 
-func (x *instanceIndex) topic(group string) Topic       { return Topic{x.topicKind, group} }
-func (x *instanceIndex) healthTopic(group string) Topic { return Topic{x.healthKind, group} }
+func (x *instanceIndex) topic(group string) Topic       { return Topic{x.bare.kind, group} }
+func (x *instanceIndex) healthTopic(group string) Topic { return Topic{x.health.kind, group} }
 
 func (x *instanceIndex) has(s *Snapshot, group string) bool {
 	return x.listings.holds(s, join(group, ""))

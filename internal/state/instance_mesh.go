@@ -9,9 +9,9 @@ import (
 
 var (
 	// byMeshName holds proxies and native instances, under the service that they stand for.
-	byMeshName = newInstanceIndex("instances.mesh", "service.mesh")
+	byMeshName = newInstanceIndex("instances.mesh", Topic{"service.mesh", ""}, Topic{"service.mesh.health", ""})
 	// byGatewayKind holds gateways, which proxies find by kind and not by name.
-	byGatewayKind = newInstanceIndex("instances.gateways", "gateways")
+	byGatewayKind = newInstanceIndex("instances.gateways", Topic{"gateways", ""}, Topic{"gateways.health", ""})
 )
 
 // meshGroup returns where the mesh lists an instance, or nil if it does not.
