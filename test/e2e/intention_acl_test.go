@@ -5,17 +5,11 @@ import (
 
 	"github.com/hashicorp/consul/api"
 	"github.com/stretchr/testify/require"
-
-	"muster/test/harness"
 )
 
 func TestIntentionsUnderACLs(t *testing.T) {
 	t.Parallel()
-	a := harness.New(t, "server", aclSettings(harness.Config{
-		"enabled": true, "default_policy": "deny", "tokens": harness.Config{"initial_management": rootToken, "agent": rootToken},
-	}), harness.Config{"server": true, "bootstrap_expect": 1})
-	a.Token = rootToken
-	a.Start().WaitHealthy("server")
+	a := startClosedServer(t)
 	awaitAuthorized(t, a, "web", "db", false)
 
 	owner := grant(t, a, `service "db" { policy = "write" intentions = "write" }`).SecretID

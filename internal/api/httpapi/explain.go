@@ -1,0 +1,68 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+	"net/textproto"
+	"strings"
+	"time"
+
+	"muster/internal/acl"
+	"muster/internal/mesh/explain"
+	"muster/internal/mesh/intention"
+	"muster/internal/model"
+)
+
+// maxExplainedBytes bounds the request that is asked about, which every route and permission is tried on.
+const maxExplainedBytes = 16 << 10
+
+var _ = register(route{"GET /v1/connect/explain", byHandler, explainConnection})
+
+func explainConnection(r *request) (any, error) {
+	if len(r.URL.RawQuery) > maxExplainedBytes {
+		return nil, model.ErrInvalid.Errorf("The parameters have %d bytes, and the limit is %d", len(r.URL.RawQuery), maxExplainedBytes)
+	}
+	pair, err := r.intentionRef()
+	if err != nil {
+		return nil, err
+	}
+	q := explain.Question{Source: pair.Source.Name, Destination: pair.Destination, Datacenter: r.datacenter(), Now: time.Now()}
+	if pair.Source.Peer != "" || q.Source == intention.Wildcard || q.Destination == intention.Wildcard {
+		return nil, model.ErrInvalid.Errorf("The source and the destination must each be one service of this cluster")
+	}
+	if err := cmp.Or(r.rights.Require(acl.Service, q.Source, acl.Read), r.rights.Require(acl.Service, q.Destination, acl.Read)); err != nil {
+		return nil, err
+	}
+	if q.Request, err = r.explainedRequest(q.Destination); err != nil {
+		return nil, err
+	}
+	world, err := newExplainWorld(r)
+	if err != nil {
+		return nil, err
+	}
+	report, err := explain.Explain(world, q)
+	return report, cmp.Or(err, world.failure)
+}
+
+// explainedRequest returns the request that the parameters describe, or nil if they describe none.
+func (r *request) explainedRequest(host string) (*explain.Request, error) {
+	if !r.flag("path") && !r.flag("method") && !r.flag("header") {
+		return nil, nil
+	}
+	asked := &explain.Request{Method: strings.ToUpper(cmp.Or(r.query.Get("method"), http.MethodGet)), Header: textproto.MIMEHeader{}}
+	asked.Path, asked.Query, _ = strings.Cut(cmp.Or(r.query.Get("path"), "/"), "?")
+	if !strings.HasPrefix(asked.Path, "/") {
+		return nil, model.ErrInvalid.Errorf("Invalid path: %.64q does not start with /", asked.Path)
+	}
+	for _, line := range r.query["header"] {
+		name, value, found := strings.Cut(line, ":")
+		if !found || strings.TrimSpace(name) == "" {
+			return nil, model.ErrInvalid.Errorf("Invalid header: %.64q is not NAME: VALUE", line)
+		}
+		asked.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+	}
+	if asked.Header.Get("Host") == "" {
+		asked.Header.Set("Host", host)
+	}
+	return asked, nil
+}
