@@ -53,7 +53,7 @@ func (r *proxyRun) printBootstrap(c *call) error {
 }
 
 // readBootstrap takes the run's settings, and the way to the agent, from a file. Flags for the
-// log, the drain and the admin port win over it.
+// log, the drain, the admin port and the gRPC address win over it.
 func (r *proxyRun) readBootstrap(c *call, path string) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -75,6 +75,7 @@ func (r *proxyRun) readBootstrap(c *call, path string) error {
 	if c.given("admin-bind") {
 		b.AdminAddress = r.AdminAddress
 	}
+	b.GRPC.Address = cmp.Or(r.GRPC.Address, b.GRPC.Address)
 	r.proxySettings = b.proxySettings
 	given := c.config.TLSConfig
 	c.config = &api.Config{Address: b.HTTPAddress, Token: b.Token, TLSConfig: api.TLSConfig{
