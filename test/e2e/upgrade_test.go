@@ -172,6 +172,7 @@ func putNewerRecords(t *testing.T, a *harness.Agent) {
 	a.MustRun("acl", "role", "update", "-name", "reader", "-description", "with check-and-set")
 	wantSessionCheckFollows(t, a)
 	putIntentions(t, a)
+	putMeshServices(t, a)
 }
 
 // wantEveryTableFilled fails when a table is added to the format and not to this test.
