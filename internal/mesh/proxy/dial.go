@@ -77,9 +77,9 @@ func verifyService(roots *meshRoots, identities []string, chain []*x509.Certific
 	if err := roots.verify(chain, x509.ExtKeyUsageServerAuth); err != nil {
 		return err
 	}
-	// The catalog ignores the case of a service's name, so an upstream may be spelled in another.
+	// Case counts: ACLs grant certificates by exact name, so "DB" must not pass for "db".
 	found := chain[0].URIs[0].String()
-	if !slices.ContainsFunc(identities, func(id string) bool { return strings.EqualFold(id, found) }) {
+	if !slices.Contains(identities, found) {
 		return fmt.Errorf("the peer is %s, not %s", found, strings.Join(identities, " or "))
 	}
 	return nil
