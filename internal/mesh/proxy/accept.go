@@ -41,7 +41,9 @@ func (p *Proxy) openListeners(c *config) error {
 		if p.acceptors[name] == nil {
 			socket, err := listen(name)
 			if err != nil {
-				errs = append(errs, err)
+				if !l.Optional {
+					errs = append(errs, err)
+				}
 				continue
 			}
 			a := &acceptor{name: name, role: l.Role, socket: socket}

@@ -19,7 +19,8 @@ func (x *exchange) admit(b *binding) *failure {
 	if f := x.readHeader(b.handler); f != nil {
 		return f
 	}
-	x.route = b.handler.hosts.find(x)
+	x.route = b.handler.hosts.find(x, x.path)
+	x.guards = b.handler.hosts.guardsOf(x)
 	if f := x.judge(b); f != nil {
 		return f
 	}
@@ -41,8 +42,10 @@ func (x *exchange) admit(b *binding) *failure {
 func (x *exchange) readTarget(normalization intention.Normalization) *failure {
 	request := x.request
 	target := request.RequestURI
-	if request.URL.IsAbs() && request.URL.Opaque == "" {
-		target = request.URL.RequestURI()
+	// The path of a whole URL is taken as it was sent, since net/url would spell it anew.
+	if request.URL.Host != "" {
+		_, rest, _ := strings.Cut(target, "://")
+		target = rest[strings.IndexAny(rest+"/", "/?#"):]
 	}
 	switch {
 	case request.Method == http.MethodConnect:
@@ -145,7 +148,7 @@ func (x *exchange) judge(b *binding) *failure {
 			return x.explainJWT(x.session.denied(b, decision))
 		}
 	}
-	return x.meetRouteJWT(b.config, x.route)
+	return x.meetGuards(b.config)
 }
 
 // review aborts an exchange in flight if b denies it.

@@ -1,6 +1,9 @@
 package proxy
 
-import "muster/internal/mesh/intention"
+import (
+	"muster/internal/mesh/intention"
+	"muster/internal/mesh/plan"
+)
 
 // A binding is what one config means for one session.
 type binding struct {
@@ -33,6 +36,8 @@ func (s *session) rebind(old *binding, c *config) *binding {
 			h = b.listener.handlerFor(s.source, s.destination, func() string { return s.serverName })
 		}
 		switch {
+		case h == nil && s.role == plan.Inbound && s.caller == nil:
+			b.lost = newFailure(causeDenied, "the service no longer takes connections without mutual TLS")
 		case h == nil:
 			s.draining.Store(true)
 		case h.mutual() != old.handler.mutual() || h.Policy != old.handler.Policy:

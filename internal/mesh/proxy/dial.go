@@ -55,7 +55,7 @@ func clientTLS(t *trust, spec *plan.ClientTLS, protocol string) (*tls.Config, er
 	if spec.Certificate != "" {
 		own := t.certificates[spec.Certificate]
 		if own == nil {
-			return nil, fmt.Errorf("the proxy has no certificate for %s yet", spec.Certificate)
+			return nil, fmt.Errorf("the proxy has no certificate for %q yet", spec.Certificate)
 		}
 		// Unlike Certificates, this presents it whichever authorities the peer names.
 		settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"muster/internal/mesh/plan"
 )
 
 // An exchange is one request and its response, in whichever versions of HTTP they travel.
@@ -22,7 +24,9 @@ type exchange struct {
 	// What the caller's hop-by-hop headers asked for.
 	websocket, wantsTrailers, wantsContinue bool
 
-	route    *route
+	route *route
+	// guards are the tokens that an API gateway requires.
+	guards   []plan.JWTRequirement
 	activity activity
 	tokens   tokens
 	cookies  []string // for the response to set

@@ -124,7 +124,7 @@ func (c *http1Server) readRequest() (*http.Request, *failure) {
 		c.leaveRoom = nil
 	}
 	switch {
-	case err != nil && c.headBudget <= 0:
+	case err != nil && c.headBudget <= 0, c.headBudget+c.in.Buffered() < 0:
 		return nil, newFailure(causeLargeHead, "the request's headers are over %d bytes", limit)
 	case err != nil:
 		return nil, newFailure(causeBadRequest, "%v", err)

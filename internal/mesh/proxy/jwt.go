@@ -85,37 +85,6 @@ func (x *exchange) tokensAt(location *entry.JWTLocation) (found []string) {
 	return found
 }
 
-// meetRouteJWT applies an API gateway's requirements.
-func (x *exchange) meetRouteJWT(c *config, r *route) *failure {
-	if r == nil {
-		return nil
-	}
-	for _, required := range r.JWT {
-		meets := func(wanted plan.JWTProviderClaims) bool {
-			claims, valid := x.claims(c, wanted.Name)
-			return valid && !slices.ContainsFunc(wanted.Claims, func(claim plan.JWTClaim) bool { return !hasClaim(claims, claim) })
-		}
-		if !slices.ContainsFunc(required.Providers, meets) {
-			return x.explainJWT(newFailure(causeJWT, "A valid JWT with the required claims is missing"))
-		}
-	}
-	return nil
-}
-
-// hasClaim reports whether the claim at a path is the wanted string, or a list that holds it.
-func hasClaim(claims map[string]any, wanted plan.JWTClaim) bool {
-	var found any = claims
-	for _, key := range wanted.Path {
-		object, _ := found.(map[string]any)
-		found = object[key]
-	}
-	list, isList := found.([]any)
-	if !isList {
-		list = []any{found}
-	}
-	return slices.Contains(list, any(wanted.Value))
-}
-
 // explainJWT logs why tokens were refused. The caller is not told: it would learn what is accepted.
 func (x *exchange) explainJWT(f *failure) *failure {
 	x.tokens.mu.Lock()

@@ -65,8 +65,8 @@ func compileText(spec plan.TextMatch) (m textMatcher, err error) {
 	return m, err
 }
 
-func (m *requestMatcher) matches(x *exchange) bool {
-	if !m.path.matches(x.path) || len(m.methods) > 0 && !slices.Contains(m.methods, x.request.Method) {
+func (m *requestMatcher) matches(x *exchange, path string) bool {
+	if !m.path.matches(path) || len(m.methods) > 0 && !slices.Contains(m.methods, x.request.Method) {
 		return false
 	}
 	for _, field := range m.headers {

@@ -14,6 +14,8 @@ type hostTable struct {
 	exact map[string][]*route
 	// patterns has the names with a wildcard, longest first, so that "*" is last.
 	patterns []hostPattern
+	// guarded says that some route requires a JWT.
+	guarded bool
 }
 
 type hostPattern struct {
@@ -43,6 +45,7 @@ func compileHosts(hosts []plan.VirtualHost) (hostTable, error) {
 			if routes[at], err = compileRoute(&host.Routes[at]); err != nil {
 				return hostTable{}, err
 			}
+			t.guarded = t.guarded || len(routes[at].JWT) > 0
 		}
 		domains := host.Domains
 		if len(domains) == 0 {
@@ -111,10 +114,10 @@ func (p hostPattern) matches(host string) bool {
 	return fixed == 0 || len(host) > fixed && strings.HasPrefix(host, p.prefix) && strings.HasSuffix(host, p.suffix)
 }
 
-// find returns the first route that takes a request, or nil.
-func (t *hostTable) find(x *exchange) *route {
+// find returns the first route that takes a request with this path, or nil.
+func (t *hostTable) find(x *exchange, path string) *route {
 	for _, r := range t.routesFor(x.request.Host) {
-		if r.matcher.matches(x) {
+		if r.matcher.matches(x, path) {
 			return r
 		}
 	}
