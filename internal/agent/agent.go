@@ -33,10 +33,11 @@ import (
 
 // Agent is a running client or server.
 type Agent struct {
-	sources *config.Sources
-	cfg     *config.Config                // as at the start
-	latest  atomic.Pointer[config.Config] // as at the last good reload
-	output  io.Writer
+	sources       *config.Sources
+	cfg           *config.Config                // as at the start
+	reloadFailure atomic.Value                  // a string: why the last reload failed, or ""
+	latest        atomic.Pointer[config.Config] // as at the last good reload
+	output        io.Writer
 
 	log      *logging.Log
 	logger   *slog.Logger
@@ -119,6 +120,7 @@ func Start(sources *config.Sources, output io.Writer) (*Agent, error) {
 		a.startPlans,
 		a.followTokens,
 		a.startGauges,
+		a.startReporting,
 		a.listenGRPC,
 		a.startDNS,
 		a.startHTTP,

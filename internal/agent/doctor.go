@@ -26,6 +26,8 @@ func (a *Agent) examineSelf(ctx context.Context) diagnose.Agent {
 		Name: a.cfg.Node.Name, NodeID: a.identity.NodeID, Alone: len(a.lan.All()) == 1,
 		Disk: a.dataDisk(ctx), OpenAPI: a.openListeners(), Security: a.examineSecurity(),
 	}
+	self.Clock = time.Now()
+	self.ReloadFailure, _ = a.reloadFailure.Load().(string)
 	if a.cfg.Server {
 		self.Raft = new(a.consensus.Status())
 		self.Replication = a.server.Replication()

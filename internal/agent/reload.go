@@ -14,9 +14,11 @@ func (a *Agent) Reload() error {
 	a.reloading.Lock()
 	defer a.reloading.Unlock()
 	if err := a.reload(); err != nil {
+		a.reloadFailure.Store(fmt.Sprintf("%.500s", err))
 		a.logger.Error("could not reload; the old configuration stays in force", "error", err)
 		return fmt.Errorf("the configuration was not reloaded: %w", err)
 	}
+	a.reloadFailure.Store("")
 	a.logger.Info("reloaded the configuration")
 	return nil
 }

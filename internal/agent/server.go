@@ -140,7 +140,10 @@ func (a *Agent) addFeatures() {
 	a.serveSnapshots()
 	a.server.ServeTxns()
 	a.server.ServeRevisions()
-	a.whileLeading(leader.ExpireKeys(a.store, a.consensus, logger))
+	deadlines := leader.Expiry{Store: a.store, Proposer: a.consensus, Logger: logger}
+	a.whileLeading(deadlines.Keys)
+	a.whileLeading(deadlines.Drains)
+	a.serveFleet()
 	a.server.ServeQueries()
 	a.serveIntentions(logger)
 	a.whileLeading(leader.Collect(a.store, a.consensus, logger))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -22,14 +23,16 @@ const (
 var _ = register(command{
 	name:     "doctor",
 	synopsis: "Say what is wrong with the cluster, and what to type",
-	help: "It examines this agent and every server, and needs no leader. The exit code is 0 when all is well,\n" +
-		"1 for warnings, and 2 if something is critical or the agent cannot be asked.",
+	help: "It examines this agent, every server, what other clients have reported and the catalog, and needs no\n" +
+		"leader. The exit code is 0 when the servers and this agent are well, 1 for warnings, and 2 if something\n" +
+		"is critical or the agent cannot be asked.",
 	reach: toServers,
 	setup: doctorCommand,
 })
 
 func doctorCommand(flags *flag.FlagSet) action {
 	format := formatFlag(flags)
+	fleet := flags.Bool("fleet", false, "Let other clients and the catalog count in the exit code")
 	return func(c *call) error {
 		ctx, cancel := context.WithTimeout(context.Background(), doctorTimeout)
 		defer cancel()
@@ -41,6 +44,9 @@ func doctorCommand(flags *flag.FlagSet) action {
 			c.printReport(report)
 		} else if err := c.printJSON(report); err != nil {
 			return err
+		}
+		if *fleet {
+			return exitWith(cmp.Or(report.FleetSeverity, diagnose.Warning).Rank(), nil) // release 0.1.0 does not say
 		}
 		return exitWith(report.Severity.Rank(), nil)
 	}
@@ -55,15 +61,27 @@ func (t terminal) printReport(report diagnose.Report) {
 		t.printTable(rows)
 		t.sayf("")
 	}
-	for i, f := range report.Findings {
+	t.printFindings(report.Findings)
+	switch {
+	case len(report.Findings) > 0:
+	case len(report.Fleet) > 0:
+		t.sayf("The control plane of %s is healthy. Voters that can fail without losing the quorum: %d.", report.Datacenter, report.FailureTolerance)
+	default:
+		t.sayf("%s is healthy. Voters that can fail without losing the quorum: %d.", report.Datacenter, report.FailureTolerance)
+	}
+	if len(report.Fleet) > 0 {
+		t.sayf("\nIn the rest of the fleet, which only -fleet counts in the exit code:\n")
+		t.printFindings(report.Fleet)
+	}
+}
+
+func (t terminal) printFindings(findings []diagnose.Finding) {
+	for i, f := range findings {
 		if i > 0 {
 			t.sayf("")
 		}
 		t.sayf("%s: %s [%s]", strings.ToUpper(string(f.Severity)), printable(f.Summary), f.Code)
 		t.sayf("%s\n\n    %s", indent(wordwrap.WrapString(printable(f.Detail), detailWidth)), printable(f.Command))
-	}
-	if len(report.Findings) == 0 {
-		t.sayf("%s is healthy. Voters that can fail without losing the quorum: %d.", report.Datacenter, report.FailureTolerance)
 	}
 }
 

@@ -70,7 +70,7 @@ func periodOutput(p model.HealthPeriod) string {
 	if len(output) > most {
 		output = strings.ToValidUTF8(output[:most], "") + "..."
 	}
-	if strings.Contains(p.CheckID, "_maintenance") || strings.Contains(p.CheckID, "_drain") {
+	if model.IsMaintenance(p.CheckID) {
 		output += describeAuthor(p.Author)
 	}
 	return strings.TrimSpace(output)

@@ -70,6 +70,7 @@ func (d *Doctor) gather(ctx context.Context, token string) diagnose.Facts {
 		asking.Go(func() { agents[i], silences[i] = d.ask(ctx, m, token) })
 	}
 	asking.Go(func() { facts.DeniedUpstreams = d.deniedUpstreams(ctx, token) })
+	asking.Go(func() { facts.Views = d.viewFleet(ctx, token, facts.Members) })
 	facts.Agents = []diagnose.Agent{d.Self(ctx)}
 	asking.Wait()
 	for i, silence := range silences {
@@ -100,4 +101,33 @@ func (d *Doctor) ask(ctx context.Context, m model.Member, token string) (diagnos
 		return agent, nil
 	}
 	return agent, &diagnose.Silence{Member: m, Reason: err.Error(), Running: running(), Denied: errors.Is(err, model.ErrDenied)}
+}
+
+// viewFleet asks every live server, since each client reports to only one.
+func (d *Doctor) viewFleet(ctx context.Context, token string, members []model.Member) (views []diagnose.ServerView) {
+	var asking sync.WaitGroup
+	var mu sync.Mutex
+	for _, m := range members {
+		if m.Server == nil || m.Status != model.MemberAlive {
+			continue
+		}
+		asking.Go(func() {
+			request := rpc.Request{Op: op.ViewFleet.Name, Token: token}
+			send := func() (rpc.Reply, error) { return d.Router.Forward(ctx, m.RPCAddr().String(), request) }
+			if m.Boot == d.LAN.Self().Boot {
+				send = func() (rpc.Reply, error) { return d.Router.Do(ctx, op.ViewFleet.Info(), request) }
+			}
+			reply, err := send()
+			if err != nil {
+				return // the report says whom and what that leaves unseen
+			}
+			if view, err := op.Decode[diagnose.ServerView](reply.Body); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				views = append(views, view)
+			}
+		})
+	}
+	asking.Wait()
+	return views
 }

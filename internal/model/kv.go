@@ -36,10 +36,10 @@ func ValidateKey(key string) error {
 	return nil
 }
 
-// ValidateKeyTTL checks a key's time to live.
-func ValidateKeyTTL(ttl time.Duration) error {
+// ValidateTTL checks the time after which a key or a drain ends.
+func ValidateTTL(ttl time.Duration) error {
 	if ttl < time.Second || ttl > 10*365*24*time.Hour {
-		return ErrInvalid.Errorf("Invalid ttl: %v is not between a second and ten years", ttl)
+		return ErrInvalid.Errorf("Invalid duration: %v is not between a second and ten years", ttl)
 	}
 	return nil
 }

@@ -67,7 +67,7 @@ func setKey(name string) *Write[state.KVSet, bool] {
 		},
 		Prepare: func(_ *state.Snapshot, set state.KVSet) (state.KVSet, error) {
 			if set.TTL != 0 {
-				return set, cmp.Or(model.ValidateKeyTTL(set.TTL), model.ValidateKey(set.Key))
+				return set, cmp.Or(model.ValidateTTL(set.TTL), model.ValidateKey(set.Key))
 			}
 			return set, model.ValidateKey(set.Key)
 		},

@@ -69,6 +69,14 @@ func (r *Router) SetLocal(handler Handler) { r.local = handler }
 // Datacenter returns the agent's own datacenter.
 func (r *Router) Datacenter() string { return r.datacenter }
 
+// Nearest returns the address of the server that a stale read would go to, or "".
+func (r *Router) Nearest() string {
+	if servers := r.lan.ranked(r.datacenter); len(servers) > 0 {
+		return servers[0].addr
+	}
+	return ""
+}
+
 // Close ends the connections, and the calls on them.
 func (r *Router) Close() { r.pool.close(errShutdown) }
 

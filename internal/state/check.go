@@ -126,11 +126,23 @@ func (tx *Mutation) putCheck(nodeKey string, check model.Check) error {
 		return model.ErrInvalid.Errorf("Missing service registration: check %q is for service %q, which node %q does not have",
 			check.ID, check.ServiceID, node.Name)
 	}
+	if tx.isDrainCheck(nodeKey, check.ID) {
+		if hidden := hiddenChecks.get(tx.Snapshot, join(nodeKey, check.ID)); hidden == nil || !hidden.Equal(&check) {
+			hiddenChecks.put(tx, join(nodeKey, check.ID), &check)
+		}
+		return nil
+	}
+	tx.storeCheck(node, check)
+	return nil
+}
+
+func (tx *Mutation) storeCheck(node *model.Node, check model.Check) {
+	nodeKey := node.Key()
 	check.Indexes = tx.stamp(model.Indexes{})
 	var previous model.Status
 	if old := tx.Check(nodeKey, check.ID); old != nil {
 		if old.Equal(&check) {
-			return nil
+			return
 		}
 		check.Indexes, previous = tx.stamp(old.Indexes), old.Status
 		tx.dropCheck(node, old)
@@ -147,11 +159,20 @@ func (tx *Mutation) putCheck(nodeKey string, check model.Check) error {
 	if check.Status == model.Critical {
 		tx.endSessionsOfCheck(nodeKey, check.ID)
 	}
-	return nil
 }
 
 // deleteCheck removes a check, if it is there, and ends the sessions that depend on it.
 func (tx *Mutation) deleteCheck(nodeKey, id string) {
+	if tx.isDrainCheck(nodeKey, id) {
+		hiddenChecks.delete(tx, join(nodeKey, id))
+		return
+	}
+	tx.removeCheck(nodeKey, id)
+}
+
+// removeCheck is deleteCheck for a drain's check too, when its drain or its owner goes.
+func (tx *Mutation) removeCheck(nodeKey, id string) {
+	hiddenChecks.delete(tx, join(nodeKey, id))
 	if check := tx.Check(nodeKey, id); check != nil {
 		tx.reviseCheck(tx.Node(nodeKey), check, check.Status, model.CheckRemoved)
 		tx.dropCheck(tx.Node(nodeKey), check)

@@ -24,6 +24,10 @@ func deadlineKey(deadline int64, key string) string {
 	return string(binary.BigEndian.AppendUint64(nil, uint64(max(deadline, 0)))) + key
 }
 
+func (tx *Mutation) deadlineAfter(d time.Duration) int64 {
+	return tx.now.Add(d - tx.Uncounted).UnixNano()
+}
+
 func (s *Snapshot) wallTime(deadline int64) time.Time {
 	return time.Unix(0, deadline).Add(s.Uncounted).UTC()
 }
@@ -48,7 +52,7 @@ func (tx *Mutation) setKeyTTL(key string, ttl time.Duration) {
 		keysByExpiry.delete(tx, deadlineKey(old, key))
 	}
 	if ttl > 0 {
-		deadline := tx.now.Add(ttl).Add(-tx.Uncounted).UnixNano()
+		deadline := tx.deadlineAfter(ttl)
 		keyDeadlines.put(tx, key, deadline)
 		keysByExpiry.put(tx, deadlineKey(deadline, key), key)
 		tx.wake(KeyExpiryTopic())

@@ -97,6 +97,7 @@ func (tx *Mutation) putNode(node model.Node) {
 	} else {
 		tx.touchChecksByMeta(old, &node)
 	}
+	tx.resumeDrain(key, nil)
 }
 
 // vacateName takes a node out of every result that goes by its name.
@@ -133,7 +134,7 @@ func (tx *Mutation) deleteNode(key string) {
 		tx.deleteService(key, service.ID)
 	}
 	for _, check := range detail.Checks {
-		tx.deleteCheck(key, check.ID)
+		tx.removeCheck(key, check.ID)
 	}
 	tx.vacateName(detail.Node)
 	tx.moveAddress(key, "", detail.Node.Address, "")

@@ -66,24 +66,27 @@ func (s *Snapshot) HealthHistory(service, node string) (periods []model.HealthPe
 	all := s.trailsOf(healthSubject, "", true)
 	onNode := s.matchNode(node, all)
 	for _, t := range all {
-		if !onNode(t.latest().Health) {
-			continue
+		if onNode(t.latest().Health) {
+			periods = append(periods, periodsOf(t.trail, service)...)
 		}
-		own := t.all()
-		var concerned []model.HealthPeriod
-		for i, r := range own {
-			if service != "" && !r.Health.concerns(service) {
-				continue
-			}
-			period := model.HealthPeriod{HealthChange: r.Health.HealthChange, Index: r.Index, From: r.time(), Author: r.Author}
-			if i+1 < len(own) {
-				period.Until = own[i+1].time()
-			}
-			concerned = append(concerned, period)
-		}
-		periods = append(periods, model.FoldFlaps(concerned)...)
 	}
 	return periods
+}
+
+// periodsOf returns those of one check's periods that concern a service, or with "" all.
+func periodsOf(t *trail, service string) (periods []model.HealthPeriod) {
+	own := t.all()
+	for i, r := range own {
+		if service != "" && !r.Health.concerns(service) {
+			continue
+		}
+		period := model.HealthPeriod{HealthChange: r.Health.HealthChange, Index: r.Index, From: r.time(), Author: r.Author}
+		if i+1 < len(own) {
+			period.Until = own[i+1].time()
+		}
+		periods = append(periods, period)
+	}
+	return model.FoldFlaps(periods)
 }
 
 func (h *healthChange) concerns(service string) bool {
@@ -115,7 +118,16 @@ func (s *Snapshot) matchNode(node string, all []keyedTrail) func(*healthChange) 
 
 // FlappingChecks returns the latest run of each check that is still flapping.
 func (s *Snapshot) FlappingChecks(now time.Time) []model.HealthPeriod {
-	return slices.DeleteFunc(s.HealthHistory("", ""), func(p model.HealthPeriod) bool {
-		return p.Flaps == 0 || now.Sub(p.Until) >= model.FlapPeriod
-	})
+	var flapping []model.HealthPeriod
+	for _, t := range trails.scan(s, trailKey(healthSubject, "")) {
+		if now.Sub(t.latest().time()) >= model.FlapPeriod {
+			continue
+		}
+		for _, period := range periodsOf(t, "") {
+			if period.Flaps > 0 && now.Sub(period.Until) < model.FlapPeriod {
+				flapping = append(flapping, period)
+			}
+		}
+	}
+	return flapping
 }

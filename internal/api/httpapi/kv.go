@@ -104,7 +104,7 @@ func putKV(r *request) (_ any, err error) {
 	if set.TTL, err = r.duration("ttl"); err != nil {
 		return nil, err
 	}
-	if err := model.ValidateKeyTTL(set.TTL); err != nil {
+	if err := model.ValidateTTL(set.TTL); err != nil {
 		return nil, err
 	}
 	return call(r, op.SetExpiringKey, set)

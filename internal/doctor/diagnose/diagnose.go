@@ -71,6 +71,10 @@ type Report struct {
 	Severity   Severity
 	Findings   []Finding // worst first
 
+	// Fleet has the findings about other clients and the catalog. Only FleetSeverity counts them too.
+	Fleet         []Finding
+	FleetSeverity Severity
+
 	Servers          []Server // by name
 	Quorum           int      // 0 if no server showed its Raft configuration
 	FailureTolerance int      // how many more voters can fail
@@ -78,25 +82,38 @@ type Report struct {
 
 // Diagnose judges the facts.
 func Diagnose(facts Facts) Report {
+	facts.Agents = withClockOffsets(facts.Agents)
 	c := survey(facts)
 	joining := c.joinFindings()
 	findings := slices.Concat(c.serverFindings(joining), joining, c.memberFindings())
 	for _, agent := range facts.Agents {
-		findings = slices.Concat(findings, c.deniedRegistrations(agent), c.certificates(agent), c.authority(agent), lowDisk(agent), stalledReplication(agent.Name, agent.Replication))
+		findings = slices.Concat(findings, c.agentFindings(agent), c.authority(agent), stalledReplication(agent.Name, agent.Replication))
 	}
 	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings(), deniedUpstreams(facts.DeniedUpstreams))
 	findings = append(findings, failingAuthMethods(facts.AuthMethods)...)
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
+	fleet := c.fleetFindings(findings)
 
 	report := Report{
-		Datacenter: facts.Datacenter, Agent: facts.Agents[0].Name, Severity: Healthy,
-		Findings: append([]Finding{}, findings...), Servers: append([]Server{}, c.servers...),
-		Quorum: c.quorum(), FailureTolerance: max(0, c.spareVoters()),
-	}
-	if len(findings) > 0 {
-		report.Severity = findings[0].Severity
+		Datacenter: facts.Datacenter, Agent: facts.Agents[0].Name,
+		Findings: worstFirst(findings), Severity: worst(findings),
+		Fleet: worstFirst(fleet), FleetSeverity: worst(slices.Concat(findings, fleet)),
+		Servers: append([]Server{}, c.servers...),
+		Quorum:  c.quorum(), FailureTolerance: max(0, c.spareVoters()),
 	}
 	return report
+}
+
+func worstFirst(findings []Finding) []Finding {
+	sorted := append([]Finding{}, findings...)
+	slices.SortStableFunc(sorted, func(a, b Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
+	return sorted
+}
+
+func worst(findings []Finding) Severity {
+	if len(findings) == 0 {
+		return Healthy
+	}
+	return worstFirst(findings)[0].Severity
 }
 
 // Unsettled reports whether a finding could be due to an election or a burst of writes that is

@@ -14,6 +14,7 @@ type Facts struct {
 	Members    []model.Member // the whole LAN pool
 	Agents     []Agent        // the one that looks, then every other server that answered
 	Silent     []Silence      // the servers that did not
+	Views      []ServerView   // of the fleet, from the servers that gave one
 
 	AuthMethods []model.AuthMethodFault
 
@@ -43,7 +44,11 @@ type Agent struct {
 	OpenAPI      []string // addresses beyond loopback at which anyone may do anything
 	Security     Security
 
-	Authority   *model.CAStatus         `cbor:",omitzero"` // set only on a leader
+	Authority     *model.CAStatus `cbor:",omitzero"` // set only on a leader
+	Clock         time.Time       `cbor:",omitzero"` // as the agent read it
+	ClockOffset   time.Duration   `cbor:",omitzero"` // how far that is ahead of the servers'
+	ReloadFailure string          `cbor:",omitzero"`
+
 	Replication model.ReplicationStatus `cbor:",omitzero"` // of ACLs; running only on a secondary datacenter's leader
 }
 
