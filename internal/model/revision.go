@@ -56,6 +56,9 @@ type Version struct {
 	Expires time.Time `json:",omitzero"`
 }
 
+// MaxHistoryLines is the most versions or periods in one answer.
+const MaxHistoryLines = 50_000
+
 // Rollback is what a rollback did, or would do.
 type Rollback struct {
 	From *Version // nil if the subject does not exist

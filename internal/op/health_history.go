@@ -35,7 +35,7 @@ func HealthHistory(s *state.Snapshot, rights *acl.Rights, q HealthHistoryRequest
 		return !p.Until.IsZero() && p.Until.Before(q.Since) || !MayReadHealthChange(rights, p.HealthChange)
 	})
 	slices.SortStableFunc(periods, func(a, b model.HealthPeriod) int { return cmp.Compare(b.Index, a.Index) })
-	periods = periods[:min(len(periods), max(q.Limit, 0))]
+	periods = periods[:min(len(periods), max(q.Limit, 0), model.MaxHistoryLines)]
 	for i, p := range periods {
 		if !rights.Allows(acl.Node, p.Node, acl.Write) {
 			periods[i].Author.AccessorID = ""

@@ -39,15 +39,18 @@ var ListVersions = action(Action[VersionsRequest, []model.Version]{
 func Versions(s *state.Snapshot, rights *acl.Rights, q VersionsRequest) (versions []model.Version, err error) {
 	kind, listing := subjectKinds[q.Kind], q.Recurse && q.Kind == model.KeySubject
 	if listing {
-		versions = s.KeyVersions(q.Name, true)
+		for v := range s.KeyChanges(q.Name) {
+			if v.Time.Before(q.Since) || !rights.Allows(acl.Key, v.Name, acl.Read) {
+				continue
+			}
+			if versions = append(versions, v); len(versions) > 2*q.Limit+1000 {
+				versions = newest(versions, q.Limit)
+			}
+		}
 	} else if versions, err = kind.versions(s, q.Name); err != nil {
 		return nil, err
 	}
-	versions = slices.DeleteFunc(versions, func(v model.Version) bool {
-		return v.Time.Before(q.Since) || listing && (v.Change == "" || kind.require(rights, v.Name, acl.Read) != nil)
-	})
-	slices.SortStableFunc(versions, func(a, b model.Version) int { return cmp.Compare(b.Index, a.Index) })
-	versions = versions[:min(len(versions), max(q.Limit, 0))]
+	versions = newest(slices.DeleteFunc(versions, func(v model.Version) bool { return v.Time.Before(q.Since) }), q.Limit)
 	for i, v := range versions {
 		if kind.require(rights, v.Name, acl.Write) != nil {
 			versions[i] = model.Version{Name: v.Name, Index: v.Index, Change: v.Change, Time: v.Time, Current: v.Current, Expires: v.Expires, Hidden: true}
@@ -57,6 +60,13 @@ func Versions(s *state.Snapshot, rights *acl.Rights, q VersionsRequest) (version
 		}
 	}
 	return versions, nil
+}
+
+func newest(versions []model.Version, limit int) []model.Version {
+	slices.SortFunc(versions, func(a, b model.Version) int {
+		return cmp.Or(cmp.Compare(b.Index, a.Index), cmp.Compare(b.Name, a.Name))
+	})
+	return versions[:min(len(versions), max(limit, 0), model.MaxHistoryLines)]
 }
 
 // RollbackRequest asks to write an earlier version again.

@@ -30,7 +30,7 @@ var subjectKinds = map[model.SubjectKind]subjectKind{
 		require: func(rights *acl.Rights, key string, access acl.Access) error {
 			return rights.Require(acl.Key, key, access)
 		},
-		versions: func(s *state.Snapshot, key string) ([]model.Version, error) { return s.KeyVersions(key, false), nil },
+		versions: func(s *state.Snapshot, key string) ([]model.Version, error) { return s.KeyVersions(key), nil },
 		modifyIndex: func(s *state.Snapshot, key string) uint64 {
 			return cmp.Or(s.Key(key), &model.KVEntry{}).ModifyIndex
 		},

@@ -43,15 +43,15 @@ func (r *revision) size() int64 {
 }
 
 // A trail is the revisions of one subject, oldest first. It is never changed, so to add
-// one means to copy. The list is in two parts so that this usually copies only a short one.
+// one means to copy. The list is in runs, so that this usually copies only a short one.
 type trail struct {
-	Older  []*revision `cbor:"1,keyasint,omitzero"`
-	Recent []*revision `cbor:"2,keyasint"` // never empty
-	Size   int64       `cbor:"3,keyasint"` // with the trail's own and its key's
+	Older  [][]*revision `cbor:"1,keyasint,omitzero"`
+	Recent []*revision   `cbor:"2,keyasint"` // never empty
+	Size   int64         `cbor:"3,keyasint"` // with the trail's own and its key's
 }
 
 const (
-	maxRecentRevisions = 16
+	maxRecentRevisions = 32
 	// maxTrailSize bounds one subject's share, and with it a record of a snapshot.
 	maxTrailSize = 8 << 20
 )
@@ -60,7 +60,7 @@ func (t *trail) all() []*revision {
 	if t == nil {
 		return nil
 	}
-	return slices.Concat(t.Older, t.Recent)
+	return append(slices.Concat(t.Older...), t.Recent...)
 }
 
 func (t *trail) latest() *revision { return t.Recent[len(t.Recent)-1] }
@@ -78,8 +78,10 @@ func newTrail(key string, list []*revision) *trail {
 		return nil
 	}
 	last := len(list) - 1
-	// A copy, so that the revisions before these can be freed.
-	t := &trail{Older: append([]*revision(nil), list[:last]...), Recent: []*revision{list[last]}, Size: int64(revisionOverhead + len(key))}
+	t := &trail{Recent: []*revision{list[last]}, Size: int64(revisionOverhead + len(key))}
+	if last > 0 {
+		t.Older = [][]*revision{slices.Clone(list[:last])} // a copy, so that the revisions before these can be freed
+	}
 	for _, r := range list {
 		t.Size += r.size()
 	}
@@ -89,7 +91,7 @@ func newTrail(key string, list []*revision) *trail {
 func (t *trail) with(r *revision) *trail {
 	older, recent := t.Older, t.Recent
 	if len(recent) == maxRecentRevisions {
-		older, recent = t.all(), nil
+		older, recent = append(slices.Clip(older), recent), nil
 	}
 	return &trail{Older: older, Recent: slices.Concat(recent, []*revision{r}), Size: t.Size + r.size()}
 }
@@ -166,9 +168,13 @@ var SetRetention = commandAt(2, "revisions.retain", func(tx *Mutation, retention
 // revise records a change that the running command makes. If it changes a subject
 // twice, as a transaction can, that counts as one change.
 func (tx *Mutation) revise(kind model.SubjectKind, name string, r revision) {
-	r.Index, r.Time, r.Author = tx.index(), tx.now.UnixMilli(), tx.author
 	key := trailKey(kind, name)
-	old := trails.get(tx.Snapshot, key)
+	tx.extendTrail(key, trails.get(tx.Snapshot, key), r)
+}
+
+// extendTrail stores old, which may be nil, with a revision added.
+func (tx *Mutation) extendTrail(key string, old *trail, r revision) {
+	r.Index, r.Time, r.Author = tx.index(), tx.now.UnixMilli(), tx.author
 	var next *trail
 	switch {
 	case old == nil:
@@ -187,8 +193,8 @@ func (tx *Mutation) revise(kind model.SubjectKind, name string, r revision) {
 	if next.Size > maxTrailSize {
 		next = cmp.Or(next.within(key, trimmedSize(maxTrailSize)), newTrail(key, []*revision{&r}))
 	}
+	tx.Retained += next.Size - trails.get(tx.Snapshot, key).size()
 	trails.put(tx, key, next)
-	tx.Retained += next.Size - old.size()
 }
 
 // changeFrom names a write by what it replaces.

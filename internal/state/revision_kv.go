@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 	"strings"
 
@@ -35,6 +36,9 @@ func (s *Snapshot) keepsRevisionsOf(key string) bool {
 
 // reviseKey records that entry takes the place of old, which may be nil.
 func (tx *Mutation) reviseKey(old, entry *model.KVEntry) {
+	if old == nil {
+		tx.noteCreation(entry.Key)
+	}
 	switch {
 	case !tx.keepsRevisionsOf(entry.Key), tx.endsWithSession(old):
 	case tx.endsWithSession(entry):
@@ -42,14 +46,16 @@ func (tx *Mutation) reviseKey(old, entry *model.KVEntry) {
 	case old != nil && old.Flags == entry.Flags && bytes.Equal(old.Value, entry.Value): // only its lock changed
 	default:
 		before := keyContent(old)
-		tx.revise(model.KeySubject, entry.Key, revision{Change: changeFrom(before), Before: before})
+		if past := tx.keyTrail(entry.Key, old); past != nil || old != nil {
+			tx.extendTrail(trailKey(model.KeySubject, entry.Key), past, revision{Change: changeFrom(before), Before: before})
+		}
 	}
 }
 
 // reviseDeletedKey records a key's end.
 func (tx *Mutation) reviseDeletedKey(old *model.KVEntry, change model.Change) {
 	if tx.keepsRevisionsOf(old.Key) && !tx.endsWithSession(old) {
-		tx.revise(model.KeySubject, old.Key, revision{Change: change, Before: keyContent(old)})
+		tx.extendTrail(trailKey(model.KeySubject, old.Key), tx.keyTrail(old.Key, old), revision{Change: change, Before: keyContent(old)})
 	}
 }
 
@@ -81,24 +87,35 @@ func (tx *Mutation) forgetKeyRevisions(name string, recurse bool) {
 	tx.forgetTrails(tx.trailsOf(model.KeySubject, name, recurse))
 	if recurse {
 		tx.forgetTrails(tx.trailsOf(treeSubject, name, true))
+		tx.forgetTrails(tx.trailsOf(folderSubject, name, true))
 	}
 }
 
-// KeyVersions returns the versions of a key, oldest first. With recurse it returns those
-// of each key under a prefix that has changed within what is kept, key by key.
-func (s *Snapshot) KeyVersions(name string, recurse bool) (versions []model.Version) {
-	add := func(key string, t *trail) {
-		versions = append(versions, versionsOf(key, t, keyContent(s.Key(key)))...)
-		if expires, set := s.keyExpiry(key); set {
-			versions[len(versions)-1].Expires = expires
-		}
-	}
-	if !recurse {
-		add(name, trails.get(s, trailKey(model.KeySubject, name)))
-		return versions
-	}
-	for _, t := range s.trailsOf(model.KeySubject, name, true) {
-		add(t.name(), t.trail)
+// KeyVersions returns the versions of a key, oldest first.
+func (s *Snapshot) KeyVersions(key string) []model.Version {
+	entry := s.Key(key)
+	versions := versionsOf(key, s.keyTrail(key, entry), keyContent(entry))
+	if expires, set := s.keyExpiry(key); set {
+		versions[len(versions)-1].Expires = expires
 	}
 	return versions
+}
+
+// KeyChanges yields, in no order, the versions under a prefix whose writes are kept.
+func (s *Snapshot) KeyChanges(prefix string) iter.Seq[model.Version] {
+	return func(yield func(model.Version) bool) {
+		yieldAll := func(key string) bool {
+			return !slices.ContainsFunc(s.KeyVersions(key), func(v model.Version) bool { return v.Change != "" && !yield(v) })
+		}
+		for key := range kvEntries.scan(s, prefix) {
+			if !yieldAll(key) {
+				return
+			}
+		}
+		for _, t := range s.trailsOf(model.KeySubject, prefix, true) {
+			if s.Key(t.name()) == nil && !yieldAll(t.name()) {
+				return
+			}
+		}
+	}
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,7 +46,7 @@ func (p past) retain(size int64, skip ...string) {
 // values lists a key's versions, with "-" for a delete.
 func (p past) values(key string) string {
 	var values []string
-	for _, v := range p.state().KeyVersions(key, false) {
+	for _, v := range p.state().KeyVersions(key) {
 		if v.Change.Removes() {
 			v.Value = []byte("-")
 		}
@@ -66,8 +67,8 @@ func TestAKeysVersionsSayWhoWroteWhatAndWhen(t *testing.T) {
 	require.Equal(t, "1 2 - 3", p.values("a"))
 	require.Equal(t, model.Version{
 		Name: "a", Index: 3, Change: model.Changed, Time: p.Now, Value: []byte("2"), Author: model.Author{AccessorID: "accessor", Node: "n1"},
-	}, p.state().KeyVersions("a", false)[1])
-	require.Equal(t, p.state().KeyVersions("", true), reloaded(t, p.state()).KeyVersions("", true))
+	}, p.state().KeyVersions("a")[1])
+	require.Equal(t, slices.Collect(p.state().KeyChanges("")), slices.Collect(reloaded(t, p.state()).KeyChanges("")))
 
 	// What a change replaced is kept for as long as the change, however old it is.
 	p.Now = p.Now.Add(8 * 24 * time.Hour)
@@ -75,7 +76,23 @@ func TestAKeysVersionsSayWhoWroteWhatAndWhen(t *testing.T) {
 	require.True(t, p.state().Collectable(0, p.Now))
 	submitTo(p, Collect, 0)
 	require.Equal(t, "3 4", p.values("a"))
-	require.Empty(t, p.state().KeyVersions("a", false)[0].Change)
+	require.Empty(t, p.state().KeyVersions("a")[0].Change)
+}
+
+func TestANewKeyKeepsItsOwnTimeAmongMany(t *testing.T) {
+	p := newPast(t)
+	began := p.Now
+	for i := range 200 {
+		p.Now = began.Add(time.Duration(i/2) * time.Second)
+		p.set(fmt.Sprint("app/", i), "1")
+	}
+	p.set("app/7", "2")
+	for i := range 200 {
+		first := p.state().KeyVersions(fmt.Sprint("app/", i))[0]
+		require.Equal(t, model.Created, first.Change)
+		require.Equal(t, began.Add(time.Duration(i/2)*time.Second), first.Time)
+	}
+	require.Len(t, slices.Collect(p.state().KeyChanges("app/7")), 12)
 }
 
 func TestSomeKeysLeaveNoTrace(t *testing.T) {
@@ -103,7 +120,7 @@ func TestSomeKeysLeaveNoTrace(t *testing.T) {
 	var saved bytes.Buffer
 	require.NoError(t, p.state().Save(&saved))
 	require.NotContains(t, saved.String(), "secret")
-	require.Zero(t, p.state().RetainedSize())
+	require.Empty(t, slices.Collect(p.state().KeyChanges("")))
 }
 
 func TestABusyKeyOrFolderLosesOnlyItsOwnPast(t *testing.T) {
@@ -116,14 +133,15 @@ func TestABusyKeyOrFolderLosesOnlyItsOwnPast(t *testing.T) {
 	}
 	for i := range 4000 {
 		p.set("service/pg/leader", fmt.Sprint(i))
-		p.set(fmt.Sprintf("vault/logical/%x", i*7919%4001), "value")
+		p.set(fmt.Sprintf("vault/logical/%x", i*7919%4001), "first")
+		p.set(fmt.Sprintf("vault/logical/%x", i*7919%4001), "second")
 		require.LessOrEqual(t, p.state().RetainedSize(), int64(256<<10))
 	}
 	for _, key := range quiet {
 		require.Equal(t, "old new", p.values(key), key)
 	}
 	require.Contains(t, p.values("service/pg/leader"), "3900 3901")
-	require.Equal(t, model.Created, p.state().KeyVersions(fmt.Sprintf("vault/logical/%x", 3900*7919%4001), false)[0].Change, "the newest are kept")
+	require.Equal(t, "first second", p.values(fmt.Sprintf("vault/logical/%x", 3950*7919%4001)), "the newest are kept")
 }
 
 func TestUndeleteBringsBackOneDeleteAndLeavesNewerValues(t *testing.T) {
@@ -236,7 +254,7 @@ func TestAKeyNeverExpiresEarly(t *testing.T) {
 	require.Equal(t, "brief deleted kept renewed", after(30*time.Second-1))
 	require.Equal(t, "deleted kept renewed", after(1))
 	require.Equal(t, "deleted kept", after(30*time.Second))
-	require.Equal(t, model.TimedOut, p.state().KeyVersions("brief", false)[1].Change)
+	require.Equal(t, model.TimedOut, p.state().KeyVersions("brief")[1].Change)
 	_, any := p.state().NextKeyExpiry()
 	require.False(t, any)
 }
@@ -281,18 +299,67 @@ func TestHealthHistoryFollowsANodeAndOutlivesItsInstance(t *testing.T) {
 }
 
 func BenchmarkPutsWithRevisions(b *testing.B) {
-	for _, size := range []int64{0, model.DefaultRetention.MaxSize} {
-		b.Run(fmt.Sprint("retain=", size), func(b *testing.B) {
+	for i := range 4 {
+		keys, size := []int{1000, 1 << 30}[i/2], int64(i%2)*model.DefaultRetention.MaxSize
+		b.Run(fmt.Sprintf("keys=%d/retain=%d", keys, size), func(b *testing.B) {
 			p := newPast(b)
 			p.retain(size)
 			batch := make([]Proposal, 32)
 			for i := 0; b.Loop(); i++ {
-				batch[i%32], _ = SetKey.Proposal(KVSet{Key: fmt.Sprint("bench/", i*7919%1000), Value: fmt.Appendf(nil, "%0100d", i)})
+				batch[i%32], _ = SetKey.Proposal(KVSet{Key: fmt.Sprint("bench/", i*7919%keys), Value: fmt.Appendf(nil, "%0100d", i)})
 				if i%32 == 31 {
 					data, _ := EncodeEntry(p.Now, batch...)
 					_, _ = p.Store.Apply(data)
+					p.Now = p.Now.Add(time.Millisecond)
 				}
 			}
 		})
+	}
+}
+
+func TestADrainHoldsWhateverItsAgentDoes(t *testing.T) {
+	p := newPast(t)
+	sidecar := &model.Service{ID: "web1-proxy", Name: "web-proxy", Kind: "connect-proxy"}
+	sidecar.SetMesh(&model.ProxyConfig{DestinationServiceName: "web", DestinationServiceID: "web1"}, nil)
+	node := model.Node{ID: "11111111-1111-1111-1111-111111111111", Name: "n1", Address: "10.0.0.1"}
+	register := func() {
+		submitTo(p, Register, Registration{Node: node, Service: &model.Service{ID: "web1", Name: "web"}})
+		submitTo(p, Register, Registration{Node: node, Service: sidecar})
+	}
+	reasons := func() (notes []string) {
+		for _, check := range p.state().Checks(node.ID) {
+			notes = append(notes, check.ServiceID+":"+check.Notes)
+		}
+		return notes
+	}
+	register()
+	submitTo(p, ChangeDrain, DrainChange{Node: "n1", ServiceID: "web1", Enable: true, Reason: "bad", For: time.Hour})
+	submitTo(p, ChangeDrain, DrainChange{Node: "N1", Enable: true, Reason: "reboot"})
+	drained := []string{":reboot", "web1:bad", "web1-proxy:bad"}
+	require.Equal(t, drained, reasons())
+	require.Equal(t, []string{"web", "web-proxy"}, p.state().UnhealthyServices())
+
+	submitTo(p, Deregister, Deregistration{Node: "n1", CheckID: model.NodeMaintenanceID})
+	require.Equal(t, drained, reasons())
+	submitTo(p, Deregister, Deregistration{Node: "n1"})
+	require.Empty(t, reasons())
+	node.Name = "renamed"
+	register()
+	require.Equal(t, drained, reasons())
+
+	// The agent's own maintenance waits behind the drain.
+	submitTo(p, Register, Registration{Node: node, Checks: []*model.Check{new(model.MaintenanceCheck("", "own"))}})
+	require.Equal(t, drained, reasons())
+	require.True(t, submitTo(p, ChangeDrain, DrainChange{Node: "renamed"}))
+	p.Now = p.Now.Add(time.Hour)
+	submitTo(p, ExpireDrains, struct{}{})
+	require.Equal(t, []string{":own"}, reasons())
+
+	submitTo(p, ChangeDrain, DrainChange{Node: node.ID, Enable: true})
+	submitTo(p, Deregister, Deregistration{Node: "renamed"})
+	for _, left := range []int{1, 0} {
+		submitTo(p, Collect, 0)
+		require.Len(t, p.state().Drains(), left)
+		p.Now = p.Now.Add(drainAbsence + time.Second)
 	}
 }

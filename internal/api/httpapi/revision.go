@@ -23,11 +23,7 @@ var _ = register(
 	route{"PUT /v1/operator/retention", byServers, setRetention},
 )
 
-// The number of lines of history in one answer.
-const (
-	defaultHistoryLimit = 1000
-	maxHistoryLimit     = 50_000
-)
+const defaultHistoryLimit = 1000
 
 // historySubject returns what the rest of the path names.
 func (r *request) historySubject(kind model.SubjectKind) (subject model.Subject, err error) {
@@ -58,8 +54,8 @@ func (r *request) historyWindow() (since time.Time, limit int, _ error) {
 	switch {
 	case err != nil || given == nil:
 		return since, defaultHistoryLimit, err
-	case *given == 0 || *given > maxHistoryLimit:
-		return since, 0, model.ErrInvalid.Errorf("Invalid value for ?limit: it must be from 1 to %d", maxHistoryLimit)
+	case *given == 0 || *given > model.MaxHistoryLines:
+		return since, 0, model.ErrInvalid.Errorf("Invalid value for ?limit: it must be from 1 to %d", model.MaxHistoryLines)
 	}
 	return since, int(*given), nil
 }
