@@ -89,6 +89,23 @@ groups:
           summary: "A certificate of {{ $labels.instance }} expires in {{ $value | humanizeDuration }}"
           description: "Replace {{ $labels.source }} and run `muster reload`."
 
+      - alert: MusterAgentFinding
+        expr: consul_doctor_finding{code!~"registration-denied|certificate-expiry"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has the finding {{ $labels.code }}"
+          description: Run `muster doctor` on any agent.
+
+      # For fleets in which only the servers are scraped.
+      - alert: MusterFleetFinding
+        expr: sum by (job, code) (consul_doctor_reported) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The fleet of {{ $labels.job }} has the finding {{ $labels.code }}, {{ $value }} times"
+          description: Run `muster doctor` on any agent.
+
       - alert: MusterSnapshotFailed
         expr: increase(consul_snapshot_schedule_failed[1h]) > 0
         labels: {severity: warning}

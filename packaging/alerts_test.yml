@@ -29,3 +29,17 @@ tests:
           - {labels: '{alertname="MusterServerUnhealthy"}', value: 1}
           - {labels: '{alertname="MusterNoFailureTolerance"}', value: 1}
           - {labels: '{alertname="MusterCertificateExpiring"}', value: 1}
+
+  - name: a server's clock is wrong, clients report full disks to two servers, and a reload is mended
+    interval: 1m
+    input_series:
+      - {series: 'consul_doctor_finding{job="dc1", instance="a", code="wrong-clock"}', values: 1x20}
+      - {series: 'consul_doctor_reported{job="dc1", instance="a", code="low-disk"}', values: 3x20}
+      - {series: 'consul_doctor_reported{job="dc1", instance="b", code="low-disk"}', values: 4x20}
+      - {series: 'consul_doctor_reported{job="dc1", instance="b", code="reload-failed"}', values: 1 1 0x18}
+    promql_expr_test:
+      - expr: count by (alertname, code) (ALERTS{alertstate="firing", code!=""})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="MusterAgentFinding", code="wrong-clock"}', value: 1}
+          - {labels: '{alertname="MusterFleetFinding", code="low-disk"}', value: 1}

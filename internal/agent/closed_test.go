@@ -25,6 +25,7 @@ var public = []string{
 	"PUT /v1/acl/bootstrap", "ACL.Bootstrap", // until it has been used
 	"GET /v1/agent/version",
 	"Node.Holds",
+	"Client.Report",
 	// These tell callers about their own token.
 	"ACL.Resolve", "ACL.OwnToken", "GET /v1/acl/token/self",
 }
@@ -123,7 +124,7 @@ func informative(data any) bool {
 // writeBodies has a body that each route accepts.
 var writeBodies = []string{
 	"", `{}`, `{"Name": "bait"}`, `{"Token": "bait"}`, `{"Key": "AAAAAAAAAAAAAAAAAAAAAA=="}`, `{"Status": "critical"}`,
-	`{"Name": "bait", "TTL": "1h"}`, `{"Node": "bait", "Address": "127.0.0.1"}`,
+	`{"MaxAge": "1h", "MaxSize": 0}`, `{"Name": "bait", "TTL": "1h"}`, `{"Node": "bait", "Address": "127.0.0.1"}`,
 	`{"Node": "bait", "Address": "127.0.0.1", "Service": {"Service": "bait"}}`,
 	`{"Node": "bait", "Coord": {"Vec": [2, 0, 0, 0, 0, 0, 0, 0]}}`,
 	`{"Name": "bait", "Service": {"Service": "bait"}}`, `{"Service": {"Service": "bait"}}`,
@@ -145,6 +146,9 @@ func (w *world) routeAttempts(route string) (attempts []attempt) {
 	queries := []string{"", "recurse", "keys", "stale", "cached", "wan=1", "enable=true&id=" + w.ids[0]}
 	if strings.Contains(route, "/connect/intentions") || strings.Contains(route, "/connect/explain") {
 		queries = []string{"source=bait&destination=bait&by=source&name=bait"}
+	}
+	if strings.Contains(route, "/catalog/maintenance/") {
+		queries = []string{"enable=true"}
 	}
 	for _, subject := range subjects {
 		for _, query := range queries {

@@ -173,6 +173,7 @@ func putNewerRecords(t *testing.T, a *harness.Agent) {
 	wantSessionCheckFollows(t, a)
 	putIntentions(t, a)
 	putMeshServices(t, a)
+	putRevisions(t, a)
 }
 
 // wantEveryTableFilled fails when a table is added to the format and not to this test.

@@ -3,15 +3,17 @@
 // Bench measures Muster beside Consul, etcd and a floor, on Linux's loopback, and
 // prints Markdown tables. docs/performance.md has the method and the results.
 //
-//	go -C test/tools run ./bench [-secure] [-release] [table | restarts | soak | growth | fleet | intentions | build]...
+//	go -C test/tools run ./bench [-secure] [-release] [SUITE...]
 package main
 
 import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"muster/test/harness"
@@ -33,7 +35,14 @@ var (
 var scratch string
 
 var suites = map[string]func() error{
-	"table": runTable, "restarts": runRestarts, "soak": runSoak, "growth": runGrowth, "fleet": runFleet, "build": runBuild,
+	"table":      runTable,
+	"restarts":   runRestarts,
+	"soak":       runSoak,
+	"growth":     runGrowth,
+	"fleet":      runFleet,
+	"build":      runBuild,
+	"history":    runHistory,
+	"overwrites": runOverwrites,
 	"intentions": runIntentions,
 }
 
@@ -59,7 +68,7 @@ func fail(err error) {
 func run(names []string) (err error) {
 	for _, name := range names {
 		if suites[name] == nil {
-			return fmt.Errorf("there is no suite %q: choose from table, restarts, soak, growth, fleet, intentions and build", name)
+			return fmt.Errorf("there is no suite %q: choose from %q", name, slices.Sorted(maps.Keys(suites)))
 		}
 	}
 	// The usual temporary directory may be in memory, where fsync is free.
