@@ -73,6 +73,7 @@ func (tx *Mutation) putService(nodeKey string, service model.Service) error {
 		tx.recountNames(old, &service)
 		tx.touchServiceChecks(node, service.ID)
 	}
+	tx.resumeDrain(nodeKey, &service)
 	return nil
 }
 
@@ -83,7 +84,7 @@ func (tx *Mutation) deleteService(nodeKey, id string) {
 		return
 	}
 	for _, check := range tx.checksOf(nodeKey, id) {
-		tx.deleteCheck(nodeKey, check.ID)
+		tx.removeCheck(nodeKey, check.ID)
 	}
 	node := tx.Node(nodeKey)
 	services.delete(tx, join(nodeKey, id))

@@ -68,6 +68,7 @@ var Collect = command("collect", func(tx *Mutation, through uint64) (struct{}, e
 		lockDelays.delete(tx, key)
 	}
 	tx.forgetAgedRevisions()
+	tx.forgetAbandonedDrains()
 	return struct{}{}, nil
 })
 
@@ -78,5 +79,6 @@ func (s *Snapshot) Collectable(through uint64, now time.Time) bool {
 			return true
 		}
 	}
-	return len(s.silentCallers(now)) > 0 || len(s.lapsedLockDelays(now)) > 0 || len(s.agedTrails(now)) > 0
+	return len(s.silentCallers(now)) > 0 || len(s.lapsedLockDelays(now)) > 0 || len(s.agedTrails(now)) > 0 ||
+		len(s.changedAbsences(now)) > 0
 }

@@ -29,6 +29,7 @@ func (r *Registry) watchForDrift() {
 			pace.Sleep(r.ctx, lastRetry)
 			continue
 		}
+		r.noteDrains(detail)
 		if detail.Node == nil || !r.hasDrifted(detail) {
 			continue
 		}
@@ -99,6 +100,11 @@ func (r *Registry) differences(catalog model.NodeDetail) map[key]bool {
 	}
 	for _, theirs := range catalog.Checks {
 		m := r.checks[theirs.ID]
+		if theirs.Type == model.CheckDrain {
+			// The servers keep this agent's own maintenance behind it, where the agent cannot compare it.
+			differ[checkKey(theirs.ID)] = m != nil
+			continue
+		}
 		differ[checkKey(theirs.ID)] = theirs.ID != model.SerfCheckID && (m == nil || !m.record(m.published).Equal(theirs))
 	}
 	maps.DeleteFunc(differ, func(_ key, differs bool) bool { return !differs })

@@ -86,7 +86,7 @@ func (r *Registry) Instances(name string) []Instance {
 
 func (r *Registry) instance(s *service) Instance {
 	r.refreshAliases()
-	return Instance{s.record, append(r.describeChecks(r.checksOf[s.record.ID]), r.describeChecks(r.checksOf[""])...)}
+	return Instance{s.record, slices.Concat(r.describeChecks(r.checksOf[s.record.ID]), r.describeChecks(r.checksOf[""]), r.drainsOf(s))}
 }
 
 func (r *Registry) describeChecks(monitors map[string]*monitor) []Check {

@@ -91,17 +91,15 @@ func (r *Registry) DeregisterCheck(ctx context.Context, caller Caller, id string
 // SetMaintenance takes a service, or the whole node if serviceID is empty, out of
 // service or puts it back. It fails with model.ErrNotFound for an unknown service.
 func (r *Registry) SetMaintenance(ctx context.Context, caller Caller, serviceID string, enable bool, reason string) error {
-	id, name, subject := model.NodeMaintenanceID, "Node Maintenance Mode", "node"
-	if serviceID != "" {
-		id, name, subject = model.ServiceMaintenancePrefix+serviceID, "Service Maintenance Mode", "service"
-	}
+	plain := model.MaintenanceCheck(serviceID, "")
+	id, name := plain.ID, plain.Name
 	return r.request(ctx, caller, func(e *edit) error {
 		if serviceID != "" && r.services[serviceID] == nil {
 			return unknownService(serviceID)
 		}
 		e.checks[id] = nil
 		if enable {
-			notes := "Maintenance mode is enabled for this " + subject + ", but no reason was provided. This is a default message."
+			notes := plain.Notes
 			if m := r.checks[id]; m != nil {
 				notes = m.Definition.Notes
 			}

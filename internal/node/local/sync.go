@@ -36,6 +36,8 @@ type syncState struct {
 	refused map[key]Refusal
 	// writtenWith is the token that each registration was last written under.
 	writtenWith map[key]string
+	// drains are the servers' maintenance checks for this node, by service ID.
+	drains map[string]*model.Check
 	// compare is set when the catalog may differ in ways that dirty does not show.
 	compare bool
 	// stalled is set from a wait that timed out until a round succeeds, so that only
