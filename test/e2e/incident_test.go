@@ -123,7 +123,7 @@ func aFailedCheckIsExplained(t *testing.T, c *harness.Cluster) {
 
 func aBrokenClientIsNamed(t *testing.T, c *harness.Cluster) {
 	desk, broken := c.Servers[0], c.Clients[1]
-	require.Zero(t, awaitOutput(t, desk, "doctor -fleet", "dc1 is healthy").Code)
+	require.Zero(t, awaitOutput(t, desk, "doctor -fleet", "\ndc1 is healthy").Code)
 	for _, client := range c.Clients {
 		client.Configure(harness.Config{"no_such_key": true})
 		require.NotZero(t, client.Run("reload").Code)
@@ -136,7 +136,7 @@ func aBrokenClientIsNamed(t *testing.T, c *harness.Cluster) {
 	awaitOutput(t, desk, "doctor", broken.Name()+" could not reload")
 	broken.Configure(harness.Config{"no_such_key": nil})
 	broken.MustRun("reload")
-	require.Zero(t, awaitOutput(t, desk, "doctor -fleet", "dc1 is healthy").Code)
+	require.Zero(t, awaitOutput(t, desk, "doctor -fleet", "\ndc1 is healthy").Code)
 }
 
 func aHungNodeIsDrained(t *testing.T, c *harness.Cluster) {
