@@ -95,15 +95,18 @@ func ParseRequest(der []byte) (*x509.CertificateRequest, error) {
 		return nil, model.ErrInvalid.Errorf("Invalid certificate request: it has %d bytes, and the limit is %d", len(der), maxRequestBytes)
 	}
 	request, err := x509.ParseCertificateRequest(der)
+	if err == nil {
+		err = checkSignature(request)
+	}
 	if err != nil {
 		return nil, model.ErrInvalid.Errorf("Invalid certificate request: %w", err)
 	}
-	if kind := KindOf(request.PublicKey); kind.Type == "rsa" && (kind.Bits < minRSABits || kind.Bits > maxRSABits) {
-		return nil, model.ErrInvalid.Errorf("Invalid certificate request: its RSA key has %d bits, and the limits are %d and %d",
-			kind.Bits, minRSABits, maxRSABits)
-	}
-	if err := request.CheckSignature(); err != nil {
-		return nil, model.ErrInvalid.Errorf("Invalid certificate request: %w", err)
-	}
 	return request, nil
+}
+
+func checkSignature(request *x509.CertificateRequest) error {
+	if kind := KindOf(request.PublicKey); kind.Type == "rsa" && (kind.Bits < minRSABits || kind.Bits > maxRSABits) {
+		return fmt.Errorf("its RSA key has %d bits, and the limits are %d and %d", kind.Bits, minRSABits, maxRSABits)
+	}
+	return request.CheckSignature()
 }
