@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/consul/api"
 
 	"muster/internal/lib/hcltext"
 	"muster/internal/lib/loose"
+	"muster/internal/security/ca"
 )
 
 var _ = register(
@@ -53,6 +56,11 @@ func setCAConfig(flags *flag.FlagSet) action {
 		if _, err := c.client.Connect().CASetConfig(&config, nil); err != nil {
 			return fmt.Errorf("Error setting CA configuration: %w", err)
 		}
+		settings, _ := json.Marshal(config.Config)                            // it has just been sent
+		_, warnings, _ := ca.ParseSettings(config.Provider, string(settings)) // and the servers have accepted it
+		for _, warning := range warnings {
+			c.warnf("Warning: %s", warning)
+		}
 		c.sayf("Configuration updated!")
 		return nil
 	}
@@ -66,7 +74,7 @@ func readCAConfig(c *call, file string) (config api.CAConfig, _ error) {
 	if err != nil {
 		return config, err
 	}
-	tree, err := hcltext.DecodeJSON(string(data), hcltext.FileDepth)
+	tree, err := hcltext.DecodeJSON(strings.TrimPrefix(string(data), "\ufeff"), hcltext.FileDepth)
 	if err != nil {
 		return config, err
 	}

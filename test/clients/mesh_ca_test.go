@@ -41,14 +41,14 @@ func startOutsideMesh(t *testing.T, changes ...harness.Config) outsideMesh {
 	cluster.Servers[0].Configure(changes...)
 	agent := cluster.Start().Clients[0]
 
-	echoPort, upstreamPort := newPort(), newPort()
-	serveEcho(t, echoPort)
+	upstreamPort := newPort()
 	for _, service := range []*api.AgentServiceRegistration{
-		{Name: "echo", Port: echoPort, Connect: &api.AgentServiceConnect{SidecarService: &api.AgentServiceRegistration{Port: newPort()}}},
+		{Name: "echo", Port: newPort(), Connect: &api.AgentServiceConnect{SidecarService: &api.AgentServiceRegistration{Port: newPort()}}},
 		{Name: "web", Port: newPort(), Connect: &api.AgentServiceConnect{SidecarService: &api.AgentServiceRegistration{
 			Port: newPort(), Proxy: &api.AgentServiceConnectProxyConfig{Upstreams: []api.Upstream{{DestinationName: "echo", LocalBindPort: upstreamPort}}},
 		}}},
 	} {
+		serveEcho(t, service.Port)
 		sidecar := service.Connect.SidecarService
 		sidecar.Check = &api.AgentServiceCheck{TTL: "1h", Status: api.HealthPassing} // the default one starts critical for 10 s
 		must(t, agent.Client().Agent().ServiceRegister(service))

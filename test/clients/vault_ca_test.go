@@ -38,8 +38,7 @@ type vaultAnswer struct {
 }
 
 func startPKIVault(t *testing.T) pkiVault {
-	listen := newAddress()
-	newPort() // Vault takes the next one too
+	listen := fmt.Sprint("127.0.0.1:", int(portsTaken.Add(2))+9000-1) // Vault takes the next port too
 	start(t, t.TempDir(), "vault", "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root", "-dev-listen-address="+listen)
 	v := pkiVault{t, "http://" + listen}
 	await(t, "", func() (string, error) {

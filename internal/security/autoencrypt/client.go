@@ -145,7 +145,7 @@ func (c Client) request(ctx context.Context) (Issued, error) {
 }
 
 // rotationSpread is the time over which agents move to a new root.
-const rotationSpread = 10 * time.Second
+const rotationSpread = 5 * time.Second
 
 // waitUntilDue returns nil once the certificate has used up most of its life, or its
 // root has been replaced. It returns early, with the reason, if the certificate may have

@@ -104,7 +104,7 @@ func (p *Provider) SignIntermediate(ctx context.Context, root model.CACredential
 	}
 	return certificate(p.post(ctx, p.root, "root/sign-intermediate", fields{
 		"csr": encodeRequest(request), "common_name": ca.UniqueName("intermediate"), "exclude_cn_from_sans": true,
-		"uri_sans": "spiffe://" + trustDomain, "max_path_length": 0, "ttl": ttl, "not_before_duration": "1m",
+		"uri_sans": "spiffe://" + trustDomain, "max_path_length": 0, "ttl": ttl,
 	}))
 }
 
@@ -142,8 +142,7 @@ func (p *Provider) prepareIntermediateEngine(ctx context.Context) error {
 		// The servers choose the names. Those in a request are its maker's, and are not used.
 		"use_csr_common_name": false, "use_csr_sans": false,
 		"allow_any_name": true, "enforce_hostnames": false, "allowed_uri_sans": "spiffe://*", "require_cn": false, "cn_validations": "disabled",
-		"key_type": "any", "key_usage": []string{"DigitalSignature"}, "basic_constraints_valid_for_non_ca": true,
-		"not_before_duration": "1m", "no_store": true,
+		"key_type": "any", "key_usage": []string{"DigitalSignature"}, "basic_constraints_valid_for_non_ca": true, "no_store": true,
 	})
 	return err
 }
