@@ -36,8 +36,11 @@ linters:
           deny: *above
         3-core:
           list-mode: lax
-          files: ["**/internal/acl/**", "**/internal/state/**", "**/internal/filter/**", "!$test"]
-          allow: [muster/internal/lib/, muster/internal/model]
+          files: ["**/internal/acl/**", "**/internal/state/**", "**/internal/filter/**", "**/internal/mesh/entry/**",
+            "**/internal/mesh/chain/**", "**/internal/mesh/intention/**", "**/internal/mesh/spiffe/**", "!$test"]
+          allow: [muster/internal/lib/, muster/internal/model,
+            muster/internal/acl, muster/internal/filter,
+            muster/internal/mesh/entry, muster/internal/mesh/chain, muster/internal/mesh/intention, muster/internal/mesh/spiffe]
           deny: *above
         4-decisions:
           list-mode: lax
@@ -48,34 +51,39 @@ linters:
           list-mode: lax
           files: ["**/internal/op/**", "!$test"]
           allow: [muster/internal/lib/, muster/internal/model, muster/internal/acl, muster/internal/state,
-            muster/internal/filter, muster/internal/doctor/diagnose, muster/internal/op]
+            muster/internal/filter, muster/internal/doctor/diagnose, muster/internal/op,
+            muster/internal/mesh/entry, muster/internal/mesh/chain, muster/internal/mesh/intention, muster/internal/mesh/spiffe]
           deny: *above
         6-rpc:
           list-mode: lax
           files: ["**/internal/rpc/**", "!$test"]
           allow: [muster/internal/lib/, muster/internal/model, muster/internal/acl, muster/internal/state,
-            muster/internal/filter, muster/internal/doctor/diagnose, muster/internal/op, muster/internal/rpc]
+            muster/internal/filter, muster/internal/doctor/diagnose, muster/internal/op, muster/internal/rpc,
+            muster/internal/mesh/entry, muster/internal/mesh/chain, muster/internal/mesh/intention, muster/internal/mesh/spiffe]
           deny: *above
         7-view:
           list-mode: lax
           files: ["**/internal/view/**", "!$test"]
           allow: [muster/internal/lib/, muster/internal/model, muster/internal/acl, muster/internal/state,
             muster/internal/filter, muster/internal/doctor/diagnose, muster/internal/op, muster/internal/rpc,
-            muster/internal/view]
+            muster/internal/view,
+            muster/internal/mesh/entry, muster/internal/mesh/chain, muster/internal/mesh/intention, muster/internal/mesh/spiffe]
           deny: *above
         8-security-and-gossip:
           list-mode: lax
           files: ["**/internal/security/**", "**/internal/gossip/**", "!$test"]
           allow: [muster/internal/lib/, muster/internal/model, muster/internal/acl, muster/internal/state,
             muster/internal/filter, muster/internal/doctor/diagnose, muster/internal/op, muster/internal/rpc,
-            muster/internal/view, muster/internal/security/, muster/internal/gossip]
+            muster/internal/view, muster/internal/security/, muster/internal/gossip,
+            muster/internal/mesh/entry, muster/internal/mesh/chain, muster/internal/mesh/intention, muster/internal/mesh/spiffe]
           deny: *above
-        9-node-and-doctor:
+        9-node-doctor-and-mesh:
           list-mode: lax
-          files: ["**/internal/node/**", "**/internal/doctor/**", "!$test"]
+          files: ["**/internal/node/**", "**/internal/doctor/**", "**/internal/mesh/**", "!$test"]
           allow: [muster/internal/lib/, muster/internal/model, muster/internal/acl, muster/internal/state,
             muster/internal/filter, muster/internal/op, muster/internal/rpc, muster/internal/view,
-            muster/internal/security/, muster/internal/gossip, muster/internal/node/, muster/internal/doctor]
+            muster/internal/security/, muster/internal/gossip, muster/internal/node/, muster/internal/doctor,
+            muster/internal/mesh/]
           deny: *above
         10-server:
           list-mode: lax
@@ -83,7 +91,8 @@ linters:
           allow: [muster/internal/lib/, muster/internal/model, muster/internal/acl, muster/internal/state,
             muster/internal/filter, muster/internal/op, muster/internal/rpc, muster/internal/view,
             muster/internal/security/, muster/internal/gossip, muster/internal/node/, muster/internal/doctor,
-            muster/internal/server]
+            muster/internal/server,
+            muster/internal/mesh/]
           deny: *above
         10-api:
           list-mode: lax
@@ -91,7 +100,8 @@ linters:
           allow: [muster/internal/lib/, muster/internal/model, muster/internal/acl, muster/internal/state,
             muster/internal/filter, muster/internal/op, muster/internal/rpc, muster/internal/view,
             muster/internal/security/, muster/internal/gossip, muster/internal/node/, muster/internal/doctor,
-            muster/internal/api/]
+            muster/internal/api/,
+            muster/internal/mesh/]
           deny: *above
         10-config-and-migrate:
           list-mode: lax
@@ -99,7 +109,8 @@ linters:
           allow: [muster/internal/lib/, muster/internal/model, muster/internal/acl, muster/internal/state,
             muster/internal/filter, muster/internal/op, muster/internal/rpc, muster/internal/view,
             muster/internal/security/, muster/internal/gossip, muster/internal/node/, muster/internal/doctor,
-            muster/internal/migrate/]
+            muster/internal/migrate/,
+            muster/internal/mesh/]
           deny: *above
         11-agent:
           list-mode: lax
@@ -110,8 +121,9 @@ linters:
         no-io:
           list-mode: lax
           files: ["**/internal/model/**", "**/internal/acl/**", "**/internal/state/**", "**/internal/server/lifecycle/**",
-            "**/internal/doctor/diagnose/**", "!$test"]
-          allow: [net/netip, net/url, muster/internal/lib/codec, muster/internal/lib/hcltext]
+            "**/internal/doctor/diagnose/**", "**/internal/mesh/entry/**", "**/internal/mesh/chain/**", "**/internal/mesh/intention/**",
+            "**/internal/mesh/spiffe/**", "**/internal/mesh/plan/*.go", "**/internal/mesh/plan/compile/**", "**/internal/mesh/explain/**", "!$test"]
+          allow: [net/netip, net/url, net/textproto, muster/internal/lib/codec, muster/internal/lib/hcltext, muster/internal/lib/loose]
           deny:
             - {pkg: net, desc: &no-io "this package does no I/O, and gives the same result for the same input"}
             - {pkg: os, desc: *no-io}
@@ -141,7 +153,7 @@ linters:
     rules:
       # Only the packages that do no I/O are kept from the clock, and not their tests.
       - linters: [forbidigo]
-        path-except: (^|/)internal/(model|acl|state|server/lifecycle|doctor/diagnose)/
+        path-except: (^|/)internal/(model|acl|state|server/lifecycle|doctor/diagnose|mesh/(entry|chain|intention|spiffe|plan/compile|explain))/
       - linters: [forbidigo]
         path: _test\.go$
 
