@@ -49,7 +49,7 @@ type LoginTrial struct {
 	Refusal string `json:",omitempty"` // why it would fail
 	// Verified says that the provider vouches for the credential. Otherwise Claims are only what it says.
 	Verified   bool
-	Claims     string              `json:"-"` // a JSON object, or empty
+	Claims     string              // a JSON object, or empty
 	Attributes map[string]string   // by their selectors
 	Lists      map[string][]string // the same
 	Rules      []RuleVerdict

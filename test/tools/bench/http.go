@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -19,6 +20,8 @@ type httpConn struct {
 	in   *bufio.Reader
 	out  []byte
 	body bytes.Buffer
+
+	token string // in place of loadToken
 }
 
 func dialHTTP(addr string) (*httpConn, error) {
@@ -35,7 +38,7 @@ func dialHTTP(addr string) (*httpConn, error) {
 func (c *httpConn) send(method, path string, body []byte) error {
 	c.out = fmt.Appendf(c.out[:0], "%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n", method, path, len(body))
 	if *secure {
-		c.out = append(c.out, "X-Consul-Token: "+loadToken+"\r\n"...)
+		c.out = append(c.out, "X-Consul-Token: "+cmp.Or(c.token, loadToken)+"\r\n"...)
 	}
 	c.out = append(append(c.out, "\r\n"...), body...)
 	if err := c.SetDeadline(time.Now().Add(time.Minute)); err != nil {
