@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"muster/internal/model"
 )
@@ -86,17 +87,44 @@ var plainName = regexp.MustCompile(`^\w[\w.-]{0,255}$`)
 
 // Render returns the rules of a templated policy, or model.ErrInvalid.
 func Render(p model.TemplatedPolicy) (string, error) {
+	t, err := templateOf(p)
+	return strings.ReplaceAll(t.Text, placeholder, p.TemplateVariables.Name), err
+}
+
+// templateRules are the rules of each template, with the placeholder in their names.
+var templateRules = sync.OnceValue(func() map[string][]Rule {
+	rules := map[string][]Rule{}
+	for _, t := range Templates {
+		parsed, _ := Parse(t.Text) // a test parses each
+		rules[t.Name] = parsed.Rules
+	}
+	return rules
+})
+
+// RulesOf returns what parsing Render's text would. It parses nothing, since every
+// workload that logs in has a name of its own.
+func RulesOf(p model.TemplatedPolicy) ([]Rule, error) {
+	t, err := templateOf(p)
+	rules := slices.Clone(templateRules()[t.Name])
+	for i := range rules {
+		rules[i].Name = strings.ReplaceAll(rules[i].Name, placeholder, p.TemplateVariables.Name)
+	}
+	return rules, err
+}
+
+// templateOf returns a policy's template if the variables fit it.
+func templateOf(p model.TemplatedPolicy) (Template, error) {
 	t, err := FindTemplate(p.TemplateName)
 	name := p.TemplateVariables.Name
 	switch {
 	case err != nil:
-		return "", err
+		return Template{}, err
 	case t.TakesName() && !plainName.MatchString(name):
-		return "", model.ErrInvalid.Errorf("%s needs a name of up to 256 letters, digits, '-', '_' and '.', not %.300q", t.Name, name)
+		return Template{}, model.ErrInvalid.Errorf("%s needs a name of up to 256 letters, digits, '-', '_' and '.', not %.300q", t.Name, name)
 	case !t.TakesName() && name != "":
-		return "", model.ErrInvalid.Errorf("%s takes no variables", t.Name)
+		return Template{}, model.ErrInvalid.Errorf("%s takes no variables", t.Name)
 	}
-	return strings.ReplaceAll(t.Text, placeholder, name), nil
+	return t, nil
 }
 
 // Templated returns all that is granted without a policy: an identity is short
@@ -127,7 +155,7 @@ func ServiceNames(p model.Privileges) (names []string) {
 	return names
 }
 
-// maxPrivileges bounds the work of a token, whose identities are rendered and parsed
+// maxPrivileges bounds the work of a token, whose identities are expanded
 // again at every change of rules.
 const maxPrivileges = 4096
 

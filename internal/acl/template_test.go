@@ -34,6 +34,9 @@ func TestTemplatesGrantWhatConsulDocuments(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		if unparsed, err := RulesOf(policy); err != nil || !slices.Equal(unparsed, parsed.Rules) {
+			t.Errorf("%s gives %v and %v without parsing, want %v", template.Name, unparsed, err, parsed.Rules)
+		}
 		var rules []string
 		for _, rule := range parsed.Rules {
 			target := string(rule.Resource)

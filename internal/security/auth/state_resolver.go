@@ -162,15 +162,11 @@ func (a *StateResolver) grant(s *state.Snapshot, token *model.Token) (*acl.Grant
 		templated = append(templated, acl.Templated(role.Privileges)...)
 	}
 	for _, policy := range templated {
-		text, err := acl.Render(policy)
+		rules, err := acl.RulesOf(policy)
 		if err != nil {
 			return nil, err
 		}
-		parsed, err := acl.Parse(text)
-		if err != nil {
-			return nil, err
-		}
-		grant.Sets = append(grant.Sets, acl.RuleSet{Datacenters: policy.Datacenters, Rules: parsed.Rules})
+		grant.Sets = append(grant.Sets, acl.RuleSet{Datacenters: policy.Datacenters, Rules: rules})
 	}
 	return grant, nil
 }

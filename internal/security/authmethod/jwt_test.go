@@ -155,7 +155,7 @@ func TestABadConfigIsRefusedWithItsCause(t *testing.T) {
 		{"jwt", object{"JWTValidationPubKeys": []string{"x"}}, "not in PEM format"},
 		{"oidc", object{"OIDCDiscoveryURL": address, "OIDCClientID": "x"}, "AllowedRedirectURIs"},
 		{"oidc", object{"OIDCDiscoveryURL": address, "OIDCClientID": "x", "AllowedRedirectURIs": []string{address}, "OIDCClientUsePKCE": false}, "without PKCE"},
-		{"kubernetes", object{"Host": address, "ServiceAccountJWT": "x"}, "not a JWT"},
+		{"kubernetes", object{"Host": address, "ServiceAccountJWT": "Bearer x"}, "not a JWT"},
 		{"kubernetes", object{"Host": address, "MapNamespaces": true}, "MapNamespaces"},
 		{"aws-iam", object{}, "BoundIAMPrincipalARNs"},
 		{"aws-iam", object{"BoundIAMPrincipalARNs": role, "IAMEntityTags": []string{"a"}}, "EnableIAMEntityDetails"},

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"unicode"
 
 	"github.com/go-jose/go-jose/v4"
 )
@@ -38,8 +39,8 @@ func newKubernetes(config kubernetesConfig) (*kubernetes, error) {
 	if !strings.Contains(k.base, "://") {
 		k.base = "https://" + k.base
 	}
-	if _, err := jose.ParseSignedCompact(k.reviewer, Algorithms); err != nil {
-		return nil, errors.New("ServiceAccountJWT is not a JWT")
+	if strings.ContainsFunc(k.reviewer, unicode.IsSpace) { // the rest is for Kubernetes to judge
+		return nil, errors.New("ServiceAccountJWT is not a JWT: it has a space or a line break")
 	}
 	var err error
 	k.client, err = newClient("CACert", config.CACert)
