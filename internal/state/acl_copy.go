@@ -60,12 +60,15 @@ func (s *Snapshot) GlobalACLsSince(withTokens bool, since uint64) (model.ACLSet,
 	}
 	set := aclSet(policies, roles)
 	if withTokens {
-		set.Tokens = slices.DeleteFunc(s.globalTokens(), func(t *model.Token) bool { return t.ModifyIndex <= since })
 		set.DeletedTokens = deletedTokens.after(s, since)
 		s.addAuthMethodsSince(&set, since)
 		for accessor, token := range tokens.scan(s, "") {
-			if token.Local && token.ModifyIndex > since {
+			switch {
+			case token.ModifyIndex <= since:
+			case token.Local:
 				set.DeletedTokens = append(set.DeletedTokens, accessor) // it may have replaced a global one
+			default:
+				set.Tokens = append(set.Tokens, token)
 			}
 		}
 	}

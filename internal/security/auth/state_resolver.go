@@ -8,6 +8,7 @@ package auth
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -34,22 +35,30 @@ type StateResolver struct {
 	*Resolver
 	leading  func() bool
 	replica  atomic.Pointer[Replica] // nil unless this datacenter copies tokens
-	rights   *lru.Cache[rightsKey, *acl.Rights]
+	rights   *lru.Cache[secretHash, cachedRights]
 	policies *lru.Cache[*model.Policy, []acl.Rule]
 }
 
-// A rightsKey identifies cached rights. An update replaces a stored record and never
-// changes it in place, so the pointer stands for one version of the token. The index
-// rises when any policy or role changes.
-type rightsKey struct {
+// A secretHash hides from a lookup's timing how much of a guess was right.
+type secretHash = [sha256.Size]byte
+
+// cachedRights are the rights of a token as of one state.
+type cachedRights struct {
+	rights *acl.Rights
+	// An update replaces a stored record and never changes it in place, so the pointer
+	// stands for one version of the token. The index rises when any policy or role changes.
 	token      *model.Token
 	rulesIndex uint64
+	// While these hold, no ACL record has changed, and the token need not be looked up.
+	// That keeps a check from slowing as the stored tokens grow.
+	history     string
+	tokensIndex uint64
 }
 
 // NewStateResolver returns the StateResolver of the server that has this Resolver.
 func NewStateResolver(resolver *Resolver, leading func() bool) *StateResolver {
 	a := &StateResolver{Resolver: resolver, leading: leading}
-	a.rights, _ = lru.New[rightsKey, *acl.Rights](maxCachedTokens) // fails only for a size below 1
+	a.rights, _ = lru.New[secretHash, cachedRights](maxCachedTokens) // fails only for a size below 1
 	a.policies, _ = lru.New[*model.Policy, []acl.Rule](maxCachedPolicies)
 	return a
 }
@@ -88,25 +97,43 @@ func (a *StateResolver) Rights(ctx context.Context, s *state.Snapshot, secret st
 // storedRights resolves a token from this server's state. It returns nil and no error
 // if the token is not there.
 func (a *StateResolver) storedRights(s *state.Snapshot, secret string) (*acl.Rights, error) {
-	token := s.TokenBySecret(secret)
-	if token == nil || !a.HoldsTokens() {
+	if !a.HoldsTokens() {
 		return nil, nil
 	}
-	if model.Expired(token.ExpirationTime, time.Now()) {
+	key := sha256.Sum256([]byte(secret))
+	cached, found := a.rights.Get(key)
+	if !found || cached.tokensIndex != s.Index(state.TokensTopic()) || cached.history != s.History() {
+		token := s.TokenBySecret(secret)
+		if token == nil {
+			return nil, nil
+		}
+		var err error
+		if cached, err = a.refresh(s, token, cached); err != nil {
+			return nil, err
+		}
+		a.rights.Add(key, cached)
+	}
+	if model.Expired(cached.token.ExpirationTime, time.Now()) {
 		return nil, model.ErrUnknownToken
 	}
-	key := rightsKey{token, s.Index(state.RightsTopic)}
-	if rights, ok := a.rights.Get(key); ok {
-		return rights, nil
+	return cached.rights, nil
+}
+
+// refresh returns a token's rights as of a state. It reuses the old ones if they still hold.
+func (a *StateResolver) refresh(s *state.Snapshot, token *model.Token, old cachedRights) (cachedRights, error) {
+	fresh := cachedRights{
+		rights: old.rights, token: token, rulesIndex: s.Index(state.RightsTopic), history: s.History(), tokensIndex: s.Index(state.TokensTopic()),
+	}
+	if old.token == token && old.rulesIndex == fresh.rulesIndex {
+		return fresh, nil
 	}
 	grant, err := a.grant(s, token)
 	if err != nil {
 		// Leaving the policy out could leave out a deny.
-		return nil, model.ErrDenied.Errorf("Permission denied: token with AccessorID '%s' has rules that cannot be read: %w", token.AccessorID, err)
+		return fresh, model.ErrDenied.Errorf("Permission denied: token with AccessorID '%s' has rules that cannot be read: %w", token.AccessorID, err)
 	}
-	rights := grant.In(a.Datacenter, a.Defaults)
-	a.rights.Add(key, rights)
-	return rights, nil
+	fresh.rights = grant.In(a.Datacenter, a.Defaults)
+	return fresh, nil
 }
 
 // missingTokenRights resolves a token that is not in this server's state.

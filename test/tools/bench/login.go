@@ -34,9 +34,9 @@ func runLogin() error {
 		if err := l.setUp(); err != nil {
 			return err
 		}
-		printHeader("Tokens stored", "Reads at the leader, each with any stored token (p50, p99)", "Leader's CPU for each")
-		for _, stored := range []int{1_000, 100_000} {
-			if err := l.printCheck(stored); err != nil {
+		printHeader("Tokens stored", "In use", "Reads at the leader (p50, p99)", "Leader's CPU for each")
+		for _, tokens := range [][2]int{{1_000, 1_000}, {100_000, 1_000}, {100_000, 100_000}} {
+			if err := l.printCheck(tokens[0], tokens[1]); err != nil {
 				return err
 			}
 		}
@@ -98,18 +98,23 @@ func (l *loginBench) loginLoad() load {
 	})
 }
 
-// printCheck reads a node's name, which the anonymous token may not see.
-func (l *loginBench) printCheck(stored int) error {
-	progress("logging in until there are %d tokens", stored)
-	if _, err := drive(l.loginLoad(), connections, times(stored-len(l.secrets))); err != nil {
-		return err
+// printCheck reads a node, which the anonymous token may not see, each time with any token that is in use.
+func (l *loginBench) printCheck(stored, inUse int) error {
+	if missing := stored - len(l.secrets); missing > 0 {
+		progress("logging in until there are %d tokens", stored)
+		if _, err := drive(l.loginLoad(), connections, times(missing)); err != nil {
+			return err
+		}
+		if err := l.awaitQuiet(); err != nil {
+			return err
+		}
 	}
 	leader, err := l.leader()
 	if err != nil {
 		return err
 	}
 	reads := httpLoad(leader.httpAddr(), func(conn *httpConn) error {
-		conn.token = l.secrets[random.IntN(len(l.secrets))]
+		conn.token = l.secrets[random.IntN(inUse)]
 		body, err := conn.do(http.MethodGet, "/v1/catalog/node/agent4", nil)
 		if err == nil && !bytes.Contains(body, []byte("agent4")) {
 			return fmt.Errorf("the node is %.200s", body)
@@ -123,7 +128,7 @@ func (l *loginBench) printCheck(stored int) error {
 	rate, errRate := drive(reads, connections, until(*duration))
 	after, errAfter := leader.usage()
 	each := (after.cpu - before.cpu).Seconds() / (rate.value * duration.Seconds())
-	printRow(count(float64(stored)), perSecond.format(&rate), fmt.Sprintf("%.0f µs", each*1e6))
+	printRow(count(float64(stored)), count(float64(inUse)), perSecond.format(&rate), fmt.Sprintf("%.0f µs", each*1e6))
 	return errors.Join(errBefore, errRate, errAfter)
 }
 
