@@ -20,7 +20,7 @@ func TestExplainAndDoctorShowOnlyWhatATokenMayRead(t *testing.T) {
 			`{"Node": "private-node", "Address": "127.0.0.1", "Service": {"Kind": "connect-proxy", "Port": 21000, `+service+`}}`))
 	}
 	awaitRun(t, a, `(?s)WRONG +intention.*muster intention create web db`, "connect", "explain", "web", "db")
-	findings := awaitDiagnosis(t, a, 1, "upstream-denied")
+	findings := awaitDiagnosis(t, a, 1, "upstream-denied ")
 	require.Equal(t, "muster intention create web db", findings[0].Command)
 	operator := grant(t, a, `operator = "read"`).SecretID
 	expectRun(t, a, 0, "is healthy", "doctor", "-token", operator)

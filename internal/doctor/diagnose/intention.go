@@ -27,7 +27,7 @@ func deniedUpstreams(denied []DeniedUpstream) []Finding {
 		command = quote("muster", "intention", "create", first.Source, first.Destination)
 	}
 	return []Finding{{
-		Code: UpstreamDenied, Severity: Warning, Command: command,
+		Code: UpstreamDenied, Severity: Warning, Nodes: []string{}, Command: command,
 		Summary: fmt.Sprintf("No intention allows %s: %s", count(len(denied), "upstream", "upstreams"), and(pairs)),
 		Detail: fmt.Sprintf("The proxy of %s offers %s to its application, and every call is refused. "+
 			"If the calls are wanted, allow them. Otherwise take the upstream out of the proxy's registration.", first.Source, first.Upstream),
