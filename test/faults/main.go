@@ -106,9 +106,6 @@ func (o options) forSeed(seed uint64) options {
 	if o.mode == "" {
 		o.mode = []string{securedMode, plainMode}[seed%2]
 	}
-	if o.mesh && o.only == "" {
-		o.only = meshFaults
-	}
 	return o
 }
 
@@ -120,6 +117,9 @@ func launch(o options) (err error) {
 	}
 	if err := errors.Join(err, o.validate(), lab.Usable()); err != nil {
 		return err
+	}
+	if o.mesh && o.only == "" {
+		o.only = meshFaults
 	}
 	builds, err := os.MkdirTemp("", "muster-builds-")
 	if err != nil {

@@ -37,7 +37,7 @@ func parseSeeds(text string) (seeds []uint64, _ error) {
 
 // runSeeds runs every seed, whether or not others fail, and sums up those that pass.
 func runSeeds(o options, seeds []uint64) error {
-	drawn, err := chooseFaults(o.forSeed(0).only)
+	drawn, err := chooseFaults(o.only)
 	if err == nil && o.out != "" {
 		err = os.Mkdir(o.out, 0o700)
 	}
