@@ -59,7 +59,7 @@ func TestAChangeThatWouldBreakAnotherEntryIsRefusedWithBothNames(t *testing.T) {
 		`Deleting jwt-provider "okta" would break service-intentions "db"`:    l.delete(entry.KindJWTProvider, "okta"),
 		`Writing service-defaults "shop" would break ingress-gateway "in"`:    l.try(entry.KindServiceDefaults, "shop", `Protocol = "tcp"`),
 		`Writing service-defaults "db" would break service-intentions "db"`:   l.try(entry.KindServiceDefaults, "db", `Protocol = "tcp"`),
-		`Writing service-defaults "canary" would break service-splitter`:      l.try(entry.KindServiceDefaults, "canary", `Protocol = "tcp"`),
+		`service-splitter "canary" needs http`:                                l.try(entry.KindServiceDefaults, "canary", `Protocol = "tcp"`),
 		`Writing service-defaults "v" would break`:                            l.try(entry.KindServiceDefaults, "v", `Protocol = "grpc"`),
 		`-> middle`: l.try(entry.KindServiceResolver, "v", `Redirect { Service = "middle" }`),
 	} {

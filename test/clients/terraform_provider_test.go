@@ -59,6 +59,7 @@ func TestTerraformManagesTheMeshAndLogins(t *testing.T) {
 	terraform("apply", "-auto-approve")
 	require.Equal(t, "admin\ndb\n", agent.MustRun("config", "list", "-kind", "service-intentions", "-filter", `Name != "cache"`))
 	require.Contains(t, agent.MustRun("intention", "check", "web", "cache"), "Allowed")
+	require.Contains(t, agent.MustRun("config", "read", "-kind", "service-intentions", "-name", "admin"), `"/status"`)
 	terraform("plan", "-detailed-exitcode") // 2 if anything would change
 
 	terraform("destroy", "-auto-approve")

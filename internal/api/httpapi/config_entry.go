@@ -38,7 +38,9 @@ func setEntry(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := call(r, op.SetEntry, state.EntryWrite{Record: *record, CAS: cas})
+	write := state.EntryWrite{Record: *record, CAS: cas}
+	r.sent = write
+	outcome, err := call(r, op.SetEntry, write)
 	if err == nil && outcome.Written {
 		r.warnOfEntry(record, outcome)
 	}

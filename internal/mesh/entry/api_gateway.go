@@ -229,6 +229,7 @@ func (e *APIGateway) Check(src Source) error {
 // Warnings implements Entry.
 func (e *APIGateway) Warnings() []string {
 	var w ignored
+	w.addHealthChecks(e.Defaults.healthCheck())
 	for _, listener := range e.Listeners {
 		tls := e.ListenerTLS(listener)
 		w.add(tls.SDS != nil, sdsField)

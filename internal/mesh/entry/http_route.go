@@ -206,3 +206,14 @@ func (e *HTTPRoute) Check(src Source) error {
 	}
 	return checkAttached(src, e.Kind, e.Parents)
 }
+
+// Warnings implements Entry.
+func (e *HTTPRoute) Warnings() []string {
+	var w ignored
+	for _, rule := range e.Rules {
+		for _, service := range rule.Services {
+			w.addHealthChecks(service.Limits.healthCheck())
+		}
+	}
+	return w
+}

@@ -184,10 +184,14 @@ func (e *IngressGateway) Check(src Source) error {
 // Warnings implements Entry.
 func (e *IngressGateway) Warnings() []string {
 	var w ignored
+	w.addHealthChecks(cmp.Or(e.Defaults, &IngressServiceConfig{}).PassiveHealthCheck)
 	for _, listener := range e.Listeners {
 		tls := e.ListenerTLS(listener)
 		w.add(tls.SDS != nil, sdsField)
 		w.addOldTLS(tls.TLSMinVersion)
+		for _, service := range listener.Services {
+			w.addHealthChecks(service.PassiveHealthCheck)
+		}
 	}
 	return w
 }

@@ -40,7 +40,7 @@ func Read(file io.Reader) (Entry, error) {
 	}
 	tree, err := readTree(text)
 	if err != nil {
-		return nil, model.ErrInvalid.Errorf("Failed to decode the config entry: %w", hcltext.Redact(err))
+		return nil, model.ErrInvalid.Errorf("the config entry is not valid HCL or JSON: %w", hcltext.Redact(err))
 	}
 	return FromTree(tree)
 }
@@ -59,11 +59,11 @@ func readTree(text string) (any, error) {
 func FromTree(tree any) (Entry, error) {
 	object, ok := tree.(map[string]any)
 	if !ok {
-		return nil, model.ErrInvalid.Errorf("Failed to decode the config entry: it must be one object, with a Kind and a Name")
+		return nil, model.ErrInvalid.Errorf("the config entry must be one object, with a Kind and a Name")
 	}
 	var head struct{ Kind Kind }
 	if _, err := loose.Decode(object, &head); err != nil {
-		return nil, model.ErrInvalid.Errorf("Failed to decode the config entry: %w", err)
+		return nil, model.ErrInvalid.Errorf("Invalid config entry: %w", err)
 	}
 	if head.Kind == "" {
 		return nil, model.ErrInvalid.Errorf("Payload does not contain a kind/Kind key at the top level")

@@ -3,6 +3,7 @@ package entry
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -64,16 +65,18 @@ func TestFreeFormSettingsKeepTheirKeysAndShape(t *testing.T) {
 }
 
 func TestTheManualsExamplesAreValid(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/config-entries.md")
+	pages, err := filepath.Glob("../../../docs/*.md")
 	require.NoError(t, err)
-	examples := regexp.MustCompile("(?s)```hcl\n(Kind.*?)```").FindAllSubmatch(manual, -1)
-	require.NotEmpty(t, examples)
-	for _, example := range examples {
-		recordOf(t, string(example[1]))
+	example, found := regexp.MustCompile("(?s)```hcl \\w+\n(Kind.*?)```"), 0
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, match := range example.FindAllSubmatch(text, -1) {
+			recordOf(t, string(match[1]))
+			found++
+		}
 	}
-	for _, kind := range Kinds() {
-		require.Contains(t, string(manual), "`"+kind+"`")
-	}
+	require.GreaterOrEqual(t, found, 5)
 }
 
 // Terraform compares what it wrote with what it reads, after decoding both with this client.

@@ -22,10 +22,7 @@ type UpstreamLimits struct {
 }
 
 func (l *UpstreamLimits) validate() error {
-	if l == nil {
-		return nil
-	}
-	return within("PassiveHealthCheck", l.PassiveHealthCheck.validate())
+	return within("PassiveHealthCheck", l.healthCheck().validate())
 }
 
 // PassiveHealthCheck takes an instance out of use for a while after it fails requests.
@@ -49,6 +46,20 @@ func (c *PassiveHealthCheck) validate() error {
 		checkPercent("EnforcingConsecutiveGatewayFailure", c.EnforcingConsecutiveGatewayFailure),
 		checkPercent("MaxEjectionPercent", c.MaxEjectionPercent),
 	)
+}
+
+// addHealthChecks takes checks that may be nil.
+func (w *ignored) addHealthChecks(checks ...*PassiveHealthCheck) {
+	for _, c := range checks {
+		w.add(c != nil && c.EnforcingConsecutiveGatewayFailure != nil, "PassiveHealthCheck.EnforcingConsecutiveGatewayFailure")
+	}
+}
+
+func (l *UpstreamLimits) healthCheck() *PassiveHealthCheck {
+	if l == nil {
+		return nil
+	}
+	return l.PassiveHealthCheck
 }
 
 func checkPercent(field string, percent *uint32) error {

@@ -70,6 +70,9 @@ type RateLimits struct {
 var _ = register[ServiceDefaults](spec{kind: KindServiceDefaults, read: byName(acl.Service), write: byName(acl.Service)})
 
 func (e *ServiceDefaults) normalize() {
+	// Consul always shows this block, and Terraform's typed resource crashes without it.
+	// TestTerraformManagesTheMeshAndLogins pins that.
+	e.TransparentProxy = cmp.Or(e.TransparentProxy, &model.TransparentProxyConfig{})
 	if e.RateLimits != nil && len(e.RateLimits.InstanceLevel.Routes) == 0 {
 		e.RateLimits.InstanceLevel.Routes = nil
 	}
@@ -150,8 +153,12 @@ func (e *ServiceDefaults) Warnings() []string {
 	w.add(e.BalanceInboundConnections != "", "BalanceInboundConnections")
 	if c := e.UpstreamConfig; c != nil {
 		for _, u := range append([]*UpstreamConfig{c.Defaults}, c.Overrides...) {
-			w.add(u != nil && u.EnvoyClusterJSON != "", "EnvoyClusterJSON")
-			w.add(u != nil && u.BalanceOutboundConnections != "", "BalanceOutboundConnections")
+			if u == nil {
+				continue
+			}
+			w.add(u.EnvoyClusterJSON != "", "EnvoyClusterJSON")
+			w.add(u.BalanceOutboundConnections != "", "BalanceOutboundConnections")
+			w.addHealthChecks(u.PassiveHealthCheck, u.Limits.healthCheck())
 		}
 	}
 	return w

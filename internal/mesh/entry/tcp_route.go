@@ -55,3 +55,12 @@ func (e *TCPRoute) Check(src Source) error {
 	}
 	return checkAttached(src, e.Kind, e.Parents)
 }
+
+// Warnings implements Entry.
+func (e *TCPRoute) Warnings() []string {
+	var w ignored
+	for _, service := range e.Services {
+		w.addHealthChecks(service.Limits.healthCheck())
+	}
+	return w
+}

@@ -15,7 +15,7 @@ func TestEntriesAreCarriedOverOrAccountedFor(t *testing.T) {
 		{"Kind":"bound-api-gateway","Name":"gw"}]`))
 	wantData(t, d, "[service-defaults/web]", "[service-defaults/lua]",
 		`map[configuration entries of the kind "bound-api-gateway":1 `+foreignRecords+":1]")
-	require.JSONEq(t, `{"Kind":"service-defaults","Name":"Web","Protocol":"http","MeshGateway":{},"Expose":{}}`, d.Records[0].Entry.JSON)
+	require.JSONEq(t, `{"Kind":"service-defaults","Name":"Web","Protocol":"http","TransparentProxy":{},"MeshGateway":{},"Expose":{}}`, d.Records[0].Entry.JSON)
 }
 
 func TestOlderIntentionsBecomeOneEntryForEachDestination(t *testing.T) {

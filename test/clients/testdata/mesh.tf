@@ -5,7 +5,7 @@ resource "consul_config_entry" "first" {
     "proxy-defaults/global"     = jsonencode({ Config = { local_connect_timeout_ms = 1000 } })
     "mesh/mesh"                 = jsonencode({ TransparentProxy = { MeshDestinationsOnly = true } })
     "exported-services/default" = jsonencode({ Services = [{ Name = "web", Consumers = [{ Peer = "east" }] }] })
-    "service-defaults/web"      = jsonencode({ Protocol = "http" })
+    "service-defaults/web"      = jsonencode({ Protocol = "http", TransparentProxy = {} })
     "service-resolver/web"      = jsonencode({ ConnectTimeout = "15s", Subsets = { v1 = { Filter = "Service.Meta.version == 1" } } })
     "jwt-provider/okta"         = jsonencode({ Issuer = "okta", JSONWebKeySet = { Remote = { URI = "https://127.0.0.1/keys" } } })
     "terminating-gateway/out"   = jsonencode({ Services = [{ Name = "billing" }] })
@@ -49,7 +49,14 @@ resource "consul_config_entry" "routes" {
 resource "consul_config_entry_service_defaults" "admin" {
   name     = "admin"
   protocol = "http"
-  expose {}
+
+  # The provider reports these blocks whatever the server says.
+  expose { checks = true }
+  mesh_gateway { mode = "none" }
+  transparent_proxy {
+    outbound_listener_port = 15001
+    dialed_directly        = false
+  }
 }
 
 resource "consul_config_entry_service_resolver" "admin" {
@@ -80,8 +87,8 @@ resource "consul_config_entry_service_intentions" "admin" {
     permissions {
       action = "allow"
       http {
-        path_prefix = "/status"
-        methods     = ["GET"]
+        path_exact = "/status" # the provider never sends path_prefix
+        methods    = ["GET"]
       }
     }
   }
