@@ -32,6 +32,7 @@ func startOldAgent(t *testing.T, name string, settings ...harness.Config) *oldAg
 	old.Token = sampleRoot
 	old.Configure(sampleACLs, harness.Config{
 		"disable_update_check": true, "log_level": "warn", "performance": harness.Config{"raft_multiplier": 1},
+		"ports": harness.Config{"grpc_tls": nil}, // unknown to Consul 1.7
 	})
 	old.start()
 	return old
