@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -149,6 +150,10 @@ func describe(t *testing.T, p *plan.Plan) string {
 		handlers := listener.Handlers
 		listener.Handlers = nil
 		say(0, "listen", listener)
+		if name == "transparent6" {
+			require.Equal(t, p.Listeners["transparent"].Handlers, handlers)
+			continue
+		}
 		for _, handler := range handlers {
 			hosts := handler.Hosts
 			handler.Hosts = nil
@@ -197,7 +202,9 @@ func describeSplit(t *testing.T, p *plan.Plan, split plan.Split, say func(int, .
 }
 
 var punctuation = strings.NewReplacer(`"Handlers":null`, "", `"Hosts":null`, "", `"Splits":null`, "", `"Cluster":""`, "",
-	`,"ConnectTimeout":5000000000`, "", `000000000`, "s", `\u0000`, "", `":`, "=", `"`, "", ",", " ")
+	`,"ConnectTimeout":5s`, "", `\u0000`, "", `"::`, "::", `":`, "=", `"`, "", ",", " ")
+
+var seconds = regexp.MustCompile(`(\d+)0{9}\b`)
 
 // brief shows text as it is, and anything else as JSON with little punctuation.
 func brief(part any) string {
@@ -205,6 +212,7 @@ func brief(part any) string {
 		return text + " "
 	}
 	data, _ := json.Marshal(part)
+	data = seconds.ReplaceAll(data, []byte("${1}s"))
 	text := strings.TrimSuffix(strings.TrimPrefix(punctuation.Replace(string(data)), "{"), "}")
 	if fields := strings.Fields(text); text != "null" && len(fields) > 0 {
 		return strings.Join(fields, " ") + " "
