@@ -171,6 +171,7 @@ func wantReleasedRecords(t *testing.T, a *harness.Agent, session string) {
 func putNewerRecords(t *testing.T, a *harness.Agent) {
 	a.MustRun("acl", "role", "update", "-name", "reader", "-description", "with check-and-set")
 	wantSessionCheckFollows(t, a)
+	putConfigEntries(t, a)
 	putIntentions(t, a)
 	putMeshServices(t, a)
 	putRevisions(t, a)
