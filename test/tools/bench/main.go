@@ -35,15 +35,17 @@ var (
 var scratch string
 
 var suites = map[string]func() error{
-	"table":      runTable,
-	"restarts":   runRestarts,
-	"soak":       runSoak,
-	"growth":     runGrowth,
-	"fleet":      runFleet,
-	"build":      runBuild,
-	"history":    runHistory,
-	"overwrites": runOverwrites,
-	"intentions": runIntentions,
+	"table":         runTable,
+	"restarts":      runRestarts,
+	"soak":          runSoak,
+	"growth":        runGrowth,
+	"fleet":         runFleet,
+	"proxy":         runProxy,
+	"proxy-changes": runProxyChanges,
+	"build":         runBuild,
+	"history":       runHistory,
+	"overwrites":    runOverwrites,
+	"intentions":    runIntentions,
 }
 
 func main() {
