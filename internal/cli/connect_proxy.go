@@ -162,10 +162,11 @@ func proxyRegistration(d plan.Definition, suffix string) (*api.AgentServiceRegis
 
 func isUnspecified(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
 
-// listeningCheck returns a check that something listens on the port.
+// listeningCheck returns a check that something listens on the port. Its interval is short, since
+// its first run may come before a gateway has its plan.
 func listeningCheck(name, host string, port int) *api.AgentServiceCheck {
 	if isUnspecified(host) {
 		host = "127.0.0.1"
 	}
-	return &api.AgentServiceCheck{Name: name, TCP: net.JoinHostPort(host, strconv.Itoa(port)), Interval: "10s"}
+	return &api.AgentServiceCheck{Name: name, TCP: net.JoinHostPort(host, strconv.Itoa(port)), Interval: "2s"}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/hashicorp/consul/api"
 
+	"muster/internal/lib/heap"
 	"muster/internal/lib/logging"
 	"muster/internal/mesh/plan"
 	"muster/internal/mesh/plan/client"
@@ -99,6 +100,11 @@ func (r *proxyRun) serve(c *call) error {
 	defer signal.Stop(signals)
 	// Neither a unit's reload nor the end of whatever reads the log may stop the traffic.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+
+	running, stop := context.WithCancel(context.Background())
+	defer stop()
+	heap.DropBallast()
+	go heap.Tend(running)
 
 	p := proxy.New(options)
 	defer p.Close()

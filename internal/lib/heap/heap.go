@@ -23,6 +23,13 @@ const (
 // has been used and freed, so its pages need no clearing and are never resident.
 var ballast = make([]byte, 8<<20)
 
+// DropBallast trades some speed for memory, in a process that a machine runs many of. Call it
+// before Tend.
+func DropBallast() {
+	ballast = nil
+	debug.FreeOSMemory()
+}
+
 // Tend sets the garbage collector's memory limit to Limit. Until ctx ends, it then lets the heap
 // grow during bursts of work, and returns memory to the system after them.
 func Tend(ctx context.Context) {

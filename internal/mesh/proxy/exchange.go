@@ -125,6 +125,17 @@ func (x *exchange) startResponse() bool {
 	return x.responding
 }
 
+// inform sends a 1xx response, which HTTP/1.0 does not have.
+func (x *exchange) inform(status int, header http.Header) {
+	if !x.request.ProtoAtLeast(1, 1) || !x.startResponse() {
+		return
+	}
+	x.client.inform(status, header)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.responding = false
+}
+
 func (x *exchange) callerDone() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -135,11 +146,9 @@ func (x *exchange) callerDone() {
 
 // startTimer starts the one timer that serves the route's timeouts and watchDelay.
 func (x *exchange) startTimer() {
-	first := watchDelay
-	for _, limit := range [...]time.Duration{x.route.Timeout, x.idleTimeout()} {
-		if limit > 0 {
-			first = min(first, limit)
-		}
+	first := min(watchDelay, x.idleTimeout())
+	if x.route.Timeout > 0 {
+		first = min(first, x.route.Timeout)
 	}
 	x.activity.touchAt(x.began)
 	x.mu.Lock()
@@ -147,25 +156,17 @@ func (x *exchange) startTimer() {
 	x.timer = time.AfterFunc(first, x.checkTime)
 }
 
-func (x *exchange) idleTimeout() time.Duration {
-	if x.route.IdleTimeout > 0 {
-		return x.route.IdleTimeout
-	}
-	return x.session.binding.Load().handler.IdleTimeout
-}
-
 func (x *exchange) checkTime() {
-	next := time.Hour
-	// A WebSocket is a connection, and only silence ends it.
-	if limit := x.route.Timeout; limit > 0 && !(x.websocket && x.hasResponded()) { //nolint:staticcheck // reads better so
-		if next = limit - (now() - x.began); next <= 0 {
-			x.abort(newFailure(causeTimeout, "the request took over %s", limit))
-			return
-		}
+	next := x.idleTimeout() - x.activity.quiet()
+	if next <= 0 {
+		x.abort(newFailure(causeIdle, "the request carried nothing for %s", x.idleTimeout()))
+		return
 	}
-	if limit := x.idleTimeout(); limit > 0 {
-		if next = min(next, limit-x.activity.quiet()); next <= 0 {
-			x.abort(newFailure(causeIdle, "the request carried nothing for %s", limit))
+	// A WebSocket is a connection, and only silence ends it.
+	upgraded := x.websocket && x.hasResponded()
+	if limit := x.route.Timeout; limit > 0 && !upgraded {
+		if next = min(next, limit-(now()-x.began)); next <= 0 {
+			x.abort(newFailure(causeTimeout, "the request took over %s", limit))
 			return
 		}
 	}

@@ -29,13 +29,8 @@ func (x *exchange) serve() (whole bool) {
 	s := x.session
 	b := s.bound()
 	x.record.exchange, x.service = x, b.handler.Service
-	defer func() {
-		x.finish()
-		s.proxy.finish(b, &x.record)
-	}()
-	if x.failure = x.admit(b); x.failure == nil {
-		x.failure = x.forward(b.config)
-	}
+	defer s.proxy.report(b, &x.record)
+	x.failure = x.carry(b)
 	switch {
 	case x.failure == nil:
 		return true
@@ -43,6 +38,16 @@ func (x *exchange) serve() (whole bool) {
 		return false
 	}
 	return x.respond(&answer{Response: x.failure.response(x.request)}) == nil
+}
+
+// carry finishes the exchange before a failure is told, so that the session's idle timeout ends a
+// caller that does not read it.
+func (x *exchange) carry(b *binding) *failure {
+	defer x.finish()
+	if f := x.admit(b); f != nil {
+		return f
+	}
+	return x.forward(b.config)
 }
 
 func (x *exchange) forward(config *config) *failure {
@@ -70,7 +75,7 @@ func (x *exchange) forward(config *config) *failure {
 		defer c.limits.connections.release()
 	}
 	if x.wantsContinue && !x.body.complete() {
-		x.client.inform(http.StatusContinue, nil)
+		x.inform(http.StatusContinue, nil)
 	}
 
 	a, f := x.send(c, &out)

@@ -167,8 +167,8 @@ func (c *http1Conn) readResponse(x *exchange) (*http.Response, error) {
 			return nil, fmt.Errorf("unexpected status %d", status)
 		case status >= http.StatusOK, status == http.StatusSwitchingProtocols:
 			return response, nil
-		case status != http.StatusContinue && x.request.ProtoAtLeast(1, 1):
-			x.client.inform(status, response.Header)
+		case status != http.StatusContinue:
+			x.inform(status, response.Header)
 		}
 	}
 }

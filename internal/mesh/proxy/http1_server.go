@@ -140,7 +140,7 @@ func (c *http1Server) reject(x *exchange) {
 	x.request = &http.Request{ProtoMajor: 1, ProtoMinor: 1, Close: true}
 	x.record.exchange, x.service = x, b.handler.Service
 	x.respond(&answer{Response: x.failure.response(x.request)})
-	c.session.proxy.finish(b, &x.record)
+	c.session.proxy.report(b, &x.record)
 	c.linger()
 }
 

@@ -17,8 +17,8 @@ type record struct {
 	failure        *failure
 }
 
-// finish counts and logs a record.
-func (p *Proxy) finish(b *binding, r *record) {
+// report counts and logs a record.
+func (p *Proxy) report(b *binding, r *record) {
 	pair := r.session.pair(b, r.service)
 	counters := p.metrics.of(pair)
 	if x := r.exchange; x != nil && r.response != nil {

@@ -2,9 +2,12 @@ package proxy
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 
 	"muster/internal/mesh/plan"
 )
@@ -69,6 +72,9 @@ func compileRoute(spec *plan.Route) (*route, error) {
 	matcher, err := compileRequestMatch(spec.Match)
 	if err != nil {
 		return nil, err
+	}
+	if strings.ContainsFunc(spec.PrefixRewrite, func(c rune) bool { return c <= ' ' }) || !httpguts.ValidHostHeader(spec.HostRewrite) {
+		return nil, fmt.Errorf("cannot rewrite to the path %q and the host %q", spec.PrefixRewrite, spec.HostRewrite)
 	}
 	r := &route{Route: spec, matcher: matcher}
 	for _, each := range spec.Splits {

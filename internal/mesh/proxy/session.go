@@ -12,14 +12,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"muster/internal/mesh/plan"
 )
-
-// drainGrace is how long a draining HTTP/1 connection may be idle. A busy one is told to close in
-// its next response, which cannot cross a request on the wire as a bare close can.
-const drainGrace = time.Second
 
 // A session is one connection that the proxy accepted.
 type session struct {
@@ -80,7 +77,7 @@ func (p *Proxy) serve(a *acceptor, conn net.Conn, open int) {
 	}
 }
 
-// errHungUp is a caller that left without a word, as a TCP health check does.
+// errHungUp is a caller that left before a handshake was through, as a TCP health check does.
 var errHungUp = errors.New("the caller closed the connection")
 
 // start chooses the session's handler, and ends TLS if that says so.
@@ -116,7 +113,7 @@ func (s *session) start(open int) (*binding, error) {
 	case h.TLS != nil:
 		defer s.proxy.strangers.enter(socket, cmp.Or(h.HandshakeTimeout, defaultHandshakeTimeout))()
 		secure, err := s.acceptTLS(c, h)
-		if err == io.EOF { //nolint:errorlint // only a bare EOF means that nothing was sent
+		if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
 			return nil, errHungUp
 		}
 		if err != nil {
@@ -165,47 +162,6 @@ func (s *session) abort(cause error) {
 		x.abort(asFailure(cause, causeCancelled))
 	}
 	stream{socket: s.conn.socket}.reset()
-}
-
-// drain asks an HTTP caller to leave after the requests that it has begun.
-func (s *session) drain() {
-	if !s.draining.Swap(true) && s.binding.Load() != nil {
-		s.checkIdle()
-	}
-}
-
-// checkIdle closes the session if it has been quiet for too long, and otherwise looks again later.
-// One lazy timer is cheaper than a deadline for every read.
-func (s *session) checkIdle() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ctx.Err() != nil {
-		return
-	}
-	limit := s.binding.Load().handler.IdleTimeout
-	if s.isHTTP && s.draining.Load() {
-		if s.goAway != nil {
-			s.goAway()
-			return
-		}
-		limit = drainGrace
-	}
-	if limit == 0 {
-		return
-	}
-	left := limit - s.activity.quiet()
-	if len(s.exchanges) > 0 { // those have timeouts of their own
-		left = limit
-	}
-	switch {
-	case left <= 0:
-		s.cancel(newFailure(causeIdle, "the connection carried nothing for %s", limit))
-		s.conn.socket.Close()
-	case s.idle == nil:
-		s.idle = time.AfterFunc(left, s.checkIdle)
-	default:
-		s.idle.Reset(left)
-	}
 }
 
 func (s *session) inFlight() []*exchange {

@@ -15,7 +15,7 @@ func (s *session) serveTCP(began instant) {
 	if r.failure = s.relayTCP(b, &r); r.failure != nil {
 		s.conn.reset()
 	}
-	s.proxy.finish(s.bound(), &r)
+	s.proxy.report(s.bound(), &r)
 }
 
 func (s *session) relayTCP(b *binding, r *record) *failure {
