@@ -55,8 +55,10 @@ type Authority struct {
 	wake     chan struct{}
 	suspect  atomic.Bool // signing has failed since the last test of it
 
-	mu          sync.Mutex
-	opened      *opened
+	mu     sync.Mutex
+	opened *opened
+	// tried is the provider of the last change. A retry uses it, and so logs in to Vault only once.
+	tried       *configured
 	signError   string
 	upkeepError string
 }
@@ -113,18 +115,27 @@ func (a *Authority) open() (*opened, error) {
 	if a.opened != nil && a.opened.MeshCA == record {
 		return a.opened, nil
 	}
-	next := &opened{MeshCA: record}
-	var err error
-	if a.opened != nil && sameSettings(a.opened.Config, record.Config) {
-		next.provider = a.opened.provider // with its login and its limits
-	} else if next.provider, err = configure(record.Config); err != nil {
+	provider, err := a.providerFor(record.Config)
+	if err != nil {
 		return nil, err
 	}
-	if next.chain, err = chainOf(record); err != nil {
+	chain, err := chainOf(record)
+	if err != nil {
 		return nil, err
 	}
-	a.opened = next
-	return next, nil
+	a.opened = &opened{MeshCA: record, provider: provider, chain: chain}
+	return a.opened, nil
+}
+
+// providerFor keeps a provider that is in use, with its login and its limits. The caller holds mu.
+func (a *Authority) providerFor(config model.CAConfig) (*configured, error) {
+	switch {
+	case a.opened != nil && sameSettings(a.opened.Config, config):
+		return a.opened.provider, nil
+	case a.tried != nil && sameSettings(a.tried.config, config):
+		return a.tried, nil
+	}
+	return configure(config)
 }
 
 // chainOf returns the certificates between a leaf and the roots that a peer may trust.

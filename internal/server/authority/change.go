@@ -31,14 +31,23 @@ func (a *Authority) SetConfig(ctx context.Context, q op.CAConfigChange) error {
 		return err
 	}
 	defer a.unlock()
-	c, err := a.newChange(model.CAConfig{Provider: q.Provider, Settings: q.Settings})
-	if err == nil {
-		c.requested, c.force = true, q.Force
-		err = c.make(ctx)
+	// The provider is made anew even for the same settings, since its TLS files may have changed.
+	config := model.CAConfig{Provider: q.Provider, Settings: q.Settings}
+	provider, err := configure(config)
+	if err != nil {
+		return model.ErrInvalid.Errorf("Invalid CA configuration: %w", err)
 	}
+	c, err := a.newChange(config, provider)
 	if err != nil {
 		return err
 	}
+	c.requested, c.force = true, q.Force
+	if err := c.make(ctx); err != nil {
+		return err
+	}
+	a.mu.Lock()
+	a.opened, a.tried = nil, provider
+	a.mu.Unlock()
 	for _, warning := range warnings {
 		a.Logger.Warn("in the CA configuration, " + warning)
 	}
@@ -76,8 +85,8 @@ type change struct {
 }
 
 // newChange starts from the stored authority. The caller holds the lock.
-func (a *Authority) newChange(config model.CAConfig) (_ *change, err error) {
-	c := &change{Authority: a}
+func (a *Authority) newChange(config model.CAConfig, provider *configured) (*change, error) {
+	c := &change{Authority: a, provider: provider}
 	if record := a.Store.Snapshot().MeshCA(); record != nil {
 		was, _, err := ca.ParseSettings(record.Config.Provider, record.Config.Settings)
 		if err != nil {
@@ -88,14 +97,7 @@ func (a *Authority) newChange(config model.CAConfig) (_ *change, err error) {
 	}
 	config.Indexes = c.old.Config.Indexes
 	c.next.Config = config
-	if sameSettings(config, c.old.Config) {
-		if current, err := a.open(); err == nil && current != nil && sameSettings(current.Config, config) {
-			c.provider = current.provider
-			return c, nil
-		}
-	}
-	c.provider, err = configure(config)
-	return c, err
+	return c, nil
 }
 
 func cloneRoots(roots model.CARoots) (clones model.CARoots) {

@@ -75,7 +75,7 @@ func TestRefusedConfigurationChangesNothing(t *testing.T) {
 func TestForcedChangeSkipsCrossSigning(t *testing.T) {
 	f := newPrimary(t)
 	f.edit(func(record *state.MeshCA) { record.Root.Key = "lost" })
-	f.opened = nil
+	f.opened, f.tried = nil, nil // they hold the parsed key
 	oldRoots, settings := f.roots(), object{"PrivateKeyBits": 384}
 	require.ErrorContains(t, f.trySet(settings, false), "ForceWithoutCrossSigning")
 	require.NoError(t, f.trySet(settings, true))

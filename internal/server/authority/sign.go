@@ -22,11 +22,14 @@ const setupWait = 3 * time.Second
 
 // ready returns the authority, or says why there is none.
 func (a *Authority) ready(ctx context.Context) (*opened, error) {
-	watch := a.Store.Watch(state.CARootsTopic())
-	defer watch.Close()
+	if current, err := a.open(); current != nil || err != nil {
+		return current, err
+	}
 	if err := a.requireLevel(); err != nil {
 		return nil, err
 	}
+	watch := a.Store.Watch(state.CARootsTopic())
+	defer watch.Close()
 	if a.Store.Snapshot().MeshCA() == nil && a.Status().UpkeepError == "" {
 		pace.Doze(ctx, setupWait, watch.C)
 	}

@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -48,7 +49,7 @@ func (a *Authority) Run(ctx context.Context) {
 			a.note(&a.upkeepError, "cannot set up or renew the mesh's certificate authority", err)
 		}
 		pause := a.interval()
-		if err != nil || a.Store.Snapshot().MeshCA() == nil {
+		if err != nil {
 			pause = min(pause, retry.Next())
 		} else {
 			retry.Reset()
@@ -64,39 +65,62 @@ func (a *Authority) Run(ctx context.Context) {
 	}
 }
 
-// interval is shorter than usual for certificates that last only seconds.
+// interval is shorter than usual while an upgrade is awaited, and for certificates that
+// last only seconds.
 func (a *Authority) interval() time.Duration {
+	if a.requireLevel() != nil {
+		return time.Second
+	}
 	current, _ := a.open() // upkeep has reported an error
 	if current == nil {
-		return time.Second
+		return upkeepInterval
 	}
 	settings := current.provider.settings
 	return min(upkeepInterval, settings.RootCertTTL/8, settings.IntermediateCertTTL/8)
 }
 
+// upkeep does whatever is due.
 func (a *Authority) upkeep(ctx context.Context) error {
+	if a.requireLevel() != nil {
+		return a.keepInterimRoot(ctx)
+	}
+	err := a.renew(ctx)
+	current, _ := a.open() // renew has met the same error
+	switch {
+	case current != nil:
+		return cmp.Or(err, current.provider.Refresh(ctx))
+	case a.ServesAgents && a.Store.Snapshot().MeshCA() == nil:
+		return errors.Join(err, a.keepInterimRoot(ctx))
+	}
+	return err
+}
+
+// renew sets the authority up, or replaces those of its certificates that are due.
+func (a *Authority) renew(ctx context.Context) error {
 	if err := a.lock(ctx); err != nil {
 		return err
 	}
 	defer a.unlock()
-	if a.requireLevel() != nil {
-		return a.keepInterimRoot(ctx)
+	config := a.wantedConfig()
+	provider, err := a.tryProvider(config)
+	if err != nil {
+		return err
 	}
-	var refreshed error
-	if current, _ := a.open(); current != nil { // newChange meets the same error
-		refreshed = current.provider.Refresh(ctx)
+	c, err := a.newChange(config, provider)
+	if err != nil {
+		return err
 	}
-	c, err := a.newChange(a.wantedConfig())
+	return c.make(ctx)
+}
+
+func (a *Authority) tryProvider(config model.CAConfig) (*configured, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	provider, err := a.providerFor(config)
 	if err == nil {
-		err = c.make(ctx)
+		a.tried = provider
 	}
-	if err != nil && a.ServesAgents && a.Store.Snapshot().MeshCA() == nil {
-		return errors.Join(err, a.keepInterimRoot(ctx))
-	}
-	if err == nil && a.Store.Snapshot().MeshCA() != nil && sameSettings(c.old.Config, c.next.Config) {
-		return refreshed
-	}
-	return err
+	return provider, err
 }
 
 // wantedConfig is the stored configuration, unless this server's files may replace it. They

@@ -84,7 +84,7 @@ func (c *cluster) startAgent(n int, server bool) (*agent, error) {
 	settings := map[string]any{
 		"node_name": name, "data_dir": filepath.Join(c.dir, name), "bind_addr": a.host, "client_addr": a.host,
 		"retry_join": []string{c.host(1), c.host(2), c.host(3)}, "retry_interval": "1s",
-		"disable_update_check": true, "enable_debug": true,
+		"disable_update_check": true, "enable_debug": true, "connect": map[string]any{"enabled": true},
 		"limits": map[string]any{"http_max_conns_per_client": 2 * watchers},
 	}
 	if server {

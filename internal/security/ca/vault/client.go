@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,6 +32,13 @@ func newHTTPClient(s ca.VaultSettings) (*http.Client, error) {
 		return nil, fmt.Errorf("TLS for Vault: %w", err)
 	}
 	secure.ServerName = s.TLSServerName
+	if s.CertFile != "" {
+		// Vault's client certificates are often short-lived, so each connection reads the files.
+		secure.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+			return &pair, err
+		}
+	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = secure, 16
 	return &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: checkRedirect}, nil
