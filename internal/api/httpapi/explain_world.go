@@ -111,12 +111,13 @@ func (w *explainWorld) Authority(datacenter string) (model.CAStatus, error) {
 }
 
 func (w *explainWorld) Rules(service, datacenter string) (intention.Rules, error) {
-	return askFor(w, op.IntentionRules, datacenter, service)
+	rules, err := askFor(w, op.IntentionRules, datacenter, service)
+	return rules.WithLocalDefault(w.r.api.localDefault(datacenter)), err
 }
 
 func (w *explainWorld) Connects(source, service, datacenter string) (bool, error) {
 	verdict, err := askFor(w, op.CheckIntention, datacenter, state.IntentionRef{Source: intention.Source{Name: source}, Destination: service})
-	return verdict.Allowed, err
+	return w.r.api.allows(verdict, datacenter), err
 }
 
 func (w *explainWorld) Entries(datacenter string) entry.Source { return explainEntries{w, datacenter} }

@@ -96,10 +96,25 @@ func checkIntention(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	deniesHere := r.api.DefaultIntentionPolicy == entry.Deny && r.datacenter() == r.api.Datacenter
 	return serveRead(r, op.CheckIntention, ref, func(verdict op.IntentionVerdict) (any, error) {
-		return struct{ Allowed bool }{verdict.Allowed && (!verdict.ByDefault || !deniesHere)}, nil
+		return struct{ Allowed bool }{r.api.allows(verdict, r.datacenter())}, nil
 	})
+}
+
+// localDefault returns this agent's own default_intention_policy, which holds only in its datacenter.
+func (a *API) localDefault(datacenter string) string {
+	if datacenter != a.Datacenter {
+		return ""
+	}
+	return a.DefaultIntentionPolicy
+}
+
+// allows applies this agent's own default policy to the servers' verdict.
+func (a *API) allows(verdict op.IntentionVerdict, datacenter string) bool {
+	if verdict.ByDefault && a.localDefault(datacenter) == entry.Deny {
+		return false
+	}
+	return verdict.Allowed
 }
 
 func getIntention(r *request) (any, error) {

@@ -14,11 +14,10 @@ import (
 	"github.com/hashicorp/consul/api"
 )
 
-// runIntentions shows what a change of one entry costs as the mesh grows, and how soon
-// an intention reaches its watchers.
-func runIntentions() error {
+// runEntries shows what a change of one entry costs as the mesh grows.
+func runEntries() error {
 	printHeader("Services with a sidecar and intentions", "Changes of one entry (p50, p99)", "Leader's CPU for each", "Watchers woken")
-	err := withCluster(*muster, func(c *cluster) error {
+	return withCluster(*muster, func(c *cluster) error {
 		have := 0
 		for _, want := range []int{1_000, 10_000} {
 			if err := c.growMesh(have, want); err != nil {
@@ -31,9 +30,10 @@ func runIntentions() error {
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
+}
+
+// runIntentions shows how soon an intention reaches its watchers.
+func runIntentions() error {
 	spread := &row{name: fmt.Sprintf("An intention reaches %s watchers", count(watchers)), unit: seconds, cluster: intentionFanOut}
 	if err := withClusters(func(all contenders) error { return all.measure(spread) }); err != nil {
 		return err
@@ -81,7 +81,11 @@ func (c *cluster) printEntryCosts(services int) error {
 	}
 	var woken atomic.Int64
 	for n, conn := range conns {
-		if err := c.watchIntentions(conn, meshService(n)); err != nil {
+		path, err := c.intentionsWatch(meshService(n))
+		if err == nil {
+			err = conn.send(http.MethodGet, path, nil)
+		}
+		if err != nil {
 			return err
 		}
 		go func() {
@@ -125,13 +129,16 @@ func closeAll(conns []*httpConn) {
 	}
 }
 
-// watchIntentions sends a request that blocks until a destination's intentions change.
-func (c *cluster) watchIntentions(conn *httpConn, destination string) error {
+// intentionsWatch returns the path of a request that blocks until a destination's intentions change.
+func (c *cluster) intentionsWatch(destination string) (string, error) {
 	_, meta, err := c.client.api.Connect().IntentionMatch(&api.IntentionMatch{By: api.IntentionMatchDestination, Names: []string{destination}}, nil)
-	if err != nil {
-		return err
+	if err == nil && meta.LastIndex == 0 { // Consul 1.7 blocks on this route, but gives the index only with the list
+		_, meta, err = c.client.api.Connect().Intentions(nil)
 	}
-	return conn.send(http.MethodGet, fmt.Sprintf("/v1/connect/intentions/match?by=destination&name=%s&index=%d", destination, meta.LastIndex), nil)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("/v1/connect/intentions/match?by=destination&name=%s&index=%d", destination, meta.LastIndex), nil
 }
 
 // intentionFanOut returns the median time from starting to add an intention to a service that
@@ -166,10 +173,14 @@ func intentionFanOut(c *cluster) (sample, error) {
 }
 
 func (c *cluster) timeIntention(conns []*httpConn, source string, create func() error) (time.Duration, error) {
+	path, err := c.intentionsWatch("web")
+	if err != nil {
+		return 0, err
+	}
 	bodies, failures := make([][]byte, len(conns)), make([]error, len(conns))
 	var reading sync.WaitGroup
 	for i, conn := range conns {
-		if err := c.watchIntentions(conn, "web"); err != nil {
+		if err := conn.send(http.MethodGet, path, nil); err != nil {
 			return 0, err
 		}
 		reading.Go(func() { bodies[i], failures[i] = conn.receive() })
@@ -185,7 +196,7 @@ func (c *cluster) timeIntention(conns []*httpConn, source string, create func() 
 	took := time.Since(began)
 	for i, body := range bodies {
 		if failures[i] != nil || !bytes.Contains(body, []byte(source)) {
-			return 0, errors.Join(failures[i], fmt.Errorf("watcher %d did not get the intention from %s", i, source))
+			return 0, errors.Join(failures[i], fmt.Errorf("watcher %d did not get the intention from %s: %.100s", i, source, body))
 		}
 	}
 	return took, nil
