@@ -16,6 +16,11 @@ import (
 	"muster/internal/model"
 )
 
+var (
+	_ = addSuite("history", runHistory)
+	_ = addSuite("overwrites", runOverwrites)
+)
+
 const historyTurns = 7
 
 // overwriteLoad changes one of a number of keys at random.

@@ -43,9 +43,13 @@ var suites = map[string]func() error{
 	"proxy":         runProxy,
 	"proxy-changes": runProxyChanges,
 	"build":         runBuild,
-	"history":       runHistory,
-	"overwrites":    runOverwrites,
 	"intentions":    runIntentions,
+}
+
+// addSuite adds a suite from its own file: var _ = addSuite("name", runName).
+func addSuite(name string, run func() error) bool { //nolint:unparam // a declaration needs a value
+	suites[name] = run
+	return true
 }
 
 func main() {
