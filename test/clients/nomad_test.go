@@ -33,7 +33,8 @@ ip link add site type veth peer name site-peer
 ip address add 10.99.0.1/24 dev site
 ip link set site up
 ip link set site-peer up
-for dir in /sys/fs/cgroup /run /var/lib /mnt; do mount -t tmpfs tmpfs "$dir"; done
+if mountpoint -q /sys/fs/cgroup; then umount --lazy /sys/fs/cgroup; fi
+for dir in /run /var/lib /mnt; do mount -t tmpfs tmpfs "$dir"; done
 hostname nomad-host
 cp -R . /mnt && cd /mnt
 `
@@ -61,7 +62,7 @@ func TestNomad(t *testing.T) {
 	must(t, err)
 	require.Contains(t, string(settings), "fingerprint.denylist", "Nomad may not start without these settings")
 
-	shell := startIsolatedShell(t, dir, `tail -n 30 muster.log nomad.log nomad-data/alloc/*/alloc/logs/*.std*.0; nomad status`)
+	shell := startIsolatedShell(t, dir, "/mnt/*.log", "/mnt/nomad-data/alloc/*/alloc/logs/*.std*.0")
 	shell.must(nomadMachine)
 	shell.must(steps["muster"])
 	shell.must(steps["nomad"])

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,21 +22,22 @@ type isolatedShell struct {
 	runs  int
 }
 
-// startIsolatedShell shows what the script onFailure prints, if the test fails.
-func startIsolatedShell(t *testing.T, dir, onFailure string) *isolatedShell {
+// startIsolatedShell shows the ends of the files that the patterns in logs match, if the test fails.
+func startIsolatedShell(t *testing.T, dir string, logs ...string) *isolatedShell {
 	bin := t.TempDir()
 	must(t, os.Symlink(harness.Binary(), filepath.Join(bin, "muster")))
-	cmd := command(t, dir, "unshare", "--net", "--uts", "--pid", "--mount-proc", "--kill-child", "bash")
+	cmd := command(t, dir, "unshare", "--net", "--uts", "--pid", "--mount-proc", "--propagation=private", "--kill-child", "bash")
 	cmd.Env = append(cmd.Env, "PATH="+bin+":"+os.Getenv("PATH")+":/usr/sbin")
 	input, err := cmd.StdinPipe()
 	must(t, err)
-	cmd.Cancel = nil // a failed test first asks it for the logs
+	cmd.Cancel = nil // a failed test first reads the logs in its mounts
 	must(t, cmd.Start())
 	s := &isolatedShell{t: t, input: input, dir: t.TempDir()}
 	t.Cleanup(func() {
 		if t.Failed() {
-			logs, _ := s.run(onFailure)
-			t.Log(logs)
+			root := fmt.Sprintf("/proc/%d/root", cmd.Process.Pid)
+			ends, _ := exec.Command("sh", "-c", "cd "+root+" && tail -n 25 ."+strings.Join(logs, " .")).CombinedOutput()
+			t.Log(string(ends))
 		}
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
