@@ -45,7 +45,7 @@ func background(t *testing.T, cmd *exec.Cmd) {
 	t.Cleanup(func() {
 		_ = cmd.Wait() // the test's context has ended it
 		if text := read(t, log.Name()); t.Failed() {
-			t.Logf("%v:\n%s", cmd.Args[1:], text[max(0, len(text)-2000):])
+			t.Logf("%v:\n%s", cmd.Args[1:], text[max(0, len(text)-1000):])
 		}
 	})
 }
@@ -70,7 +70,7 @@ func callerOn(conn *grpc.ClientConn) caller {
 			ctx = metadata.AppendToOutgoingContext(ctx, header, "yes")
 		}
 		var answer wrapperspb.StringValue
-		if err := conn.Invoke(ctx, method, wrapperspb.String(""), &answer); err != nil {
+		if err := conn.Invoke(ctx, method, wrapperspb.String("hi"), &answer); err != nil {
 			return fmt.Sprintf("code %d", status.Code(err))
 		}
 		return answer.Value

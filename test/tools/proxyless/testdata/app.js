@@ -26,7 +26,7 @@ if (mode === 'serve') {
     const [method, header] = line.split(' ');
     const metadata = new grpc.Metadata();
     if (header) metadata.set(header, 'yes');
-    client.makeUnaryRequest(method, encode, decode, '', metadata, { deadline: Date.now() + 20000 }, (error, answer) => {
+    client.makeUnaryRequest(method, encode, decode, 'hi', metadata, { deadline: Date.now() + 20000 }, (error, answer) => {
       if (error) console.error(error.message);
       console.log(error ? `code ${error.code}` : answer);
     });
