@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -82,6 +83,15 @@ func TestGRPCPortsFollowTheAgentsSettings(t *testing.T) {
 	expectCode(t, query(dialGRPC(t, secure, nil)), codes.Unavailable, "")
 	reload(harness.Config{"tls": harness.Config{"grpc": harness.Config{"verify_incoming": false}}})
 	must(t, query(dialGRPC(t, secure, &api.TLSConfig{CAFile: own.CAFile})))
+
+	// A plan needs no HTTP address.
+	files := t.TempDir()
+	follower := harness.Command(t, "connect", "grpc-bootstrap", "-service=web", "-dir", files, "-http-addr=unix:///absent",
+		"-grpc-addr=https://"+secure, "-grpc-ca-file", own.CAFile)
+	must(t, follower.Start())
+	testutil.Eventually(t, func() error { return errorOf(os.Stat(filepath.Join(files, "bootstrap.json"))) })
+	must(t, follower.Process.Signal(os.Interrupt))
+	must(t, follower.Wait())
 
 	// What Muster lacks says so.
 	err := overTCP.Invoke(grpcAs(t, ""), "/envoy.service.discovery.v3.AggregatedDiscoveryService/DeltaAggregatedResources", &emptypb.Empty{}, &emptypb.Empty{})

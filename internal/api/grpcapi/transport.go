@@ -20,43 +20,43 @@ import (
 	"muster/internal/mesh/plan"
 )
 
-// An Address says where an agent's gRPC port is.
-type Address struct {
-	Network, Address string // as net.Dial takes them
-	TLS              bool
+// An address says where an agent's gRPC port is.
+type address struct {
+	network, target string // as net.Dial takes them
+	secure          bool
 }
 
-// ParseAddress reads HOST:PORT with an optional http:// or https://, or unix://PATH.
-func ParseAddress(text string) (Address, error) {
+// parseAddress reads HOST:PORT with an optional http:// or https://, or unix://PATH.
+func parseAddress(text string) (address, error) {
 	scheme, rest, found := strings.Cut(text, "://")
 	if !found {
 		scheme, rest = "http", text
 	}
 	if scheme == "unix" && rest != "" {
-		return Address{Network: "unix", Address: rest}, nil
+		return address{network: "unix", target: rest}, nil
 	}
 	rest = strings.TrimSuffix(rest, "/")
 	if _, _, err := net.SplitHostPort(rest); err != nil || scheme != "http" && scheme != "https" {
-		return Address{}, fmt.Errorf("%q is not a gRPC address: write HOST:PORT, https://HOST:PORT or unix://PATH", text)
+		return address{}, fmt.Errorf("%q is not a gRPC address: write HOST:PORT, https://HOST:PORT or unix://PATH", text)
 	}
-	return Address{Network: "tcp", Address: rest, TLS: scheme == "https"}, nil
+	return address{network: "tcp", target: rest, secure: scheme == "https"}, nil
 }
 
 // Transport is an http.RoundTripper that fetches a proxy's plan from a gRPC port. It ignores
 // the URL's host, and serves no other route.
 type Transport struct {
-	address     Address
+	address     address
 	credentials credentials.TransportCredentials
 }
 
-// NewTransport returns a Transport to an address that ParseAddress reads. It uses TLS if secure
+// NewTransport returns a Transport to HOST:PORT, https://HOST:PORT or unix://PATH. It uses TLS if secure
 // is not nil, or if the address asks for it.
-func NewTransport(address string, secure *tls.Config) (*Transport, error) {
-	parsed, err := ParseAddress(address)
+func NewTransport(text string, secure *tls.Config) (*Transport, error) {
+	parsed, err := parseAddress(text)
 	if err != nil {
 		return nil, err
 	}
-	if secure == nil && !parsed.TLS {
+	if secure == nil && !parsed.secure {
 		return &Transport{parsed, insecure.NewCredentials()}, nil
 	}
 	return &Transport{parsed, credentials.NewTLS(secure)}, nil
@@ -67,13 +67,13 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method != http.MethodGet || request.URL.Path != plan.Path {
 		return nil, fmt.Errorf("%s %s needs the agent's HTTP address: the gRPC port serves only plans", request.Method, request.URL.Path)
 	}
-	host := t.address.Address
-	if t.address.Network == "unix" {
+	host := t.address.target
+	if t.address.network == "unix" {
 		host = "localhost" // the name that a certificate must have
 	}
 	conn, err := grpc.NewClient("passthrough:///"+host, grpc.WithTransportCredentials(t.credentials), grpc.WithUserAgent("muster-proxy"),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, t.address.Network, t.address.Address)
+			return new(net.Dialer).DialContext(ctx, t.address.network, t.address.target)
 		}))
 	if err != nil {
 		return nil, err

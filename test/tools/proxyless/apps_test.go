@@ -116,18 +116,21 @@ func node(t *testing.T, bootstrap string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func jsCaller(t *testing.T, bootstrap, target string) caller {
-	cmd := node(t, bootstrap, "call", target)
+// jsCallers returns a way to get the caller of a target. They share one process, which is slow to start.
+func jsCallers(t *testing.T, bootstrap string) func(target string) caller {
+	cmd := node(t, bootstrap, "call")
 	calls, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	output, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	background(t, cmd)
 	answers := bufio.NewScanner(output)
-	return func(call string) string {
-		fmt.Fprintln(calls, call)
-		require.True(t, answers.Scan(), "node has exited")
-		return answers.Text()
+	return func(target string) caller {
+		return func(call string) string {
+			fmt.Fprintln(calls, target, call)
+			require.True(t, answers.Scan(), "node has exited")
+			return answers.Text()
+		}
 	}
 }
 

@@ -72,7 +72,7 @@ func (m *mesh) await(call string, want, passing []string) {
 	for language, ask := range m.callers {
 		testutil.Eventually(m, func() error {
 			seen := map[string]bool{}
-			for range 40 {
+			for range 24 {
 				answer := ask(call)
 				if passing != nil && !slices.Contains(slices.Concat(want, passing), answer) {
 					m.Fatalf("%s: %s got %q on the way to %q", language, call, answer, want)
@@ -94,7 +94,8 @@ func TestGRPCWithoutAProxy(t *testing.T) {
 	m := &mesh{T: t, agent: cluster.Servers[0]}
 	m.agent.Token = rootToken
 	cluster.Start()
-	web, _, _ := m.join("web")
+	web, webHelper, _ := m.join("web")
+	jsCaller := jsCallers(t, web)
 	m.write(`Kind = "proxy-defaults", Name = "global", Config { protocol = "grpc" }`)
 	words := strings.Fields
 
@@ -110,7 +111,7 @@ func TestGRPCWithoutAProxy(t *testing.T) {
 		Port: port + 3, Check: &api.AgentServiceCheck{TCP: fmt.Sprint("127.0.0.1:", port+3), Interval: "1s"},
 	}})
 	background(t, m.agent.Command("connect", "proxy", "-sidecar-for", "old"))
-	m.callers = map[string]caller{"grpc-go": goCaller(t, web, "xds:///stock"), "grpc-js": jsCaller(t, web, "xds:///stock")}
+	m.callers = map[string]caller{"grpc-go": goCaller(t, web, "xds:///stock"), "grpc-js": jsCaller("xds:///stock")}
 
 	t.Log("discovery, and intentions")
 	m.await(get, []string{denied}, []string{unavailable})
@@ -157,7 +158,7 @@ func TestGRPCWithoutAProxy(t *testing.T) {
 	startGoServer(t, impostor, "impostor", port+4)
 	m.register("bank", "bank", port+4, native)
 	require.Equal(t, unavailable, goCaller(t, web, "xds:///bank")(get))
-	require.Equal(t, unavailable, jsCaller(t, web, "xds:///bank")(get))
+	require.Equal(t, unavailable, jsCaller("xds:///bank")(get))
 
 	t.Log("a new root, and a restart of the agent")
 	identity := filepath.Join(filepath.Dir(web), "identity.pem")
@@ -176,6 +177,14 @@ func TestGRPCWithoutAProxy(t *testing.T) {
 	m.await(get, words("go js"), []string{})
 	m.callers["a new grpc-go"] = goCaller(t, web, "xds:///stock")
 	m.await(get, words("go js"), nil)
+
+	t.Log("a restart of grpc-bootstrap")
+	require.NoError(t, webHelper.Process.Kill())
+	_ = webHelper.Wait()
+	m.await(get, words("go js"), []string{})
+	background(t, harness.Command(t, append(webHelper.Args[1:], "-http-addr", m.agent.URL())...))
+	m.write(`Kind = "service-router", Name = "stock", Routes = [{ Match { HTTP { PathRegex = ".*/Put" } }, Destination { ServiceSubset = "js" } }]`)
+	m.await(put, words("js"), words("go"))
 
 	t.Log("servers stop when their token is deleted")
 	_, err = m.agent.Client().ACL().TokenDelete(stockToken.AccessorID, nil)

@@ -1,11 +1,11 @@
-// "serve ADDRESS NAME" answers every call with its name. "call TARGET" makes a call for each
-// line that it reads, "METHOD [HEADER]", and prints the answer or the status.
+// "serve ADDRESS NAME" answers every call with its name. "call" makes a call for each
+// line that it reads, "TARGET METHOD [HEADER]", and prints the answer or the status.
 const grpc = require('@grpc/grpc-js');
 const xds = require('@grpc/grpc-js-xds');
 const readline = require('node:readline');
 
 xds.register();
-const [mode, where, name] = process.argv.slice(2);
+const [mode, address, name] = process.argv.slice(2);
 
 // A google.protobuf.StringValue of under 128 bytes.
 const encode = (text) => Buffer.concat([Buffer.from([0x0a, text.length]), Buffer.from(text)]);
@@ -17,16 +17,17 @@ if (mode === 'serve') {
     server.register(path, (_, reply) => reply(null, name), encode, decode, 'unary');
   }
   const credentials = new xds.XdsServerCredentials(grpc.ServerCredentials.createInsecure());
-  server.bindAsync(where, credentials, (error) => {
+  server.bindAsync(address, credentials, (error) => {
     if (error) throw error;
   });
 } else {
-  const client = new grpc.Client(where, new xds.XdsChannelCredentials(grpc.credentials.createInsecure()));
+  const clients = {};
   readline.createInterface({ input: process.stdin }).on('line', (line) => {
-    const [method, header] = line.split(' ');
+    const [target, method, header] = line.split(' ');
+    clients[target] ??= new grpc.Client(target, new xds.XdsChannelCredentials(grpc.credentials.createInsecure()));
     const metadata = new grpc.Metadata();
     if (header) metadata.set(header, 'yes');
-    client.makeUnaryRequest(method, encode, decode, 'hi', metadata, { deadline: Date.now() + 20000 }, (error, answer) => {
+    clients[target].makeUnaryRequest(method, encode, decode, 'hi', metadata, { deadline: Date.now() + 20000 }, (error, answer) => {
       if (error) console.error(error.message);
       console.log(error ? `code ${error.code}` : answer);
     });
