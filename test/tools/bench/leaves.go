@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 )
 
+var _ = addSuite("leaves", runLeaves)
+
 // runLeaves counts the leaves that the servers sign, with their rate limit lifted.
 func runLeaves() error {
 	signed := &row{name: "Leaves signed, through the client", unit: perSecond, cluster: signLeaves}
