@@ -175,6 +175,7 @@ func putNewerRecords(t *testing.T, a *harness.Agent) {
 	putIntentions(t, a)
 	putMeshServices(t, a)
 	putRevisions(t, a)
+	awaitLeaf(t, a, "web", 0)
 }
 
 // wantEveryTableFilled fails when a table is added to the format and not to this test.
@@ -190,6 +191,7 @@ func wantEveryTableFilled(t *testing.T, a *harness.Agent) {
 	must(t, err)
 	counts := archive.State.Counts()
 	counts["callers.outcomes"]++ // archives are read without it
+	counts["ca.keys"]++          // it is emptied when the mesh's authority is set up
 	for _, table := range regexp.MustCompile(`(?m)^table (\S+)`).FindAllSubmatch(format, -1) {
 		require.NotZero(t, counts[string(table[1])], "no record is in the table %s", table[1])
 	}
