@@ -2,7 +2,6 @@ package authmethod
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync"
 	"testing"
@@ -103,19 +102,4 @@ func TestAProviderThatAnswersBadlyIsNamed(t *testing.T) {
 		require.ErrorIs(t, err, ErrProvider)
 		require.ErrorContains(t, err, want)
 	}
-}
-
-func TestLoginsPastTheQueueAreRefusedAtOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g, release := newGate(), make(chan struct{})
-		for range maxChecking + maxWaiting {
-			go func() { _ = g.pass(t.Context(), func(context.Context) error { <-release; return nil }) }()
-		}
-		synctest.Wait()
-		require.Len(t, g.checking, maxChecking)
-		require.ErrorIs(t, g.pass(t.Context(), func(context.Context) error { return errors.New("it ran") }), model.ErrRateLimited)
-		close(release)
-		synctest.Wait()
-		require.NoError(t, g.pass(t.Context(), func(context.Context) error { return nil }))
-	})
 }

@@ -40,7 +40,7 @@ func New(record *model.AuthMethod) (*Method, error) {
 	if err := record.Validate(); err != nil {
 		return nil, err
 	}
-	m := &Method{AuthMethod: record, gate: newGate(), selectors: map[string]Selector{}}
+	m := &Method{AuthMethod: record, gate: newGate(record.Type), selectors: map[string]Selector{}}
 	example, err := m.configure()
 	if err != nil {
 		return nil, model.ErrInvalid.Errorf("Invalid Auth Method: Config: %w", err)
