@@ -24,6 +24,8 @@ import (
 // loginServices is how many different workloads log in.
 const loginServices = 200
 
+var _ = addSuite("login", runLogin)
+
 // runLogin shows how fast logins are, and that a token's check does not depend on how many are stored.
 func runLogin() error {
 	if !*secure {
