@@ -71,6 +71,7 @@ func TestTokenWritesThatAreRefused(t *testing.T) {
 func TestNoACLCanBeTouchedWhileACLsAreOff(t *testing.T) {
 	// These show callers their own token, or have no handler while ACLs are off.
 	harmless := map[Operation]bool{ResolveToken.Untyped: true, OwnToken.Untyped: true, BootstrapACLs.Untyped: true, ReplicationStatus.Untyped: true}
+	harmless[Login.Untyped], harmless[Logout.Untyped], harmless[StartOIDCLogin.Untyped], harmless[ProbeAuthMethods.Untyped] = true, true, true, true
 	for operation := range All() {
 		if name := operation.Info().Name; strings.HasPrefix(name, "ACL.") && !harmless[operation] {
 			request, _ := operation.Decode(nil)

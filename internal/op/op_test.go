@@ -59,7 +59,9 @@ func TestWhatASecondaryDatacenterPassesToThePrimary(t *testing.T) {
 	require.Subset(t, withCopy, []string{
 		"ACL.Bootstrap", "ACL.SetPolicy", "ACL.DeletePolicy", "ACL.SetRole", "ACL.DeleteRole", "ACL.SetToken", "ACL.CloneToken", "ACL.DeleteToken",
 	})
-	require.ElementsMatch(t, []string{"ACL.GetToken", "ACL.ListTokens", "ACL.OwnToken"}, withoutCopy)
+	require.ElementsMatch(t, []string{
+		"ACL.GetToken", "ACL.ListTokens", "ACL.OwnToken", "ACL.GetAuthMethod", "ACL.ListAuthMethods", "ACL.GetBindingRule", "ACL.ListBindingRules",
+	}, withoutCopy)
 	require.False(t, passed(copied, SetKey.Untyped, nil))
 
 	for accessor, want := range map[string]bool{"local": false, "global": true, "unknown": true} {

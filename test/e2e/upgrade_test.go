@@ -169,6 +169,7 @@ func wantReleasedRecords(t *testing.T, a *harness.Agent, session string) {
 
 // putNewerRecords stores what only this build can.
 func putNewerRecords(t *testing.T, a *harness.Agent) {
+	putLoginRecords(t, a)
 	a.MustRun("acl", "role", "update", "-name", "reader", "-description", "with check-and-set")
 	wantSessionCheckFollows(t, a)
 	putConfigEntries(t, a)
