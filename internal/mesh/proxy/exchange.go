@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"muster/internal/mesh/plan"
@@ -30,6 +31,10 @@ type exchange struct {
 	activity activity
 	tokens   tokens
 	cookies  []string // for the response to set
+	// resent is set once a safe request has been sent again after a pooled connection broke.
+	resent bool
+	// callerLeft is set once the caller has closed its half of the connection, or all of it.
+	callerLeft atomic.Bool
 
 	mu sync.Mutex
 	// aborted says why the exchange was ended from outside.
@@ -139,6 +144,7 @@ func (x *exchange) inform(status int, header http.Header) {
 func (x *exchange) callerDone() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	x.callerLeft.Store(true)
 	if x.upstream != nil && !x.finished {
 		x.upstream.callerDone()
 	}

@@ -149,8 +149,10 @@ func (c *http1Conn) readResponse(x *exchange) (*http.Response, error) {
 	c.headBudget = max(x.session.binding.Load().handler.HTTP.MaxHeaderBytes, defaultMaxHeaderBytes)
 	defer func() { c.headBudget = -1 }()
 	if _, err := c.in.Peek(1); err != nil {
-		// The upstream may have closed an idle connection just as the request left.
-		if c.reused && isSafe(x.request.Method) {
+		// The upstream may have closed an idle connection just as the request left. Once is enough,
+		// since the request itself may be what brings instances down.
+		if c.reused && isSafe(x.request.Method) && !x.resent {
+			x.resent = true
 			return nil, refusedError{err}
 		}
 		return nil, err

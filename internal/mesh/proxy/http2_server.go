@@ -10,14 +10,17 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"muster/internal/mesh/plan"
 )
 
 // These bound what one HTTP/2 caller or upstream can make the proxy hold.
 const (
 	maxConcurrentStreams = 250
 	streamWindowBytes    = 256 << 10
-	connWindowBytes      = 4<<20 - 1
 	maxFrameBytes        = 16 << 10
+	// outsiderWindowBytes is shared by all the streams of a caller from outside the mesh.
+	outsiderWindowBytes = 1 << 20
 )
 
 // bareHTTP2 has net/http speak HTTP/2 on a connection as it is. The proxy does the TLS.
@@ -25,10 +28,11 @@ func bareHTTP2() (*http.Protocols, *http.HTTP2Config) {
 	protocols := new(http.Protocols)
 	protocols.SetUnencryptedHTTP2(true)
 	return protocols, &http.HTTP2Config{
-		MaxConcurrentStreams:          maxConcurrentStreams,
-		MaxReceiveBufferPerStream:     streamWindowBytes,
-		MaxReceiveBufferPerConnection: connWindowBytes,
-		MaxReadFrameSize:              maxFrameBytes,
+		MaxConcurrentStreams:      maxConcurrentStreams,
+		MaxReceiveBufferPerStream: streamWindowBytes,
+		MaxReadFrameSize:          maxFrameBytes,
+		// Many callers share a connection between proxies, and a few stalled ones must not fill it.
+		MaxReceiveBufferPerConnection: 1 << 30,
 	}
 }
 
@@ -42,6 +46,9 @@ func (s *session) serveHTTP2(conn net.Conn) {
 		DisableGeneralOptionsHandler: true,
 	}
 	server.Protocols, server.HTTP2 = bareHTTP2()
+	if s.caller == nil && s.role != plan.Outbound {
+		server.HTTP2.MaxReceiveBufferPerConnection = outsiderWindowBytes
+	}
 	// Shutdown sends GOAWAY only on a connection that is being served, as this state shows.
 	server.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateIdle {

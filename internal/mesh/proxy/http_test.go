@@ -118,6 +118,8 @@ func TestApplicationHearsThatItsCallerLeft(t *testing.T) {
 		_, err := client.Do(request) //nolint:bodyclose // there is none
 		require.ErrorIs(t, err, context.Canceled)
 		<-heard
+		awaitText(t, m.web.scrape, "muster_proxy_requests_total")
+		require.NotContains(t, m.web.scrape()+m.db.scrape(), "upstream-reset")
 	})
 }
 
@@ -137,6 +139,31 @@ func TestConcurrentRequestsGetTheirOwnResponses(t *testing.T) {
 		}
 		callers.Wait()
 	})
+}
+
+func TestStalledStreamsHoldUpNoOthers(t *testing.T) {
+	t.Parallel()
+	const stalled = 24
+	var begun sync.WaitGroup
+	begun.Add(stalled)
+	m := startMesh(t, plan.HTTP2, httpApp(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" {
+			mirror(w, r)
+			return
+		}
+		w.Write(make([]byte, 3*streamWindowBytes/2))
+		begun.Done()
+		<-r.Context().Done()
+	}))
+	client := newClient(t, plan.HTTP2)
+	client.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}
+	for range stalled {
+		response, err := client.Get("http://" + m.web.address + "/large")
+		require.NoError(t, err)
+		defer response.Body.Close()
+	}
+	begun.Wait()
+	require.Equal(t, "/", m.web.post(client, nil).body)
 }
 
 func TestHalfClosedCallerGetsItsPipelinedResponses(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // systemCalls reads and writes a socket without telling Go's scheduler, which would take each
@@ -62,13 +64,13 @@ func (c *systemCalls) write(p []byte) (int, error) {
 }
 
 func (t *transfer) receive(fd uintptr) bool {
-	t.call(syscall.SYS_RECVFROM, fd, 0)
+	t.call(unix.SYS_RECVFROM, fd, 0)
 	return t.errno != syscall.EAGAIN || t.noWait
 }
 
 func (t *transfer) send(fd uintptr) bool {
 	for t.done < len(t.buffer) {
-		t.call(syscall.SYS_SENDTO, fd, syscall.MSG_NOSIGNAL)
+		t.call(unix.SYS_SENDTO, fd, syscall.MSG_NOSIGNAL)
 		if t.errno != 0 {
 			return t.errno != syscall.EAGAIN
 		}
