@@ -138,6 +138,9 @@ linters:
           deny:
             - {pkg: github.com/hashicorp/hcl, desc: &hcltext "use lib/hcltext, which limits nesting"}
             - {pkg: github.com/tailscale/hujson, desc: *hcltext}
+    errcheck:
+      # A bufio.Writer keeps its first error, which Flush reports.
+      exclude-functions: [(*bufio.Writer).Write, (*bufio.Writer).WriteString, (*bufio.Writer).WriteByte]
     forbidigo:
       analyze-types: true
       forbid:
