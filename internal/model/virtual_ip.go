@@ -21,6 +21,11 @@ func (v VirtualIPs) All() []string {
 	return append([]string{v.Automatic}, v.Manual...)
 }
 
+var automaticVirtualIPs = netip.MustParsePrefix("240.0.0.0/4")
+
+// IsVirtualIP reports whether an address is in the range of the automatic ones.
+func IsVirtualIP(ip netip.Addr) bool { return automaticVirtualIPs.Contains(ip.Unmap()) }
+
 // MaxManualVirtualIPs bounds the addresses that an operator gives one service.
 const MaxManualVirtualIPs = 64
 
@@ -41,7 +46,7 @@ func (m ManualVirtualIPs) Normalized() (ManualVirtualIPs, error) {
 		if err != nil || ip.Zone() != "" {
 			return m, ErrInvalid.Errorf("Invalid ManualVIPs: %.64q is not an IP address", text)
 		}
-		if ip = ip.Unmap(); ip.Is4() && ip.As4()[0] >= 240 {
+		if ip = ip.Unmap(); IsVirtualIP(ip) {
 			return m, ErrInvalid.Errorf("Invalid ManualVIPs: %s is in 240.0.0.0/4, which is kept for automatic addresses", ip)
 		}
 		addresses = append(addresses, ip.String())

@@ -54,21 +54,21 @@ func startPod(t *testing.T) pod {
 }
 
 // asApplication runs open on a thread whose sockets are in the pod, and belong to the application's user.
+// The thread must live on afterwards, since the programs that it has started die with it.
 func (p pod) asApplication(open func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // never unlocked, so that the thread ends with this goroutine
-		namespace, err := os.Open(string(p))
-		if err == nil {
-			defer namespace.Close()
-			err = errors.Join(unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET), unix.Setfsuid(applicationUID))
-		}
-		if err == nil {
-			err = open()
-		}
-		done <- err
-	}()
-	return <-done
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	home, homeErr := os.Open("/proc/thread-self/ns/net")
+	away, awayErr := os.Open(string(p))
+	defer home.Close()
+	defer away.Close()
+	if err := errors.Join(homeErr, awayErr); err != nil {
+		return err
+	}
+	if err := unix.Setns(int(away.Fd()), unix.CLONE_NEWNET); err != nil {
+		return err
+	}
+	return errors.Join(unix.Setfsuid(applicationUID), open(), unix.Setfsuid(0), unix.Setns(int(home.Fd()), unix.CLONE_NEWNET))
 }
 
 func (p pod) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
