@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"muster/internal/mesh/plan"
+	"muster/internal/model"
 )
 
 // A choice is what is known when an endpoint is chosen.
@@ -43,6 +44,9 @@ func (c *cluster) choose(ch *choice) (*endpoint, *failure) {
 func (c *cluster) passthrough(s *session) (*endpoint, *failure) {
 	if !s.redirected { // the proxy would dial itself, again and again
 		return nil, newFailure(causeNoRoute, "the connection was not redirected to the proxy, so it has no destination")
+	}
+	if ip := s.destination.Addr(); model.IsVirtualIP(ip) { // no machine has it, so a dial would only time out
+		return nil, newFailure(causeNoRoute, "%s is the virtual IP of no service that an intention lets this one call", ip)
 	}
 	var tls *plan.ClientTLS
 	if len(c.Targets) > 0 {
