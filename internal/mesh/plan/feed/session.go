@@ -81,7 +81,7 @@ func (s *session) refreshRegistration() <-chan struct{} {
 // something that it will give up on, it also returns a timer for that.
 func (s *session) compile() (_ *plan.Plan, retry <-chan time.Time, _ error) {
 	registration := s.Agent
-	registration.Service = s.registered
+	registration.Service, registration.CheckSources = s.registered, checkSources(s.Agent.CheckSources, s.registered)
 	round := s.watches.begin()
 	next, err := compile.Plan(world{s, round}, registration)
 	if round.mayGiveUp {
