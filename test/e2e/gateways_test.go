@@ -167,11 +167,15 @@ func TestGatewaysAtTheEdges(t *testing.T) {
 	c := closedCluster(t, 1, 0, withTokens(harness.Config{"initial_management": rootToken, "agent": rootToken})).Start()
 	s := gatewaySite{c.Servers[0], t}
 	entries, ports := manualEntries(t)
-	toBilling, toVault := s.port(), s.port()
+	toBilling, toVault, toVendor, toQuery := s.port(), s.port(), s.port(), s.port()
 	for _, name := range []string{"web", "orders", "billing"} {
 		s.write(fmt.Sprintf(`Kind = "service-defaults" Name = %q Protocol = "http"`, name))
 	}
-	s.runService("web", api.Upstream{DestinationName: "billing", LocalBindPort: toBilling}, api.Upstream{DestinationName: "vault", LocalBindPort: toVault})
+	s.runService("web",
+		api.Upstream{DestinationName: "billing", LocalBindPort: toBilling},
+		api.Upstream{DestinationName: "vault", LocalBindPort: toVault},
+		api.Upstream{DestinationName: "vendor", LocalBindPort: toVendor},
+		api.Upstream{DestinationName: "payments", DestinationType: api.UpstreamDestTypePreparedQuery, LocalBindPort: toQuery})
 	s.runService("orders")
 	s.runService("db")
 	outside := harness.NewAuthority(t).Issue("-server")
@@ -179,7 +183,8 @@ func TestGatewaysAtTheEdges(t *testing.T) {
 	t.Run("ingress", func(t *testing.T) {
 		s := gatewaySite{s.Agent, t}
 		s.write(entries["ingress-gateway"])
-		s.runProxy(s.token("edge"), "-gateway=ingress", "-register", "-service", "edge", "-address", fmt.Sprint("127.0.0.1:", s.port()))
+		token := s.token("edge")
+		s.runProxy(token, "-gateway=ingress", "-register", "-service", "edge", "-address", fmt.Sprint("127.0.0.1:", s.port()))
 		awaitThrough(t, ports[8080], "", "http://orders.ingress.consul/", "403")
 		s.intend("edge", "*", "allow")
 		awaitThrough(t, ports[8080], "", "http://orders.ingress.consul/a", "200 orders orders.ingress.consul/a$")
@@ -193,6 +198,12 @@ func TestGatewaysAtTheEdges(t *testing.T) {
 		s.write(fmt.Sprintf(`Kind = "ingress-gateway" Name = "edge" Listeners = [{ Port = %d, Protocol = "http", Services = [{ Name = "web" }] }]`, ports[8080]))
 		awaitThrough(t, ports[8080], "", "http://orders.ingress.consul/", "404")
 		awaitThrough(t, ports[5432], "", "http://any/", "error: .*refused")
+
+		// A proxy that can hear of no more intentions must not go on.
+		own, _, err := s.ClientAs(token).ACL().TokenReadSelf(nil)
+		require.NoError(t, err)
+		revoke(t, s.Agent, own)
+		awaitThrough(t, ports[8080], "", "http://web.ingress.consul/", "error: .*refused")
 	})
 
 	t.Run("API", func(t *testing.T) {
@@ -235,17 +246,26 @@ func TestGatewaysAtTheEdges(t *testing.T) {
 			require.NoError(t, err)
 		}
 		s.write(entries["terminating-gateway"])
-		s.runGateway(api.ServiceKindTerminatingGateway, "exit", s.token("exit", "billing", "vault"), nil)
+		s.runGateway(api.ServiceKindTerminatingGateway, "exit", s.token("exit", "billing", "vault", "vendor"), nil)
 		awaitThrough(t, toBilling, "", "http://billing/", "403")
 		s.intend("web", "billing", "allow")
 		awaitThrough(t, toBilling, "", "http://billing/pay", "200 billing localhost/pay$")
 
-		s.intend("web", "vault", "allow")
+		query := &api.PreparedQueryDefinition{Name: "payments", Service: api.ServiceQuery{Service: "billing"}}
+		_, _, err = s.Client().PreparedQuery().Create(query, nil)
+		require.NoError(t, err)
+		awaitThrough(t, toQuery, "", "http://any/", "200 billing localhost/$")
+
+		s.intend("web", "*", "allow")
+		s.write(fmt.Sprintf(`Kind = "service-defaults" Name = "vendor" Destination { Addresses = ["127.0.0.1"], Port = %d }`, portOfServer(billing)),
+			`Kind = "terminating-gateway" Name = "exit" Services = [{ Name = "vendor" }]`)
+		awaitThrough(t, toVendor, "", "http://vendor/", "200 billing vendor/$")
+
 		link := func(name string) {
 			s.write(fmt.Sprintf(`Kind = "terminating-gateway" Name = "exit" Services = [{ Name = "billing" },
 				{ Name = "*", CAFile = %q, CertFile = %q, KeyFile = %q, SNI = %q }]`, outside.CAFile, outside.CertFile, outside.KeyFile, name))
 		}
-		link("localhost")
+		link("")
 		awaitThrough(t, toVault, "", "http://vault/", "200 vault vault/$")
 		link("another.example")
 		awaitThrough(t, toVault, "", "http://vault/", "error")

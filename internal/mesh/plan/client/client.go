@@ -13,8 +13,13 @@ import (
 	"muster/internal/model"
 )
 
-// silenceTimeout ends a stream on which not even the empty updates arrive.
-const silenceTimeout = 3 * plan.HeartbeatInterval
+const (
+	// silenceTimeout ends a stream on which not even the empty updates arrive.
+	silenceTimeout = 3 * plan.HeartbeatInterval
+	// refusalTimeout is how long a proxy that has a plan lets the agent refuse it a new one. An
+	// agent that has restarted may not have the registration again yet.
+	refusalTimeout = time.Minute
+)
 
 // ErrRevoked means that the token has lost its right to the plan. The proxy must stop, since it
 // would never hear of a new intention.
@@ -30,20 +35,26 @@ type Stream interface {
 type Opener func(ctx context.Context) (Stream, error)
 
 // Follow calls apply with each new plan, and reconnects for as long as the agent is away. It
-// returns nil when ctx ends, the agent's refusal if there never was a plan, or ErrRevoked.
+// returns nil when ctx ends, ErrRevoked, or the agent's refusal: at once if there never was a plan,
+// and otherwise once it has lasted for a minute.
 func Follow(ctx context.Context, log *slog.Logger, open Opener, apply func(*plan.Plan)) error {
 	f := follower{
 		log: log, open: open, apply: apply,
 		backoff: pace.Backoff{First: 50 * time.Millisecond, Max: time.Second, Jitter: 0.5},
 	}
+	var lastAccepted time.Time // the end of the last attempt that the agent did not refuse
 	for {
 		err := f.followOnce(ctx)
-		switch kind := model.KindOf(err); {
+		kind := model.KindOf(err)
+		if !isRefusal(kind) {
+			lastAccepted = time.Now()
+		}
+		switch {
 		case ctx.Err() != nil:
 			return nil
 		case f.current != nil && kind == model.ErrDenied:
 			return fmt.Errorf("%w: %w", ErrRevoked, err)
-		case f.current == nil && isRefusal(kind):
+		case isRefusal(kind) && (f.current == nil || time.Since(lastAccepted) > refusalTimeout):
 			return err
 		}
 		if err.Error() != f.failure {

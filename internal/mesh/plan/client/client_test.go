@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -51,7 +52,7 @@ func wholePlan(id string) plan.Update {
 	return plan.Diff(nil, &plan.Plan{Proxy: plan.Proxy{ID: id}, Listeners: map[string]*plan.Listener{"inbound": {Address: ":1"}}})
 }
 
-func TestOnlyADenialEndsAProxyThatHasAPlan(t *testing.T) {
+func TestAProxyOutlastsItsAgentButNotItsToken(t *testing.T) {
 	plans, err := followScripts(t,
 		script{refusal: errors.New("connection refused")},
 		script{updates: []plan.Update{wholePlan("a"), {}}},
@@ -64,6 +65,16 @@ func TestOnlyADenialEndsAProxyThatHasAPlan(t *testing.T) {
 	require.Len(t, plans, 2, "neither a heartbeat nor the same plan again is a change")
 	require.Equal(t, "b", plans[1].Proxy.ID)
 	require.Same(t, plans[0].Listeners["inbound"], plans[1].Listeners["inbound"])
+}
+
+func TestAProxyWhoseRegistrationStaysAwayGivesUp(t *testing.T) {
+	attempts := func(refusal error) []script {
+		return slices.Concat([]script{{updates: []plan.Update{wholePlan("a")}}}, slices.Repeat([]script{{refusal: refusal}}, 100), []script{{refusal: model.ErrDenied}})
+	}
+	_, err := followScripts(t, attempts(model.ErrNotFound)...)
+	require.Equal(t, model.ErrNotFound, err)
+	_, err = followScripts(t, attempts(model.ErrNoLeader)...)
+	require.ErrorIs(t, err, ErrRevoked, "an outage of any length is not a reason")
 }
 
 func TestARefusalBeforeAnyPlanIsReturned(t *testing.T) {

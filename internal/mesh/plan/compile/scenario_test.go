@@ -88,7 +88,7 @@ func (w *fakeWorld) write(t *testing.T, texts ...string) {
 	}
 }
 
-func register(t *testing.T, kind, name, proxyJSON string) Registration {
+func register(t testing.TB, kind, name, proxyJSON string) Registration {
 	var proxy model.ProxyConfig
 	require.NoError(t, json.Unmarshal([]byte(proxyJSON), &proxy))
 	if kind == model.KindConnectProxy {
@@ -101,7 +101,7 @@ func register(t *testing.T, kind, name, proxyJSON string) Registration {
 
 // instanceOf reads "NAME HOST:PORT", and then any of: plain, mesh-gateway, warning, critical,
 // agent-down, dc=, wan= and version=. It is a sidecar unless it says otherwise.
-func instanceOf(t *testing.T, words []string) model.Instance {
+func instanceOf(t testing.TB, words []string) model.Instance {
 	host, portText, err := net.SplitHostPort(words[1])
 	require.NoError(t, err)
 	port, _ := strconv.Atoi(portText)

@@ -62,12 +62,18 @@ func (b *builder) terminate(link entry.LinkedService, settings Settings) (handle
 	protocol := plan.Protocol(entry.Protocol(settings.Entries, link.Name))
 	add := func(subset string, endpoints []plan.Endpoint) {
 		address := chain.Address{Service: link.Name, Subset: subset, Datacenter: b.Datacenter}
+		names := dnsNamesOf(endpoints)
+		secure := b.outsideTLS(link, names)
+		if secure != nil && secure.SNI == "" && len(names) > 1 {
+			b.warn("%q is not dialled: its instances have different DNS names, so its link needs an SNI to verify", link.Name)
+			endpoints = nil
+		}
 		key, cluster := b.subsetCluster(address, resolver, endpoints)
-		cluster.Protocol, cluster.Balancer, cluster.Targets[0].TLS = protocol, balancerOf(resolver.LoadBalancer), b.outsideTLS(link)
+		cluster.Protocol, cluster.Balancer, cluster.Targets[0].TLS = protocol, balancerOf(resolver.LoadBalancer), secure
 		route := routeTo(key)
 		if protocol.IsHTTP() {
 			route.Timeout = resolver.RequestTimeout
-			route.HostRewrite = b.hostOf(link, endpoints)
+			route.HostRewrite = b.hostOf(link, names)
 		}
 		handler := b.meshHandler(link.Name, settings, protocol, route)
 		handler.Match.ServerNames = b.serverNames(address)
@@ -92,11 +98,16 @@ func (b *builder) terminate(link entry.LinkedService, settings Settings) (handle
 	return handlers
 }
 
-func (b *builder) outsideTLS(link entry.LinkedService) *plan.ClientTLS {
+// outsideTLS verifies a service's own DNS name unless the link gives another. The CAFile may hold
+// public authorities, which vouch for anyone.
+func (b *builder) outsideTLS(link entry.LinkedService, names []string) *plan.ClientTLS {
 	if link.CAFile == "" {
 		return nil
 	}
 	secure := &plan.ClientTLS{CAFile: link.CAFile, SNI: link.SNI}
+	if secure.SNI == "" && len(names) == 1 {
+		secure.SNI = names[0]
+	}
 	if link.CertFile != "" {
 		secure.Certificate = "\x00files/" + link.Name
 		b.plan.Certificates[secure.Certificate] = &plan.Certificate{CertFile: link.CertFile, KeyFile: link.KeyFile}
@@ -104,17 +115,20 @@ func (b *builder) outsideTLS(link entry.LinkedService) *plan.ClientTLS {
 	return secure
 }
 
-// hostOf returns the DNS name to send as a request's host, or "" to leave the caller's. An outside
-// service that is registered by name usually answers only to that name.
-func (b *builder) hostOf(link entry.LinkedService, endpoints []plan.Endpoint) string {
-	var names []string
+// dnsNamesOf returns the hosts of sorted endpoints, apart from IP addresses.
+func dnsNamesOf(endpoints []plan.Endpoint) (names []string) {
 	for _, endpoint := range endpoints {
 		host, _, _ := net.SplitHostPort(endpoint.Address) // a socket's path gives none
 		if _, err := netip.ParseAddr(host); err != nil && host != "" {
 			names = append(names, host)
 		}
 	}
-	names = slices.Compact(names)
+	return slices.Compact(names)
+}
+
+// hostOf returns the DNS name to send as a request's host, or "" to leave the caller's. An outside
+// service that is registered by name usually answers only to that name.
+func (b *builder) hostOf(link entry.LinkedService, names []string) string {
 	switch {
 	case link.DisableAutoHostRewrite || len(names) == 0:
 		return ""

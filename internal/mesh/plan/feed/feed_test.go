@@ -203,6 +203,8 @@ func TestLostRightsTakeAwayWhatTheyGave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		servers, service := start(t)
 		w := watchWeb(t, service)
+		servers.fail(op.DiscoveryChain.Name, model.ErrInvalid)
+		require.Equal(t, "[[{tcp db:1 1}]] 0", w.state(), "a chain that is broken for a moment takes nothing away")
 		servers.fail("db", model.ErrDenied)
 		require.Equal(t, "[[]] 0", w.state())
 		servers.fail(op.GetProxySettings.Name, model.ErrDenied)

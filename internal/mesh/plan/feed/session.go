@@ -88,7 +88,8 @@ func (s *session) compile() (_ *plan.Plan, retry <-chan time.Time, _ error) {
 		retry = time.After(answerTimeout)
 	}
 	switch {
-	case errors.Is(err, model.ErrDenied):
+	case next == nil && isRefusal(err):
+		// Without its settings the proxy would hear of no more intentions, and must be told so.
 		return nil, nil, err
 	case s.sent == nil && (round.outage != nil || err != nil && !errors.Is(err, compile.ErrPending)):
 		return nil, nil, cmp.Or(round.outage, err)

@@ -2,14 +2,12 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
 	"muster/internal/lib/pace"
 	"muster/internal/mesh/plan/compile"
-	"muster/internal/model"
 )
 
 // answerTimeout is how long a plan waits for an answer that it can do without.
@@ -68,7 +66,7 @@ type round struct {
 func (w *watches) begin() *round { return &round{watches: w} }
 
 // ask returns the latest answer to a question, which is any comparable value, and starts to
-// follow it if that is new. An answer outlasts an outage, but not the loss of the right to it.
+// follow it if that is new. An answer outlasts an outage, but not a refusal.
 func (r *round) ask(question any, need need, follow follower) (any, error) {
 	w := r.byQuestion[question]
 	if w == nil {
@@ -116,7 +114,7 @@ func (w *watch) record(value any, err error) bool {
 	case err == nil:
 		w.value = value
 		return true
-	case errors.Is(err, model.ErrDenied), errors.Is(err, model.ErrNotFound):
+	case isRefusal(err):
 		w.value = nil
 	}
 	return w.value == nil && (hadValue || before == nil || before.Error() != err.Error())

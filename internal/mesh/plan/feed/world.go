@@ -87,8 +87,19 @@ func (w world) Settings(kind plan.Kind, service string) (compile.Settings, error
 	}))
 }
 
+// Chain keeps the last chain that compiled. Entries can be at odds for a moment, while they are
+// copied from the primary datacenter.
 func (w world) Chain(request chain.Request) (*chain.Chain, error) {
-	reply, err := as[op.ChainReply](w.local(op.DiscoveryChain.Untyped, request, asIs))
+	follow := func(ctx context.Context, report func(any, error)) {
+		compiled := false
+		w.read(op.DiscoveryChain.Untyped, "", request, asIs)(ctx, func(value any, err error) {
+			compiled = compiled || err == nil
+			if !compiled || !errors.Is(err, model.ErrInvalid) {
+				report(value, err)
+			}
+		})
+	}
+	reply, err := as[op.ChainReply](w.round.ask(request, required, follow))
 	return reply.Chain, err
 }
 
@@ -103,7 +114,7 @@ func (w world) Instances(selection compile.Selection) ([]model.Instance, error) 
 	return as[[]model.Instance](w.round.ask(selection, w.needIn(selection.Datacenter), follow))
 }
 
-// subset applies a selection's filter. Its errors are those that discard the last answer.
+// subset applies a selection's filter.
 func (s *session) subset(selection compile.Selection, result view.Result[any]) (any, error) {
 	instances, err := as[[]model.Instance](readable(result))
 	if err != nil || selection.Filter == "" {
@@ -111,7 +122,7 @@ func (s *session) subset(selection compile.Selection, result view.Result[any]) (
 	}
 	chosen, err := s.Select(selection.Filter, selection.Datacenter, instances)
 	if err != nil {
-		return nil, model.ErrNotFound.Errorf("the subset's filter fails: %w", err)
+		return nil, model.ErrInvalid.Errorf("the subset's filter fails: %w", err)
 	}
 	// A terminating gateway stands for all of a service's subsets, and applies the filter itself.
 	for _, instance := range instances {
