@@ -22,7 +22,13 @@ const (
 	// The nth proxy has the nth sidecar port, and the nth pair of upstream ports.
 	firstSidecarPort, firstUpstreamPort = 22000, 23000
 	toShop, toSelf                      = 0, 1
+	// probePause comes before each probe. Without it, probing takes the processors that spread the change.
+	probePause = 100 * time.Millisecond
 )
+
+var colours = []string{"blue", "green"}
+
+var _ = addSuite("plans", runPlans)
 
 // runPlans shows how soon a change takes effect in real proxies.
 //
@@ -40,14 +46,18 @@ func runPlans() error {
 		if err != nil {
 			return err
 		}
-		printHeader(fmt.Sprintf("Until a request through the last of %d proxies shows", planProxies), "Median", "Slowest")
+		printHeader(fmt.Sprintf("Until a request through the last of %d proxies shows", planProxies), "Median", "Slowest", "CPU of the agent", "CPU of all proxies")
+		shift := func(weight float32) func(int) (string, error) {
+			return func(round int) (string, error) {
+				to, from := colours[(round+1)%2], colours[round%2]
+				return "200 " + to, c.splitShop(to, from, weight)
+			}
+		}
 		return errors.Join(
-			c.printSpread("Nothing new, which is what probing costs", toShop, func(int) (string, error) { return "200 blue", c.splitShop("blue") }),
-			c.printSpread("A new split", toShop, func(round int) (string, error) {
-				colour := []string{"green", "blue"}[round%2]
-				return "200 " + colour, c.splitShop(colour)
-			}),
-			c.printSpread("A new intention", toSelf, func(round int) (string, error) {
+			c.printSpread(proxies, "Nothing new, which is what probing costs", toShop, func(int) (string, error) { return "200 blue", nil }),
+			c.printSpread(proxies, "A split to another service, with a handshake for each proxy", toShop, shift(100)),
+			c.printSpread(proxies, "New weights of a split", toShop, shift(99.99)),
+			c.printSpread(proxies, "A new intention, which closes or opens a connection in each", toSelf, func(round int) (string, error) {
 				if round%2 == 0 {
 					return "403", c.intendAll(api.IntentionActionDeny)
 				}
@@ -62,8 +72,9 @@ func (c *cluster) setEntry(e api.ConfigEntry) error {
 	return err
 }
 
-func (c *cluster) splitShop(colour string) error {
-	return c.setEntry(&api.ServiceSplitterConfigEntry{Kind: api.ServiceSplitter, Name: "shop", Splits: []api.ServiceSplit{{Weight: 100, Service: colour}}})
+func (c *cluster) splitShop(to, rest string, weight float32) error {
+	splits := []api.ServiceSplit{{Weight: weight, Service: to}, {Weight: 100 - weight, Service: rest}}
+	return c.setEntry(&api.ServiceSplitterConfigEntry{Kind: api.ServiceSplitter, Name: "shop", Splits: splits})
 }
 
 func (c *cluster) intendAll(action api.IntentionAction) error {
@@ -73,11 +84,11 @@ func (c *cluster) intendAll(action api.IntentionAction) error {
 // startPlanProxies returns the proxies that it started, even with an error.
 func (c *cluster) startPlanProxies() (proxies []*daemon, _ error) {
 	allHTTP := &api.ProxyConfigEntry{Kind: api.ProxyDefaults, Name: api.ProxyConfigGlobal, Config: map[string]any{"protocol": "http"}}
-	if err := cmp.Or(c.setEntry(allHTTP), c.intendAll(api.IntentionActionAllow), c.splitShop("blue")); err != nil {
+	if err := cmp.Or(c.setEntry(allHTTP), c.intendAll(api.IntentionActionAllow), c.splitShop("blue", "green", 100)); err != nil {
 		return nil, err
 	}
 	progress("starting %d proxies", planProxies)
-	names := []string{planProxies: "blue", planProxies + 1: "green"}
+	names := append(make([]string, planProxies), colours...)
 	for n, name := range names {
 		name = cmp.Or(name, meshService(n))
 		if err := c.registerPlanProxy(n, name); err != nil {
@@ -113,10 +124,11 @@ func (c *cluster) registerPlanProxy(n int, name string) error {
 
 // printSpread times each change from before its write until every proxy has given the answer
 // that change returns.
-func (c *cluster) printSpread(name string, upstream int, change func(round int) (string, error)) error {
+func (c *cluster) printSpread(proxies []*daemon, name string, upstream int, change func(round int) (string, error)) error {
 	const changes = 10
 	var times samples
 	slowest := 0.0
+	agentBefore, proxiesBefore := cpuOf(&c.client.daemon), cpuOf(proxies...)
 	for round := range changes {
 		time.Sleep(500 * time.Millisecond) // so that each change starts from rest
 		began := time.Now()
@@ -130,8 +142,18 @@ func (c *cluster) printSpread(name string, upstream int, change func(round int) 
 		took := time.Since(began).Seconds()
 		times, slowest = append(times, sample{value: took}), max(slowest, took)
 	}
-	printRow(name, seconds.format(times.median()), seconds.format(&sample{value: slowest}))
+	each := func(total time.Duration) string { return seconds.format(&sample{value: total.Seconds() / changes}) }
+	printRow(name, seconds.format(times.median()), seconds.format(&sample{value: slowest}),
+		each(cpuOf(&c.client.daemon)-agentBefore), each(cpuOf(proxies...)-proxiesBefore))
 	return nil
+}
+
+func cpuOf(daemons ...*daemon) (total time.Duration) {
+	for _, d := range daemons {
+		used, _ := d.usage() // one that has died fails its probes
+		total += used.cpu
+	}
+	return total
 }
 
 var probeClient = &http.Client{Timeout: time.Minute, Transport: &http.Transport{}}
@@ -143,7 +165,10 @@ func (c *cluster) awaitProbes(upstream int, want string) error {
 	for n := range planProxies {
 		url := fmt.Sprintf("http://%s:%d", c.client.host, firstUpstreamPort+2*n+upstream)
 		probing.Go(func() {
-			failures[n] = await(fmt.Sprint("proxy ", n), func() error { return probe(url, want) })
+			failures[n] = await(fmt.Sprint("proxy ", n), func() error {
+				time.Sleep(probePause)
+				return probe(url, want)
+			})
 		})
 	}
 	probing.Wait()

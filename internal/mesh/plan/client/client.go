@@ -51,7 +51,7 @@ func Follow(ctx context.Context, log *slog.Logger, open Opener, apply func(*plan
 		}
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // the caller ended it
 		case f.current != nil && kind == model.ErrDenied:
 			return fmt.Errorf("%w: %w", ErrRevoked, err)
 		case isRefusal(kind) && (f.current == nil || time.Since(lastAccepted) > refusalTimeout):

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"cmp"
-	"net"
 	"net/netip"
 	"strconv"
 
@@ -153,16 +152,4 @@ func (b *builder) listenFor(registered model.Upstream) {
 
 func routeTo(cluster string) plan.Route {
 	return plan.Route{Splits: []plan.Split{{Weight: 1, Cluster: cluster}}}
-}
-
-func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
-
-// parseAddresses returns those of the texts that are IP addresses.
-func parseAddresses(texts []string) (addresses []netip.Addr) {
-	for _, text := range texts {
-		if ip, err := netip.ParseAddr(text); err == nil {
-			addresses = append(addresses, ip.Unmap().WithZone(""))
-		}
-	}
-	return addresses
 }

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -118,8 +117,8 @@ func (b *builder) outsideTLS(link entry.LinkedService, names []string) *plan.Cli
 // dnsNamesOf returns the hosts of sorted endpoints, apart from IP addresses.
 func dnsNamesOf(endpoints []plan.Endpoint) (names []string) {
 	for _, endpoint := range endpoints {
-		host, _, _ := net.SplitHostPort(endpoint.Address) // a socket's path gives none
-		if _, err := netip.ParseAddr(host); err != nil && host != "" {
+		if _, err := netip.ParseAddrPort(endpoint.Address); err != nil && endpoint.Network == "tcp" {
+			host, _, _ := strings.Cut(endpoint.Address, ":")
 			names = append(names, host)
 		}
 	}
