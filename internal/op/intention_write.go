@@ -62,7 +62,7 @@ func withDestination(s *state.Snapshot, ref state.IntentionRef) (state.Intention
 	return ref, nil
 }
 
-// mayChangeIntention checks the stored entry's name too, since entries ignore case and ACLs do not.
+// mayChangeIntention needs the destination's permission, and does not name a destination that only an ID led to.
 func mayChangeIntention(rights *acl.Rights, s *state.Snapshot, ref state.IntentionRef) error {
 	if ref.ID != "" {
 		found := s.Entries().Intention(ref)
@@ -71,13 +71,8 @@ func mayChangeIntention(rights *acl.Rights, s *state.Snapshot, ref state.Intenti
 		}
 		return model.ErrDenied.Errorf("Permission denied: the token lacks permission 'intention:write' on the intention's destination")
 	}
-	if err := rights.Require(acl.Intentions, ref.Destination, acl.Write); err != nil {
-		return err
-	}
-	if stored := entry.Get[*entry.ServiceIntentions](s.Entries(), ref.Destination); stored != nil {
-		return rights.Require(acl.Intentions, stored.Name, acl.Write)
-	}
-	return nil
+	key := entry.Key{Kind: entry.KindServiceIntentions, Name: ref.Destination}
+	return cmp.Or(entry.AllowChange(rights, key), allowChangeOfStored(rights, s, key))
 }
 
 func prepareIntention(s *state.Snapshot, w state.IntentionWrite) (state.IntentionWrite, error) {

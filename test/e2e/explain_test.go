@@ -57,3 +57,23 @@ func startClosedServer(t *testing.T) *harness.Agent {
 	a.Start().WaitHealthy("server")
 	return a
 }
+
+func TestIntentionsAndExplainAcrossDatacenters(t *testing.T) {
+	t.Parallel()
+	near, far := newDatacenter(t, "dc1", 1, 0), newDatacenter(t, "dc2", 1, 0)
+	near.Servers[0].Configure(harness.Config{"primary_datacenter": "dc1"})
+	far.Servers[0].Configure(harness.Config{"primary_datacenter": "dc1", "default_intention_policy": "deny"}, joinWAN(near.Servers...))
+	dc1, dc2 := near.Start().Servers[0], far.Start().Servers[0]
+	for a, proxy := range map[*harness.Agent]string{
+		dc1: `"DestinationServiceName": "web", "Upstreams": [{"DestinationName": "db", "Datacenter": "dc2", "LocalBindPort": 9191}]`,
+		dc2: `"DestinationServiceName": "db"`,
+	} {
+		require.Regexp(t, "^200", askAs(a, "", "PUT /v1/catalog/register",
+			`{"Node": "n", "Address": "127.0.0.1", "Service": {"Kind": "connect-proxy", "Service": "proxy", "Port": 21000, "Proxy": {`+proxy+`}}}`))
+	}
+	// The destination's datacenter decides.
+	awaitRun(t, dc1, `(?s)goes to db in dc2.*WRONG +intention`, "connect", "explain", "web", "db")
+	dc2.MustRun("intention", "create", "web", "db")
+	dc1.MustRun("intention", "get", "web", "db")
+	awaitRun(t, dc1, "web can reach db", "connect", "explain", "web", "db")
+}

@@ -21,6 +21,9 @@ func TestIntentionsUnderACLs(t *testing.T) {
 		return askAs(a, token, "PUT "+intentionsPath+"/exact?source=web&destination="+destination, `{"Action": "allow"}`)
 	}
 
+	require.Regexp(t, "^200", askAs(a, rootToken, "PUT /v1/catalog/register", `{"Node": "n", "Address": "127.0.0.1", "Service": {"Service": "db"}}`))
+	require.Regexp(t, "^403", put(otherCase, "DB")) // though there is no entry yet
+	require.Regexp(t, "^403", askAs(a, otherCase, "PUT /v1/config", `{"Kind": "service-defaults", "Name": "DB"}`))
 	require.Regexp(t, "^200", put(owner, "db"))
 	for token, destination := range map[string]string{owner: "*", otherCase: "DB", proxy: "db", source: "db"} {
 		require.Regexp(t, "^403 .*intention:write", put(token, destination))

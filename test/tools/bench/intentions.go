@@ -14,6 +14,8 @@ import (
 	"github.com/hashicorp/consul/api"
 )
 
+var _ = addSuite("entries", runEntries)
+
 // runEntries shows what a change of one entry costs as the mesh grows.
 func runEntries() error {
 	printHeader("Services with a sidecar and intentions", "Changes of one entry (p50, p99)", "Leader's CPU for each", "Watchers woken")
