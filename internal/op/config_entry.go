@@ -83,13 +83,6 @@ var DeleteEntry = write(Write[state.EntryDelete, bool]{
 	Timer:     []string{"config_entry", "delete"},
 })
 
-func allowChangeOfStored(rights *acl.Rights, s *state.Snapshot, key entry.Key) error {
-	if stored := state.ConfigEntries.Get(s, key.ID()); stored != nil {
-		return entry.AllowChange(rights, stored.Key())
-	}
-	return nil
-}
-
 // The feed has every entry whole. A token with acl:write could give itself any right, so
 // the replication token of a cluster with no mesh needs no more.
 var _ = collectionFeed(state.ConfigEntries, "ConfigEntry.Changes", false, func(rights *acl.Rights) error {
