@@ -81,7 +81,7 @@ func TestUnregisteredProxiesOutliveTheAgentAndDrain(t *testing.T) {
 			close(begun)
 			<-release
 		}
-		io.WriteString(w, "db")
+		_, _ = io.WriteString(w, "db")
 	}))
 	t.Cleanup(app.Close)
 	port := testutil.ReservePorts(t)
@@ -113,7 +113,7 @@ func TestEnvoysCommandLineRunsTheProxy(t *testing.T) {
 	t.Parallel()
 	agent := harness.StartServer(t)
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, r.Header.Get("X-Forwarded-Client-Cert")+".")
+		_, _ = io.WriteString(w, r.Header.Get("X-Forwarded-Client-Cert")+".")
 	}))
 	t.Cleanup(app.Close)
 	appPort, port := app.Listener.Addr().(*net.TCPAddr).Port, testutil.ReservePorts(t)

@@ -16,7 +16,7 @@ func BenchmarkTwoHops(b *testing.B) {
 	request := []byte("GET /small HTTP/1.1\r\nHost: db\r\nUser-Agent: bench\r\nAccept: */*\r\n\r\n")
 	response := []byte("HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\n\r\nok")
 	app := tcpApp(b, func(conn net.Conn) {
-		for buffer := make([]byte, 4096); ; conn.Write(response) {
+		for buffer := make([]byte, 4096); ; _, _ = conn.Write(response) {
 			if _, err := conn.Read(buffer); err != nil {
 				return
 			}
@@ -32,7 +32,7 @@ func BenchmarkTwoHops(b *testing.B) {
 			require.NoError(b, conn.SetDeadline(time.Time{}))
 			b.ReportAllocs()
 			for b.Loop() {
-				conn.Write(request)
+				_, _ = conn.Write(request)
 				if _, err := io.ReadFull(conn, got); err != nil {
 					b.Fatal(err)
 				}

@@ -30,7 +30,7 @@ type endpoint struct {
 
 	active    atomic.Int64 // requests, or TCP connections
 	failures  atomic.Int64 // in a row
-	ejections int          // guarded by the cluster's ejecting
+	ejections atomic.Int64
 	// ejectedUntil and pausedUntil are instants, or zero.
 	ejectedUntil, pausedUntil atomic.Int64
 }
@@ -91,10 +91,9 @@ func (c *cluster) failed(e *endpoint) {
 		return
 	}
 	if at-lastEnd > maxEjection {
-		e.ejections = 0
+		e.ejections.Store(0)
 	}
-	e.ejections++
-	length := min(check.BaseEjectionTime*time.Duration(e.ejections), max(maxEjection, check.BaseEjectionTime))
+	length := min(check.BaseEjectionTime*time.Duration(e.ejections.Add(1)), max(maxEjection, check.BaseEjectionTime))
 	until := at + length
 	if check.Interval > 0 { // it returns at the first look after its time is up
 		until = until.Truncate(check.Interval) + check.Interval

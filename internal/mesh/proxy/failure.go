@@ -86,14 +86,14 @@ func asFailure(err error, otherwise cause) *failure {
 
 func (f *failure) Error() string { return f.cause.name + ": " + f.detail }
 
-// response tells an HTTP caller of the failure. A gRPC caller gets a status that it can read.
-func (f *failure) response(request *http.Request) *http.Response {
+// answer tells an HTTP caller of the failure. A gRPC caller gets a status that it can read.
+func (f *failure) answer(request *http.Request) *answer {
 	header := http.Header{errorHeader: {f.Error()}}
 	if request.ProtoMajor == 2 && strings.HasPrefix(request.Header.Get("Content-Type"), "application/grpc") {
 		header.Set("Content-Type", "application/grpc")
 		header.Set("Grpc-Status", strconv.Itoa(f.cause.grpc))
 		header.Set("Grpc-Message", url.PathEscape(f.Error()))
-		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: http.NoBody}
+		return &answer{Response: &http.Response{StatusCode: http.StatusOK, Header: header, Body: http.NoBody}}
 	}
 	switch f.cause {
 	case causeJWT:
@@ -105,10 +105,10 @@ func (f *failure) response(request *http.Request) *http.Response {
 	header.Set("Content-Type", "text/plain; charset=utf-8")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Content-Length", strconv.Itoa(len(text)))
-	return &http.Response{
+	return &answer{Response: &http.Response{
 		StatusCode:    f.cause.status,
 		Header:        header,
 		ContentLength: int64(len(text)),
 		Body:          io.NopCloser(strings.NewReader(text)),
-	}
+	}}
 }

@@ -157,7 +157,7 @@ func httpApp(t testing.TB, handler http.HandlerFunc) string {
 
 // named answers with its name.
 func named(t testing.TB, name string) string {
-	return httpApp(t, func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, name) })
+	return httpApp(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, name) })
 }
 
 // mirror answers with the request's target, and has its headers in the response under "Got-".
@@ -167,7 +167,7 @@ func mirror(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Got-Host", r.Host)
 	body, _ := io.ReadAll(r.Body)
-	io.WriteString(w, r.RequestURI+string(body))
+	_, _ = io.WriteString(w, r.RequestURI+string(body))
 }
 
 func tcpApp(t testing.TB, serve func(net.Conn)) string {
@@ -248,7 +248,7 @@ func (p *testProxy) send(request string) reply {
 	p.t.Helper()
 	conn := dial(p.t, p.address)
 	defer conn.Close()
-	io.WriteString(conn, request)
+	_, _ = io.WriteString(conn, request)
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	return readReply(p.t, response, err)
 }

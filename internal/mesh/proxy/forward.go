@@ -37,7 +37,7 @@ func (x *exchange) serve() (whole bool) {
 	case x.response != nil: // it is too late to say why
 		return false
 	}
-	return x.respond(&answer{Response: x.failure.response(x.request)}) == nil
+	return x.respond(x.failure.answer(x.request)) == nil
 }
 
 // carry finishes the exchange before a failure is told, so that the session's idle timeout ends a

@@ -77,7 +77,7 @@ func (x *exchange) roundTripHTTP1(cluster *cluster, e *endpoint, out *outgoing) 
 		return nil, x.abortion()
 	}
 	c.writeRequest(x, out)
-	response, err := c.readResponse(x)
+	response, err := c.readResponse(x) //nolint:bodyclose // Close would read the rest, where release closes the connection
 	if err != nil {
 		c.interrupt()
 		return nil, err

@@ -139,7 +139,7 @@ func (c *http1Server) reject(x *exchange) {
 	b := c.session.bound()
 	x.request = &http.Request{ProtoMajor: 1, ProtoMinor: 1, Close: true}
 	x.record.exchange, x.service = x, b.handler.Service
-	x.respond(&answer{Response: x.failure.response(x.request)})
+	_ = x.respond(x.failure.answer(x.request)) // the connection closes either way
 	c.session.proxy.report(b, &x.record)
 	c.linger()
 }

@@ -25,7 +25,7 @@ func (x *exchange) roundTripHTTP2(c *cluster, e *endpoint, out *outgoing) (*answ
 	}
 	ctx, cancel := context.WithCancel(x.context())
 	x.use(cancelStream(cancel))
-	response, err := conn.RoundTrip(x.http2Request(ctx, out))
+	response, err := conn.RoundTrip(x.http2Request(ctx, out)) //nolint:bodyclose // release closes it
 	if err != nil {
 		cancel()
 		if wasNotProcessed(err) {

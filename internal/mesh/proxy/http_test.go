@@ -54,7 +54,7 @@ func TestStreamsFlowBothWaysAndEndWithTrailers(t *testing.T) {
 		defer response.Body.Close()
 		lines := bufio.NewReader(response.Body)
 		for _, word := range []string{"one\n", "two\n"} {
-			io.WriteString(writer, word)
+			_, _ = io.WriteString(writer, word)
 			line, err := lines.ReadString('\n')
 			require.NoError(t, err)
 			require.Equal(t, "got "+word, line)
@@ -70,9 +70,9 @@ func TestResponsesWithoutABody(t *testing.T) {
 	eachVersion(t, func(t *testing.T, client *http.Client, protocol plan.Protocol) {
 		m := startMesh(t, protocol, httpApp(t, func(w http.ResponseWriter, r *http.Request) {
 			var status int
-			fmt.Sscanf(r.URL.Path, "/%d", &status)
+			_, _ = fmt.Sscanf(r.URL.Path, "/%d", &status)
 			w.WriteHeader(status)
-			io.WriteString(w, "hello")
+			_, _ = io.WriteString(w, "hello")
 		}))
 		for range 2 {
 			for _, status := range []int{204, 304, 200} {
@@ -91,7 +91,7 @@ func TestBrokenResponseDoesNotLookWhole(t *testing.T) {
 	eachVersion(t, func(t *testing.T, client *http.Client, protocol plan.Protocol) {
 		begun := make(chan struct{})
 		m := startMesh(t, protocol, httpApp(t, func(w http.ResponseWriter, _ *http.Request) {
-			io.WriteString(w, "part")
+			_, _ = io.WriteString(w, "part")
 			http.NewResponseController(w).Flush()
 			<-begun
 			panic(http.ErrAbortHandler)
@@ -151,7 +151,7 @@ func TestStalledStreamsHoldUpNoOthers(t *testing.T) {
 			mirror(w, r)
 			return
 		}
-		w.Write(make([]byte, 3*streamWindowBytes/2))
+		_, _ = w.Write(make([]byte, 3*streamWindowBytes/2))
 		begun.Done()
 		<-r.Context().Done()
 	}))
@@ -181,7 +181,7 @@ func TestHalfClosedCallerGetsItsPipelinedResponses(t *testing.T) {
 		}
 	}))
 	conn := dial(t, m.web.address)
-	io.WriteString(conn, "GET /a HTTP/1.1\r\nHost: db\r\n\r\n\r\nGET /slow HTTP/1.1\r\nHost: db\r\n\r\n")
+	_, _ = io.WriteString(conn, "GET /a HTTP/1.1\r\nHost: db\r\n\r\n\r\nGET /slow HTTP/1.1\r\nHost: db\r\n\r\n")
 	require.NoError(t, conn.CloseWrite())
 	all, err := io.ReadAll(conn)
 	require.NoError(t, err)
@@ -193,7 +193,7 @@ func TestOldClientsAndServers(t *testing.T) {
 	t.Parallel()
 	m := startMesh(t, plan.HTTP, tcpApp(t, func(conn net.Conn) {
 		if request, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
-			io.WriteString(conn, "HTTP/1.0 200 OK\r\n\r\n"+request.Host)
+			_, _ = io.WriteString(conn, "HTTP/1.0 200 OK\r\n\r\n"+request.Host)
 		}
 	}))
 	got := m.web.send("GET / HTTP/1.0\r\n\r\n")
@@ -211,10 +211,10 @@ func TestContinueIsSentOnlyForAnAllowedRequest(t *testing.T) {
 
 	conn := dial(t, p.address)
 	in := bufio.NewReader(conn)
-	io.WriteString(conn, "PUT /"+rest)
+	_, _ = io.WriteString(conn, "PUT /"+rest)
 	response, err := http.ReadResponse(in, nil)
 	require.Equal(t, http.StatusContinue, readReply(t, response, err).StatusCode)
-	io.WriteString(conn, "hi")
+	_, _ = io.WriteString(conn, "hi")
 	response, err = http.ReadResponse(in, nil)
 	require.Equal(t, "/hi", readReply(t, response, err).body)
 }
@@ -235,28 +235,28 @@ func upgradeAndEcho(w http.ResponseWriter, r *http.Request) {
 	}
 	conn, buffered, _ := http.NewResponseController(w).Hijack()
 	defer conn.Close()
-	io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+r.Header.Get("Upgrade")+"\r\n\r\nfirst")
+	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+r.Header.Get("Upgrade")+"\r\n\r\nfirst")
 	_, _ = io.Copy(conn, buffered)
 }
 
-func openWebSocket(t *testing.T, p *testProxy, path string) (net.Conn, *bufio.Reader) {
+func openWebSocket(t *testing.T, p *testProxy, path string) net.Conn {
 	conn := dial(t, p.address)
 	in := bufio.NewReader(conn)
-	io.WriteString(conn, "GET "+path+" HTTP/1.1\r\nHost: db\r\nConnection: keep-alive, Upgrade\r\nUpgrade: WebSocket\r\n\r\nearly")
+	_, _ = io.WriteString(conn, "GET "+path+" HTTP/1.1\r\nHost: db\r\nConnection: keep-alive, Upgrade\r\nUpgrade: WebSocket\r\n\r\nearly")
 	response, err := http.ReadResponse(in, nil)
 	require.Equal(t, "websocket", readReply(t, response, err).Header.Get("Upgrade"))
 	first := make([]byte, len("firstearly"))
 	_, err = io.ReadFull(in, first)
 	require.NoError(t, err)
 	require.Equal(t, "firstearly", string(first))
-	return conn, in
+	return conn
 }
 
 func TestWebSocket(t *testing.T) {
 	t.Parallel()
 	for _, protocol := range []plan.Protocol{plan.HTTP, plan.HTTP2} {
 		m := startMesh(t, protocol, httpApp(t, upgradeAndEcho))
-		conn, _ := openWebSocket(t, m.web, "/")
+		conn := openWebSocket(t, m.web, "/")
 		require.NoError(t, ping(conn))
 	}
 }

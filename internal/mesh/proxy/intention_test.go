@@ -17,7 +17,7 @@ import (
 // callDB sends a request straight to db's sidecar, so that web's does not clean it first.
 func (m *testMesh) callDB(t *testing.T, target, headers string) reply {
 	conn := tls.Client(dial(t, m.db.address), presenting(t, m.ca.leaf("web")))
-	io.WriteString(conn, "GET "+target+" HTTP/1.1\r\nHost: db\r\n"+headers+"\r\n")
+	_, _ = io.WriteString(conn, "GET "+target+" HTTP/1.1\r\nHost: db\r\n"+headers+"\r\n")
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	return readReply(t, response, err)
 }
@@ -60,8 +60,8 @@ func TestStrictModeClosesPlainConnections(t *testing.T) {
 func TestDenialEndsOnlyTheRequestsThatItCovers(t *testing.T) {
 	t.Parallel()
 	m := startMesh(t, plan.HTTP, httpApp(t, upgradeAndEcho))
-	admin, _ := openWebSocket(t, m.web, "/admin/feed")
-	other, _ := openWebSocket(t, m.web, "/feed")
+	admin := openWebSocket(t, m.web, "/admin/feed")
+	other := openWebSocket(t, m.web, "/feed")
 	m.denyPrefix("/admin")
 	requireClosed(t, admin)
 	require.NoError(t, ping(other))

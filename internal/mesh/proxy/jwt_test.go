@@ -67,7 +67,7 @@ func TestIntentionRequiresAJWT(t *testing.T) {
 func TestGatewayRouteRequiresAJWT(t *testing.T) {
 	t.Parallel()
 	keys, sign := newIssuer(t)
-	issuer := httpApp(t, func(w http.ResponseWriter, _ *http.Request) { w.Write(keys) })
+	issuer := httpApp(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(keys) })
 	p := startProxy(t, plan.HTTP, httpApp(t, mirror))
 	p.edit(func(d draft) {
 		d.Proxy.JWTProviders = map[string]*entry.JWTProvider{"idp": {

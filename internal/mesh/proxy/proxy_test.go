@@ -42,7 +42,7 @@ func TestDrainFinishesRequestsAndKeepsUpstreamsForThem(t *testing.T) {
 			close(begun)
 			<-release
 			if err := dialAndPing(upstream); err != nil {
-				io.WriteString(w, err.Error())
+				_, _ = io.WriteString(w, err.Error())
 			}
 		}))
 		m.db.edit(func(d draft) {

@@ -82,13 +82,13 @@ func TestOnlyASafeRequestIsResentWhenAPooledConnectionBreaks(t *testing.T) {
 		p := startProxy(t, plan.HTTP, tcpApp(t, func(conn net.Conn) {
 			in := bufio.NewReader(conn)
 			_, _ = http.ReadRequest(in)
-			io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 			_, _ = http.ReadRequest(in)
 		}))
 		conn := dial(t, p.address)
 		in := bufio.NewReader(conn)
 		for _, want := range []int{http.StatusOK, want} {
-			io.WriteString(conn, method+" / HTTP/1.1\r\nHost: db\r\n\r\n")
+			_, _ = io.WriteString(conn, method+" / HTTP/1.1\r\nHost: db\r\n\r\n")
 			response, err := http.ReadResponse(in, nil)
 			require.Equal(t, want, readReply(t, response, err).StatusCode, method)
 		}

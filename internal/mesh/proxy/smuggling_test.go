@@ -28,7 +28,7 @@ func recordingApp(t *testing.T) (string, *syncBuffer) {
 			if _, err := io.ReadAll(request.Body); err != nil {
 				return
 			}
-			io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 		}
 	}), &seen
 }
@@ -89,7 +89,7 @@ func TestHTTP2CannotWriteAnHTTP1Request(t *testing.T) {
 	p := startProxy(t, plan.HTTP, app)
 	send := func(method, path, host, length string) (status string) {
 		conn := dial(t, p.address)
-		io.WriteString(conn, http2.ClientPreface)
+		_, _ = io.WriteString(conn, http2.ClientPreface)
 		framer := http2.NewFramer(conn, conn)
 		framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
 		var block bytes.Buffer
@@ -125,7 +125,7 @@ func TestStrayBytesFromAnUpstreamReachNoCaller(t *testing.T) {
 			if _, err := http.ReadRequest(in); err != nil {
 				return
 			}
-			io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nrealHTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray")
+			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nrealHTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray")
 		}
 	}))
 	require.Equal(t, map[string]int{"real": 3}, p.tally(3))
@@ -134,7 +134,7 @@ func TestStrayBytesFromAnUpstreamReachNoCaller(t *testing.T) {
 func TestUnaskedUpgradeIsNoTunnel(t *testing.T) {
 	t.Parallel()
 	p := startProxy(t, plan.HTTP, tcpApp(t, func(conn net.Conn) {
-		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n")
+		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n")
 		echo(conn)
 	}))
 	require.Equal(t, "upstream-reset", p.get("/").cause())

@@ -20,13 +20,13 @@ func TestHalfClosedConnectionGetsItsWholeAnswer(t *testing.T) {
 	t.Parallel()
 	m := startMesh(t, plan.TCP, tcpApp(t, func(conn net.Conn) {
 		all, _ := io.ReadAll(conn)
-		conn.Write(all)
+		_, _ = conn.Write(all)
 	}))
 	for _, size := range []int{0, 1, waitingBytes, 64 << 10, 3<<20 + 1} {
 		sent := make([]byte, size)
 		rand.Read(sent)
 		conn := dial(t, m.web.address)
-		conn.Write(sent)
+		_, _ = conn.Write(sent)
 		require.NoError(t, conn.CloseWrite())
 		got, err := io.ReadAll(conn)
 		require.NoError(t, err)
@@ -38,7 +38,7 @@ func TestApplicationMaySpeakFirstAndCloseItsHalf(t *testing.T) {
 	t.Parallel()
 	heard := make(chan string, 1)
 	m := startMesh(t, plan.TCP, tcpApp(t, func(conn net.Conn) {
-		io.WriteString(conn, "hello")
+		_, _ = io.WriteString(conn, "hello")
 		_ = conn.(*net.TCPConn).CloseWrite()
 		all, _ := io.ReadAll(conn)
 		heard <- string(all)
@@ -47,7 +47,7 @@ func TestApplicationMaySpeakFirstAndCloseItsHalf(t *testing.T) {
 	got, err := io.ReadAll(conn)
 	require.NoError(t, err)
 	require.Equal(t, "hello", string(got))
-	io.WriteString(conn, "still here")
+	_, _ = io.WriteString(conn, "still here")
 	conn.Close()
 	require.Equal(t, "still here", <-heard)
 }
@@ -59,7 +59,7 @@ func TestResetIsNotPassedOnAsACleanEnd(t *testing.T) {
 		_ = conn.(*net.TCPConn).SetLinger(0)
 	}))
 	conn := dial(t, m.web.address)
-	io.WriteString(conn, "x")
+	_, _ = io.WriteString(conn, "x")
 	_, err := io.ReadAll(conn)
 	require.ErrorContains(t, err, "reset")
 }

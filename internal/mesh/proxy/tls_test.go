@@ -179,7 +179,7 @@ func TestTLSWithOutsidersFromFiles(t *testing.T) {
 	require.Equal(t, "/", call("renewed").body)
 
 	conn := dial(t, edge.address)
-	io.WriteString(conn, "GET / HTTP/1.1\r\nHost: shop\r\n\r\n")
+	_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: shop\r\n\r\n")
 	plain, _ := io.ReadAll(conn)
 	require.NotContains(t, string(plain), "200")
 }

@@ -43,7 +43,7 @@ func withMesh(work func(*mesh) error) (err error) {
 	m.app = app.Addr().String()
 
 	_, err = m.start(*muster, "agent", "-server", "-bootstrap", "-data-dir", filepath.Join(m.dir, "agent"), "-bind", meshHost, "-client", meshHost,
-		"-hcl", "connect { enabled = true }", "-hcl", "limits { http_max_conns_per_client = 1000 }")
+		"-hcl", "connect { enabled = true }")
 	if err != nil {
 		return err
 	}
@@ -73,10 +73,10 @@ func (m *mesh) newPort() int {
 
 func meshAddr(port int) string { return net.JoinHostPort(meshHost, strconv.Itoa(port)) }
 
-// A sidecar is a running proxy. It takes mesh traffic at inbound, and offers its upstream at outbound.
+// A sidecar is a running proxy. It offers its upstream at outbound.
 type sidecar struct {
 	*daemon
-	inbound, outbound string
+	outbound string
 }
 
 // startSidecar registers an instance of a service in front of the application, and runs its proxy.
@@ -98,7 +98,7 @@ func (m *mesh) startSidecar(binary, service, upstream string, flags ...string) (
 		return sidecar{}, err
 	}
 	d, err := m.start(append([]string{binary, "connect", "proxy", "-http-addr", m.agent.httpAddr(), "-proxy-id", id}, flags...)...)
-	return sidecar{d, meshAddr(inbound), meshAddr(outbound)}, err
+	return sidecar{d, meshAddr(outbound)}, err
 }
 
 func (m *mesh) write(entries ...api.ConfigEntry) error {

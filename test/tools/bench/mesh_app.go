@@ -31,15 +31,18 @@ func serveApp() (net.Listener, error) {
 			case err != nil:
 				return
 			case request.URL.Path == "/bulk":
-				conn.Write(bulk)
+				_, _ = conn.Write(bulk)
 			default:
-				conn.Write(small)
+				_, _ = conn.Write(small)
 			}
 		}
 	}
 	listener, err := net.Listen("tcp", meshAddr(0))
+	if err != nil {
+		return nil, err
+	}
 	go func() {
-		for err == nil {
+		for {
 			conn, err := listener.Accept()
 			if err != nil {
 				return
@@ -47,24 +50,24 @@ func serveApp() (net.Listener, error) {
 			go serve(conn)
 		}
 	}()
-	return listener, err
+	return listener, nil
 }
 
-// fetch gets a path of the application, checks the answer's size and returns its header.
-func (c *httpConn) fetch(path string, size int64) (http.Header, error) {
+// fetch gets a path of the application, checks the answer's size.
+func (c *httpConn) fetch(path string, size int64) error {
 	if _, err := io.WriteString(c, "GET "+path+" HTTP/1.1\r\nHost: app\r\nUser-Agent: bench\r\nAccept: */*\r\n\r\n"); err != nil {
-		return nil, err
+		return err
 	}
 	response, err := http.ReadResponse(c.in, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer response.Body.Close()
 	got, err := io.Copy(io.Discard, response.Body)
 	if err == nil && (response.StatusCode != http.StatusOK || got != size) {
 		err = fmt.Errorf("%s with %d bytes: %s", response.Status, got, response.Header.Get("X-Muster-Error"))
 	}
-	return response.Header, err
+	return err
 }
 
 func appLoad(addr, path string, size int64) load {
@@ -74,10 +77,7 @@ func appLoad(addr, path string, size int64) load {
 			return nil, err
 		}
 		c := &httpConn{Conn: conn, in: bufio.NewReaderSize(conn, int(min(size+4096, 256<<10)))}
-		return httpWorker{c, func(c *httpConn) error {
-			_, err := c.fetch(path, size)
-			return err
-		}}, nil
+		return httpWorker{c, func(c *httpConn) error { return c.fetch(path, size) }}, nil
 	}
 }
 

@@ -3,19 +3,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/consul/api"
-	"github.com/shirou/gopsutil/v4/process"
-	"golang.org/x/sync/errgroup"
 )
 
 // hops are two proxies between a caller and the application, with mutual TLS between them.
@@ -41,7 +34,7 @@ func hopRows(direct *hops) []*hopRow {
 	micro := func(d time.Duration) string { return count(float64(d.Microseconds())) + " µs" }
 	return []*hopRow{{
 		name:    "Small requests, 64 connections",
-		measure: func(h *hops) (sample, error) { return h.withCPU(smallLoad(h.address), connections) },
+		measure: func(h *hops) (sample, error) { return h.measureOpen(smallLoad(h.address), connections) },
 		format: func(s *sample) string {
 			return perSecond.format(s) + ", " + micro(time.Duration(s.peak)) + " of CPU"
 		},
@@ -56,7 +49,7 @@ func hopRows(direct *hops) []*hopRow {
 			if err != nil {
 				return base, err
 			}
-			s, err := measure(smallLoad(h.address), 1)
+			s, err := h.measureOpen(smallLoad(h.address), 1)
 			s.p50, s.p99 = s.p50-base.p50, s.p99-base.p99
 			s.value = s.p50.Seconds()
 			return s, err
@@ -64,7 +57,7 @@ func hopRows(direct *hops) []*hopRow {
 		format: func(s *sample) string { return micro(s.p50) + ", " + micro(s.p99) },
 	}, {
 		name:    "Bulk, 4 connections",
-		measure: func(h *hops) (sample, error) { return measure(appLoad(h.address, "/bulk", bulkBytes), 4) },
+		measure: func(h *hops) (sample, error) { return h.measureOpen(appLoad(h.address, "/bulk", bulkBytes), 4) },
 		format:  func(s *sample) string { return megabytes(s.value*bulkBytes) + "/s" },
 	}, {
 		name: "A new connection for each request, 16 at a time",
@@ -74,6 +67,8 @@ func hopRows(direct *hops) []*hopRow {
 		format: perSecond.format,
 	}}
 }
+
+var _ = addSuite("proxy", runProxy)
 
 func runProxy() error {
 	wanted, err := regexp.Compile(*only)
@@ -189,60 +184,4 @@ func (m *mesh) startSidecars(name, binary, mode string) (*hops, error) {
 		h.address, h.proxies = s.outbound, append(h.proxies, s.daemon)
 	}
 	return h, nil
-}
-
-// withCPU measures a load, and puts in peak the nanoseconds of CPU that both proxies spent on a request.
-func (h *hops) withCPU(l load, workers int) (sample, error) {
-	if _, err := drive(l, workers, until(*duration/5)); err != nil {
-		return sample{}, err
-	}
-	before, beforeErr := h.cpu()
-	s, err := drive(l, workers, until(*duration))
-	after, afterErr := h.cpu()
-	s.peak = float64(after-before) / (s.value * duration.Seconds())
-	return s, errors.Join(beforeErr, err, afterErr)
-}
-
-func (h *hops) cpu() (total time.Duration, _ error) {
-	for _, d := range h.proxies {
-		used, err := d.usage()
-		if err != nil {
-			return 0, err
-		}
-		total += used.cpu
-	}
-	return total, nil
-}
-
-// privateMemory counts the pages that a proxy has written. Its code is shared with other proxies.
-func (h *hops) privateMemory() (s sample, _ error) {
-	for _, d := range h.proxies {
-		maps, err := (&process.Process{Pid: int32(d.cmd.Process.Pid)}).MemoryMaps(true)
-		if err != nil {
-			return s, err
-		}
-		s.value = max(s.value, float64((*maps)[0].Anonymous)*1024)
-	}
-	return s, nil
-}
-
-// profile starts profiling Muster's proxies, if that was asked for. Its result waits for the files.
-func (h *hops) profile(row string) (wait func() error) {
-	var saving errgroup.Group
-	for at, address := range h.pprof {
-		saving.Go(func() error {
-			response, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", address, duration.Seconds()))
-			if err != nil {
-				return err
-			}
-			defer response.Body.Close()
-			data, err := io.ReadAll(response.Body)
-			if err != nil {
-				return err
-			}
-			name := notInFileNames.ReplaceAllString(strings.ToLower(row), "-") + []string{".inbound.prof", ".outbound.prof"}[at]
-			return os.WriteFile(filepath.Join(*profiles, name), data, 0o644)
-		})
-	}
-	return saving.Wait
 }
