@@ -35,15 +35,13 @@ var (
 var scratch string
 
 var suites = map[string]func() error{
-	"table":         runTable,
-	"restarts":      runRestarts,
-	"soak":          runSoak,
-	"growth":        runGrowth,
-	"fleet":         runFleet,
-	"proxy":         runProxy,
-	"proxy-changes": runProxyChanges,
-	"build":         runBuild,
-	"intentions":    runIntentions,
+	"table":      runTable,
+	"restarts":   runRestarts,
+	"soak":       runSoak,
+	"growth":     runGrowth,
+	"fleet":      runFleet,
+	"build":      runBuild,
+	"intentions": runIntentions,
 }
 
 // addSuite adds a suite from its own file: var _ = addSuite("name", runName).
