@@ -3,9 +3,8 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"net"
+	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"muster/internal/mesh/entry"
@@ -72,7 +71,7 @@ func (w *walk) findUpstream(proxy *model.ProxyConfig) (model.Upstream, string) {
 		case u.LocalBindSocketPath != "":
 			return u, "at " + u.LocalBindSocketPath
 		case u.LocalBindPort > 0:
-			return u, "at " + net.JoinHostPort(u.BindAddress(), strconv.Itoa(u.LocalBindPort))
+			return u, "at " + listenAddress(u)
 		default:
 			central = u
 		}
@@ -81,6 +80,13 @@ func (w *walk) findUpstream(proxy *model.ProxyConfig) (model.Upstream, string) {
 		return central, "through its transparent proxy"
 	}
 	return central, ""
+}
+
+func listenAddress(u model.Upstream) string {
+	if ip, err := netip.ParseAddr(u.BindAddress()); err == nil {
+		return netip.AddrPortFrom(ip, uint16(u.LocalBindPort)).String()
+	}
+	return fmt.Sprintf("%s:%d", u.BindAddress(), u.LocalBindPort)
 }
 
 // useUpstream takes over the settings that change where an upstream's traffic goes.
