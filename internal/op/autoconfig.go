@@ -19,5 +19,4 @@ var Introduce = action(Action[Introduction, Welcome]{
 	Name:       "AutoConfig.Introduce",
 	Public:     "the caller has no token yet, and shows a JWT that the servers are configured to trust",
 	Repeatable: true,
-	Timer:      []string{"auto_config", "introduce"},
 })

@@ -60,6 +60,7 @@ func useEverything(t *testing.T, a *harness.Agent) {
 	check := func(_ any, err error) { must(t, err) }
 	client := a.Client()
 	grant(t, a, "")
+	awaitLeaf(t, a, "web", 0)
 	check(client.KV().Put(&api.KVPair{Key: "k"}, nil))
 	check(client.Catalog().Register(&api.CatalogRegistration{Node: "n", Address: "192.0.2.1"}, nil))
 	check(client.Catalog().Deregister(&api.CatalogDeregistration{Node: "n"}, nil))

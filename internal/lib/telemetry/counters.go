@@ -16,6 +16,7 @@ var rareCounters = []string{
 	"rpc.request_error", "memory.limit_exceeded", "rpc.rate_limit.exceeded", "client.rpc.failed", "client.rpc.exceeded",
 	"acl.blocked.node.registration", "acl.blocked.service.registration", "acl.blocked.check.registration",
 	"session_ttl.expired", "snapshot.schedule.saved", "snapshot.schedule.failed",
+	"mesh.ca.limited", "mesh.ca.failed", "mesh.leaf.failed",
 	"lifecycle.joined", "lifecycle.failed", "lifecycle.returned", "lifecycle.renamed", "lifecycle.moved",
 	"lifecycle.left", "lifecycle.replaced", "lifecycle.reaped", "lifecycle.removed", "lifecycle.promoted",
 	"lifecycle.demoted", "lifecycle.dismissed", "lifecycle.recovered", "lifecycle.claim_refused", "lifecycle.join_refused",

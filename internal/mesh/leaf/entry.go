@@ -171,8 +171,9 @@ func (e *entry) current(ctx context.Context, eager bool) (*Leaf, error) {
 	for {
 		p := e.advance(eager)
 		waited := time.Since(began)
+		failing := p.err != nil // so this attempt is not worth waiting for
 		switch {
-		case p.leaf != nil && (!p.signing || p.err != nil || waited >= renewalWait):
+		case p.leaf != nil && (!p.signing || failing || waited >= renewalWait):
 			return p.leaf, nil
 		case p.leaf != nil:
 			p.next = renewalWait - waited
