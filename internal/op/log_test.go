@@ -53,6 +53,12 @@ func fill(r *rand.Rand, v reflect.Value, chance float64) {
 		if record, ok := v.Addr().Interface().(interface{ SetDefaults() }); ok && r.IntN(8) > 0 {
 			record.SetDefaults()
 		}
+		if service, ok := v.Addr().Interface().(*model.Service); ok && r.IntN(8) > 0 {
+			service.Kind = pick(r, "", "", model.KindConnectProxy, model.KindIngressGateway)
+			if service.Kind == model.KindConnectProxy {
+				service.SetMesh(&model.ProxyConfig{DestinationServiceName: pick(r, awkwardWords...)}, nil)
+			}
+		}
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(r, v.Elem(), chance)
@@ -90,6 +96,12 @@ func TestEveryAcceptedWriteCanBeAppliedSavedAndLoaded(t *testing.T) {
 		}
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Info().Name, b.Info().Name) })
+	// Few random requests of these kinds are valid, so they get more turns.
+	for _, change := range slices.Clone(changes) {
+		if name := change.Info().Name; name == Register.Name || name == CreateQuery.Name {
+			changes = append(changes, slices.Repeat([]Change{change}, 15)...)
+		}
+	}
 
 	stored := map[string]int{}
 	for seed := range uint64(60) {

@@ -35,6 +35,9 @@ func launch(t *testing.T, program string, settings harness.Config) *side {
 		"server": true, "bootstrap": true, "disable_update_check": true, "log_level": "err",
 		"node_id": "11111111-1111-1111-1111-111111111111", "performance": harness.Config{"raft_multiplier": 1},
 	})
+	if program != harness.Binary() {
+		a.Configure(harness.Config{"ports": harness.Config{"grpc_tls": nil}}) // Consul 1.7.3 refuses the key
+	}
 	a.Token = "root" // of no effect while ACLs are off
 	cmd := harness.Program(t, program, "agent", "-config-dir", a.ConfigDir)
 	must(t, cmd.Start())

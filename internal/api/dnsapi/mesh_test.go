@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"muster/internal/model"
+	"muster/internal/server/servertest"
+	"muster/internal/state"
 )
 
 func TestMeshNames(t *testing.T) {
@@ -13,6 +15,9 @@ func TestMeshNames(t *testing.T) {
 	proxy := model.Service{Kind: model.KindConnectProxy, Name: "proxy", Port: 21000}
 	proxy.SetMesh(&model.ProxyConfig{DestinationServiceName: "a.web"}, nil)
 	f.add("n1", "10.0.0.1", proxy)
+	f.expect("A a.web.connect.consul", "NXDOMAIN, [SOA]") // until the level is raised
+	servertest.Apply(t, f.dc1, state.RaiseLevel, state.Level)
+	f.eventually("A a.web.connect.consul", "A 10.0.0.1")
 	f.add("n2", "10.0.0.2", model.Service{Name: "plain", Port: 80})
 	proxyAddress, missing := summary(f.ask("A proxy.service.consul")), summary(f.ask("A db.service.consul"))
 	for question, want := range map[string]string{
