@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/consul/api"
 
 	"muster/internal/lib/loose"
+	"muster/internal/mesh/entry"
 	"muster/internal/model"
 )
 
@@ -95,7 +96,7 @@ func (s service) record() (*model.Service, error) {
 	}
 	record.SetMesh(&proxy, &s.Connect)
 	// Each cluster gives out its own virtual IPs.
-	return record.WithoutVirtualIP(), record.ValidateRecord()
+	return record.WithoutVirtualIP(), cmp.Or(record.ValidateRecord(), entry.CheckRegistration(record))
 }
 
 type check struct {
