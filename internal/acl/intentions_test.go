@@ -43,3 +43,13 @@ func TestMeshFollowsOperatorUnlessItHasARule(t *testing.T) {
 	require.False(t, denyingAllBut(t, `operator = "write", mesh = "read"`).Allows(Mesh, "", Write))
 	require.False(t, denyingAllBut(t, `mesh = "write"`).Allows(Operator, "", Read))
 }
+
+func TestAnotherCaseDoesNotGetRoundARule(t *testing.T) {
+	r := denyingAllBut(t, `service_prefix "" { policy = "write", intentions = "write" }
+		service "db" { policy = "write" }
+		service_prefix "Vault" { policy = "read" }`)
+	require.NoError(t, r.RequireInAnyCase(Service, "DB", Write))
+	require.ErrorContains(t, r.RequireInAnyCase(Intentions, "DB", Write), `on "db"`)
+	require.ErrorContains(t, r.RequireInAnyCase(Service, "vault-1", Write), `on "Vault-1"`)
+	require.NoError(t, r.RequireInAnyCase(Intentions, "DB2", Write))
+}

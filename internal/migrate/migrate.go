@@ -66,12 +66,12 @@ func New(ctx context.Context, opts Options) (*Migration, error) {
 // addEntries adds their section for the primary datacenter, from which the others copy them.
 func (m *Migration) addEntries(ctx context.Context) error {
 	var self struct {
-		Config struct{ PrimaryDatacenter string }
+		Config struct{ Datacenter, PrimaryDatacenter string }
 	}
 	if err := m.To.Get(ctx, "/v1/agent/self", &self); err != nil {
 		return err
 	}
-	if strings.EqualFold(self.Config.PrimaryDatacenter, m.To.Datacenter) {
+	if strings.EqualFold(self.Config.PrimaryDatacenter, self.Config.Datacenter) {
 		m.Sections = append(m.Sections, consul.Entries)
 	}
 	return nil

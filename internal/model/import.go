@@ -42,8 +42,34 @@ type ImportRecord struct {
 	AuthMethod  *AuthMethod  `json:",omitempty" cbor:",omitzero" level:"2"`
 	BindingRule *BindingRule `json:",omitempty" cbor:",omitzero" level:"2"`
 
+	// Mesh carries that field of the node's services, by their IDs, since their JSON leaves it out.
+	Mesh map[string]*MeshRecord `json:",omitempty" cbor:"-"`
+
 	// Digest is kept with the record, so that the importer can tell what it has sent.
 	Digest string
+}
+
+// NodeImport returns the record of a node, ready to be sent as JSON.
+func NodeImport(detail *NodeDetail) ImportRecord {
+	record := ImportRecord{Node: detail, Mesh: map[string]*MeshRecord{}}
+	for _, service := range detail.Services {
+		if service.Mesh != nil {
+			record.Mesh[service.ID] = service.Mesh
+		}
+	}
+	return record
+}
+
+// AttachMesh completes a record that was received as JSON.
+func (r ImportRecord) AttachMesh() {
+	if r.Node == nil {
+		return
+	}
+	for _, service := range r.Node.Services {
+		if service != nil {
+			service.Mesh = r.Mesh[service.ID]
+		}
+	}
 }
 
 // ImportedEntry is a configuration entry, whose types are above this package.

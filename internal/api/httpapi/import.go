@@ -39,6 +39,9 @@ func putImport(r *request) (any, error) {
 	if err != nil {
 		return nil, model.ErrInvalid.Errorf("Request decode failed: %w", err)
 	}
+	for _, record := range batch.Put {
+		record.AttachMesh()
+	}
 	r.sent = batch
 	refused, err := call(r, op.Import, batch)
 	return list(refused), err

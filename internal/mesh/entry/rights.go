@@ -8,6 +8,9 @@ type permission func(rights *acl.Rights, name string, access acl.Access) error
 // byName guards an entry as the resource that has its name.
 func byName(resource acl.Resource) permission {
 	return func(rights *acl.Rights, name string, access acl.Access) error {
+		if access == acl.Write {
+			return rights.RequireInAnyCase(resource, name, access)
+		}
 		return rights.Require(resource, name, access)
 	}
 }

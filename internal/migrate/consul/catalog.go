@@ -75,5 +75,5 @@ func (d *Data) addHost(h *host) {
 			detail.Checks = append(detail.Checks, k.record())
 		}
 	}
-	d.add(model.ImportRecord{Node: detail})
+	d.add(model.NodeImport(detail))
 }
