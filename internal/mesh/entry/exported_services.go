@@ -39,7 +39,7 @@ func (e *ExportedServices) validate() error {
 		if len(s.Consumers) == 0 {
 			return invalid("Consumers", "is required")
 		}
-		return cmp.Or(checkNameOrWildcard("Name", s.Name), each("Consumers", s.Consumers, func(c ServiceConsumer) error {
+		return cmp.Or(checkNameOrWildcard(s.Name), each("Consumers", s.Consumers, func(c ServiceConsumer) error {
 			if c.PeerName != "" {
 				return invalid("PeerName", "is the older name of Peer: give only one")
 			}

@@ -138,7 +138,7 @@ func (l IngressListener) validateServices() error {
 			return invalid("Hosts", "cannot be given for the name *")
 		}
 		return cmp.Or(
-			checkNameOrWildcard("Name", s.Name),
+			checkNameOrWildcard(s.Name),
 			names.add("Name", s.Name),
 			each("Hosts", s.Hosts, func(host string) error { return cmp.Or(checkIngressHost(host), hosts.add("", host)) }),
 			checkHeaderModifiers(s.RequestHeaders, s.ResponseHeaders),

@@ -31,7 +31,7 @@ func (e *TerminatingGateway) validate() error {
 		if (s.CertFile != "" || s.KeyFile != "") && (s.CertFile == "" || s.KeyFile == "" || s.CAFile == "") {
 			return invalid("", "needs all of CertFile, KeyFile and CAFile for mutual TLS")
 		}
-		return cmp.Or(checkNameOrWildcard("Name", s.Name), names.add("Name", s.Name), checkOptionalName("SNI", s.SNI))
+		return cmp.Or(checkNameOrWildcard(s.Name), names.add("Name", s.Name), checkOptionalName("SNI", s.SNI))
 	})
 }
 

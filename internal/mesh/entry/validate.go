@@ -126,11 +126,11 @@ func checkOptionalName(field, name string) error {
 	return checkServiceName(field, name)
 }
 
-func checkNameOrWildcard(field, name string) error {
+func checkNameOrWildcard(name string) error {
 	if name == Wildcard {
 		return nil
 	}
-	return checkServiceName(field, name)
+	return checkServiceName("Name", name)
 }
 
 func checkPort(field string, port int) error {

@@ -26,7 +26,7 @@ func TestBadEntriesAreRefusedWithTheFieldAndTheCause(t *testing.T) {
 			`EnvoyExtensions = [{ Name = "builtin/lua" }]`: "EnvoyExtensions[0] could restrict traffic",
 		},
 		KindServiceDefaults: {
-			`Protocl = "http"`:                                                `unknown field "Protocl"; did you mean "Protocol"?`,
+			`Protokoll = "http"`:                                              `unknown field "Protokoll"; did you mean "Protocol"?`,
 			`Namespace = "team"`:                                              `Namespace "team" is a feature of Consul Enterprise`,
 			`MaxInboundConnections = -1`:                                      "MaxInboundConnections must not be negative",
 			`MaxRequestHeadersKB = 4294967297`:                                "expected a whole number from 0 to 4294967295",
