@@ -119,7 +119,7 @@ func (s *SourceIntention) validate(destination string) error {
 		return invalid("LegacyID", "%.100q is not a UUID", s.LegacyID)
 	}
 	return cmp.Or(
-		checkNameOrWildcard("Name", s.Name),
+		checkNameOrWildcard(s.Name),
 		checkOptionalName("Peer", s.Peer),
 		oneOf("Action", s.Action, "", Allow, Deny),
 		oneOf("Type", s.Type, "", SourceTypeConsul),
