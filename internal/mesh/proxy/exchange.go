@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"muster/internal/mesh/plan"
 )
@@ -42,7 +41,7 @@ type exchange struct {
 	upstream   interrupter
 	cancel     context.CancelCauseFunc
 	ctx        context.Context
-	timer      *time.Timer
+	timed      bool // its timeouts apply
 	responding bool
 	watching   bool
 	finished   bool
@@ -70,10 +69,6 @@ type interrupter interface {
 	// callerDone passes on that the caller has closed at least its half of the connection.
 	callerDone()
 }
-
-// watchDelay is how long an exchange runs before its caller is watched. Most are over by then,
-// and so need no second goroutine.
-const watchDelay = 200 * time.Millisecond
 
 // abort ends the exchange. Any goroutine may call it.
 func (x *exchange) abort(f *failure) {
@@ -150,61 +145,10 @@ func (x *exchange) callerDone() {
 	}
 }
 
-// startTimer starts the one timer that serves the route's timeouts and watchDelay.
-func (x *exchange) startTimer() {
-	first := min(watchDelay, x.idleTimeout())
-	if x.route.Timeout > 0 {
-		first = min(first, x.route.Timeout)
-	}
-	x.activity.touchAt(x.began)
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.timer = time.AfterFunc(first, x.checkTime)
-}
-
-func (x *exchange) checkTime() {
-	next := x.idleTimeout() - x.activity.quiet()
-	if next <= 0 {
-		x.abort(newFailure(causeIdle, "the request carried nothing for %s", x.idleTimeout()))
-		return
-	}
-	// A WebSocket is a connection, and only silence ends it.
-	upgraded := x.websocket && x.hasResponded()
-	if limit := x.route.Timeout; limit > 0 && !upgraded {
-		if next = min(next, limit-(now()-x.began)); next <= 0 {
-			x.abort(newFailure(causeTimeout, "the request took over %s", limit))
-			return
-		}
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if x.finished {
-		return
-	}
-	switch {
-	case x.watching || x.websocket:
-	case x.body.complete():
-		x.watching = true
-		x.client.watch(x)
-	default: // reading the body shows if the caller leaves
-		next = min(next, time.Second)
-	}
-	x.timer.Reset(next)
-}
-
-func (x *exchange) hasResponded() bool {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return x.responding
-}
-
 // finish releases all that the exchange holds. After it, nothing touches the caller's connection.
 func (x *exchange) finish() {
 	x.mu.Lock()
 	x.finished = true
-	if x.timer != nil {
-		x.timer.Stop()
-	}
 	if x.cancel != nil {
 		x.cancel(context.Canceled)
 	}

@@ -61,7 +61,7 @@ func (x *exchange) forward(config *config) *failure {
 	if f != nil {
 		return f
 	}
-	x.startTimer()
+	x.startTimeouts()
 	if f := c.limits.requests.tryAcquire(); f != nil {
 		return f
 	}

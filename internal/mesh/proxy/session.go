@@ -37,6 +37,7 @@ type session struct {
 
 	binding  atomic.Pointer[binding]
 	activity activity
+	alarm    alarm
 	// admitted is set before a caller is first judged. Until then, a denial is left for that
 	// judgement to report.
 	admitted atomic.Bool
@@ -147,6 +148,7 @@ func (s *session) end() {
 	}
 	s.conn.Close()
 	s.cancel(net.ErrClosed)
+	s.alarm.stop()
 	s.mu.Lock()
 	if s.idle != nil {
 		s.idle.Stop()
