@@ -56,23 +56,28 @@ func mergedInstances(plain *Read[string, []model.Instance]) *Read[string, []mode
 	})
 }
 
-// MergedNodeServices is NodeServices with the proxies' defaults merged in.
-var MergedNodeServices = mergedRead(NodeServices, func(detail model.NodeDetail, merge func(*model.Service) *model.Service) model.NodeDetail {
+// The reads of a node, with the proxies' defaults merged in.
+var (
+	MergedNodeServices = mergedRead(NodeServices, mapNodeServices)
+	MergedNodeDetail   = mergedRead(NodeDetail, mapNodeServices)
+)
+
+func mapNodeServices(detail model.NodeDetail, merge func(*model.Service) *model.Service) model.NodeDetail {
 	for i, service := range detail.Services {
 		detail.Services[i] = merge(service)
 	}
 	detail.Services = slices.DeleteFunc(detail.Services, func(s *model.Service) bool { return s == nil })
 	return detail
-})
+}
 
 // mergedRead declares the merged form of a read. mapServices replaces each service of a reply
 // with what merge makes of it, and drops it if that is nil.
-func mergedRead[R any](plain *Read[string, R], mapServices func(reply R, merge func(*model.Service) *model.Service) R) *Read[string, R] {
-	return read(Read[string, R]{
+func mergedRead[Q, R any](plain *Read[Q, R], mapServices func(reply R, merge func(*model.Service) *model.Service) R) *Read[Q, R] {
+	return read(Read[Q, R]{
 		Name: plain.Name + ".Merged",
-		Topics: func(s *state.Snapshot, name string) []state.Topic {
+		Topics: func(s *state.Snapshot, q Q) []state.Topic {
 			entries := s.Entries()
-			if answer, err := plain.Untyped.Answer(s, acl.Unrestricted, name, 0); err == nil {
+			if answer, err := plain.Untyped.Answer(s, acl.Unrestricted, q, 0); err == nil {
 				mapServices(answer.Reply.(R), func(service *model.Service) *model.Service {
 					if service.Kind != "" {
 						lookUpDefaults(entries, service.MeshIdentity())
@@ -80,10 +85,10 @@ func mergedRead[R any](plain *Read[string, R], mapServices func(reply R, merge f
 					return service
 				})
 			}
-			return append(entries.Topics(), plain.Untyped.TopicsOf(s, name)...)
+			return append(entries.Topics(), plain.Untyped.TopicsOf(s, q)...)
 		},
-		RunAs: func(s *state.Snapshot, rights *acl.Rights, name string) (reply R, hidden bool, _ error) {
-			answer, err := plain.Untyped.Answer(s, rights, name, 0)
+		RunAs: func(s *state.Snapshot, rights *acl.Rights, q Q) (reply R, hidden bool, _ error) {
+			answer, err := plain.Untyped.Answer(s, rights, q, 0)
 			if err != nil {
 				return reply, false, err
 			}

@@ -62,7 +62,7 @@ func catalogOf(read *op.Read[string, []model.Instance]) handler {
 		if err != nil {
 			return nil, err
 		}
-		return serveRead(r, r.mergedIfAsked(read), name, func(instances []model.Instance) (any, error) {
+		return serveMergedIfAsked(r, read, op.Merged[read], name, func(instances []model.Instance) (any, error) {
 			return selectInstances(r, selected, instances, r.serviceRow)
 		})
 	}
@@ -105,11 +105,8 @@ func serveNodeServices(r *request, shape func(nodeWithServices[[]agentService]) 
 		}
 		return shape(found), err
 	}
-	if r.flag("merge-central-config") {
-		return serveRead(r, op.MergedNodeServices, name, render)
-	}
 	if id := r.nodeID(name); id != "" {
-		return serveRead(r, op.NodeDetail, op.NodeRef{ID: id}, render)
+		return serveMergedIfAsked(r, op.NodeDetail, op.MergedNodeDetail, op.NodeRef{ID: id}, render)
 	}
-	return serveRead(r, op.NodeServices, name, render)
+	return serveMergedIfAsked(r, op.NodeServices, op.MergedNodeServices, name, render)
 }

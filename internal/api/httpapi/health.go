@@ -20,7 +20,7 @@ func healthOf(read *op.Read[string, []model.Instance]) handler {
 		if err != nil {
 			return nil, err
 		}
-		return serveRead(r, r.mergedIfAsked(read), name, func(instances []model.Instance) (any, error) {
+		return serveMergedIfAsked(r, read, op.Merged[read], name, func(instances []model.Instance) (any, error) {
 			show := func(instance model.Instance) serviceEntry { return r.serviceEntry(r.datacenter(), instance) }
 			return selectInstances(r, selected, instances, show)
 		})

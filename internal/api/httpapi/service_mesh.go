@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"errors"
 	"slices"
 
 	"muster/internal/model"
@@ -15,12 +16,15 @@ var _ = register(
 	route{"PUT /v1/internal/service-virtual-ip", byServers, assignVirtualIPs},
 )
 
-// mergedIfAsked returns the form of a read that ?merge-central-config asks for.
-func (r *request) mergedIfAsked(read *op.Read[string, []model.Instance]) *op.Read[string, []model.Instance] {
+// serveMergedIfAsked is serveRead, with the merged form of the read for ?merge-central-config.
+func serveMergedIfAsked[Q, R any](r *request, plain, merged *op.Read[Q, R], q Q, render func(R) (any, error)) (any, error) {
 	if r.flag("merge-central-config") {
-		return op.Merged[read]
+		// A server of release 0.1 lacks that read, and has no entries to merge either.
+		if body, err := serveRead(r, merged, q, render); !errors.Is(err, model.ErrUnsupported) {
+			return body, err
+		}
 	}
-	return read
+	return serveRead(r, plain, q, render)
 }
 
 func listGatewayServices(r *request) (any, error) {
