@@ -91,13 +91,15 @@ func TestNomad(t *testing.T) {
 	shell.must(steps["allow"])
 	shell.await(tillSays, "12 in stock")
 
-	// A native service.
+	// A gateway, and a native service.
+	shell.must(steps["door"])
 	shell.must(steps["edge"])
+	shell.await(`curl -sf -m 5 10.99.0.1:8099`, "12 in stock")
 	shell.await(`curl -sf -H 'Host: stock' localhost:8088`, "12 in stock")
 
 	shell.must(`muster intention delete till stock`)
 	shell.await(tillSays, "refused")
-	shell.must(`nomad job stop -detach shop edge`)
+	shell.must(`nomad job stop -detach shop door edge`)
 	shell.await(`muster catalog services | xargs`, "consul nomad nomad-client")
 	shell.await(loginTokens, "0")
 }

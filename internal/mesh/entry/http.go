@@ -15,6 +15,11 @@ type HTTPHeaderModifiers struct {
 	Remove []string          `json:",omitempty"`
 }
 
+// changesAny is false for the empty block that Nomad sends with every service of a gateway.
+func (m *HTTPHeaderModifiers) changesAny() bool {
+	return m != nil && len(m.Add)+len(m.Set)+len(m.Remove) > 0
+}
+
 func (m *HTTPHeaderModifiers) validate() error {
 	if m == nil {
 		return nil

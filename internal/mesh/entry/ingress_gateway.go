@@ -130,7 +130,7 @@ func (l IngressListener) validateServices() error {
 	}
 	names, hosts := seen{}, seen{}
 	return each("Services", l.Services, func(s IngressService) error {
-		needsHTTP := s.Name == Wildcard || len(s.Hosts) > 0 || s.RequestHeaders != nil || s.ResponseHeaders != nil
+		needsHTTP := s.Name == Wildcard || len(s.Hosts) > 0 || s.RequestHeaders.changesAny() || s.ResponseHeaders.changesAny()
 		switch {
 		case l.Protocol == TCP && needsHTTP:
 			return invalid("", "needs an HTTP listener for the name *, Hosts or changes to headers")
