@@ -26,10 +26,12 @@ type access struct {
 	fromState *auth.StateResolver // nil on a client
 }
 
+const savedTokensFile = "acl-tokens.json"
+
 func (a *Agent) openTokens() (err error) {
 	path := ""
 	if a.cfg.ACL.TokenPersistence {
-		path = a.dataPath("acl-tokens.json")
+		path = a.dataPath(savedTokensFile)
 	}
 	if a.tokens, err = auth.OpenTokens(configuredTokens(a.cfg), path); err != nil {
 		return err

@@ -9,14 +9,23 @@ import (
 	"muster/internal/node/identity"
 )
 
-func (a *Agent) openIdentity() (err error) {
-	a.identity, err = identity.Open(identity.Options{
-		DataDir: a.dataPath(), NodeID: a.cfg.Node.ID, HostNodeID: a.cfg.Node.HostID, Logger: a.logger,
-	})
-	if err == nil {
-		a.closeOnStop("the data directory", a.identity)
+func (a *Agent) openIdentity() error {
+	imported, err := a.readConsulState()
+	if err != nil {
+		return err
 	}
-	return err
+	opts := identity.Options{DataDir: a.dataPath(), NodeID: a.cfg.Node.ID, HostNodeID: a.cfg.Node.HostID, Logger: a.logger}
+	if imported != nil && opts.NodeID == "" {
+		opts.NodeID = imported.NodeID
+	}
+	if a.identity, err = identity.Open(opts); err != nil {
+		return err
+	}
+	a.closeOnStop("the data directory", a.identity)
+	if imported == nil {
+		return nil
+	}
+	return a.importConsulState(*imported)
 }
 
 // dataPath returns a path in the data directory, or "" for an agent that keeps

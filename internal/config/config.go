@@ -24,6 +24,7 @@ type Config struct {
 	Datacenter        string
 	PrimaryDatacenter string // Datacenter if unset
 	DataDir           string // may be empty with Dev
+	ImportDataDir     string // a Consul agent's, read at the first start
 	PIDFile           string
 	AutoReload        bool
 

@@ -39,6 +39,7 @@ func (d *draft) nodeKeys() []key {
 		{"server", one(boolean, &d.Server)},
 		{"datacenter", one(lowercase, &d.Datacenter)},
 		{"data_dir", one(text, &d.DataDir)},
+		{"import_data_dir", one(text, &d.ImportDataDir)},
 		{"pid_file", one(text, &d.PIDFile)},
 		{"auto_reload_config", one(boolean, &d.AutoReload)},
 		{"node_name", one(word, &d.Node.Name)},

@@ -73,8 +73,8 @@ func (d *directory) refuseConsul() error {
 	for _, entry := range consulEntries {
 		if d.has(entry) {
 			return fmt.Errorf("data_dir %s holds Consul's data (it has %q and no %q), which Muster cannot read and has not changed. "+
-				"Set data_dir to an empty directory, or move this one aside. To keep the node's ID, copy %q into the new directory; "+
-				"to bring the cluster's data over, use `muster migrate` or `muster snapshot restore`, as docs/migrating.md describes", d.root, entry, formatFile, nodeIDFile)
+				"Set data_dir to an empty directory. To keep the node's ID and its registrations, name this one in import_data_dir; "+
+				"to bring the cluster's data over, use `muster migrate` or `muster snapshot restore`, as docs/migrating.md describes", d.root, entry, formatFile)
 		}
 	}
 	return nil
