@@ -23,6 +23,8 @@ const (
 	portsBucket    = "ports.1"
 )
 
+const markFileName = "running"
+
 // store keeps API registrations in a database, where a service and its checks
 // change in one durable transaction. Heartbeats are too frequent to fsync, so they
 // go in plain files: they outlive a crash of the agent, if not of the machine.
@@ -52,7 +54,7 @@ func openStore(dir string) (*store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &store{db, heartbeatDir, filepath.Join(dir, "running")}, nil
+	return &store{db, heartbeatDir, filepath.Join(dir, markFileName)}, nil
 }
 
 func (s *store) close() error {
