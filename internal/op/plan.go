@@ -1,6 +1,8 @@
 package op
 
 import (
+	"slices"
+
 	"muster/internal/acl"
 	"muster/internal/mesh/entry"
 	"muster/internal/mesh/intention"
@@ -12,6 +14,8 @@ import (
 type ProxyRequest struct {
 	Kind    string
 	Service string
+	// Datacenter is the proxy's own.
+	Datacenter string
 }
 
 // ProxySettings is what configures them, apart from their upstreams' chains.
@@ -19,6 +23,7 @@ type ProxySettings struct {
 	Entries []*entry.Record
 	// DefaultAllow decides where no intention does.
 	DefaultAllow bool
+	Peering      model.ProxyPeering
 }
 
 // GetProxySettings reads a proxy's entries together, so that it never has an intention or a route
@@ -26,7 +31,8 @@ type ProxySettings struct {
 var GetProxySettings = read(Read[ProxyRequest, ProxySettings]{
 	Name: "Proxy.Settings",
 	Topics: func(s *state.Snapshot, q ProxyRequest) []state.Topic {
-		return append(proxyEntries(s, q).Topics(), state.IntentionDefaultTopic())
+		_, ofPeers := proxyPeering(s, q)
+		return slices.Concat(proxyEntries(s, q).Topics(), ofPeers, []state.Topic{state.IntentionDefaultTopic()})
 	},
 	Allow: func(rights *acl.Rights, q ProxyRequest) error {
 		return rights.Require(acl.Service, q.Service, acl.Write)
@@ -42,7 +48,11 @@ var GetProxySettings = read(Read[ProxyRequest, ProxySettings]{
 		records, filtered := visible(entries.Records(), func(r *entry.Record) bool {
 			return r.Key().Kind != entry.KindServiceResolver || q.Kind != model.KindMeshGateway || entry.AllowRead(rights, r.Key()) == nil
 		})
-		return ProxySettings{Entries: records, DefaultAllow: s.AllowsByDefault(rights.Defaults().Allow)}, filtered, s.RequireMesh()
+		settings := ProxySettings{Entries: records, DefaultAllow: s.AllowsByDefault(rights.Defaults().Allow)}
+		settings.Peering, _ = proxyPeering(s, q)
+		exports, hidden := visible(settings.Peering.Exports, func(e model.GatewayExport) bool { return rights.Allows(acl.Service, e.Service, acl.Read) })
+		settings.Peering.Exports = exports
+		return settings, filtered || hidden, s.RequireMesh()
 	},
 })
 

@@ -95,8 +95,12 @@ func (e *Mesh) Warnings() []string {
 	w.addOldTLS(incoming.TLSMinVersion)
 	w.addOldTLS(outgoing.TLSMinVersion)
 	w.add(e.ValidateClusters, "ValidateClusters")
-	w.add(e.Peering != nil && e.Peering.PeerThroughMeshGateways, "Peering.PeerThroughMeshGateways")
 	return w
+}
+
+// PeersThroughGateways reports whether mesh gateways carry peering streams. The entry may be nil.
+func (e *Mesh) PeersThroughGateways() bool {
+	return e != nil && e.Peering != nil && e.Peering.PeerThroughMeshGateways
 }
 
 // CheckPermissive refuses an entry that turns permissive mutual TLS on while the mesh entry
