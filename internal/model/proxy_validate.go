@@ -119,8 +119,10 @@ func (u Upstream) validateDestination(field string) error {
 		return ErrUnsupported.Errorf("%s.DestinationNamespace: namespaces are not supported", field)
 	case cmp.Or(u.DestinationPartition, "default") != "default":
 		return ErrUnsupported.Errorf("%s.DestinationPartition: admin partitions are not supported", field)
-	case u.DestinationPeer != "":
-		return ErrUnsupported.Errorf("%s.DestinationPeer: cluster peering is not supported", field)
+	case u.DestinationPeer != "" && ValidatePeerName(u.DestinationPeer) != nil:
+		return ErrInvalid.Errorf("Invalid %s.DestinationPeer: %w", field, ValidatePeerName(u.DestinationPeer))
+	case u.DestinationPeer != "" && (u.Datacenter != "" || u.DestinationType == UpstreamPreparedQuery):
+		return ErrInvalid.Errorf("Invalid %s.DestinationPeer: it cannot be used with Datacenter or a prepared query", field)
 	case u.DestinationName == "*" && !u.CentrallyConfigured:
 		return ErrInvalid.Errorf("Invalid %s.DestinationName: it must name one service, not *", field)
 	}

@@ -38,6 +38,13 @@ func (tx *Mutation) claimVirtualIP(name string) string {
 	if held := tx.VirtualIPs(name); held.Automatic != "" {
 		return held.Automatic
 	}
+	address := tx.nextVirtualIP(fold(name))
+	tx.putVirtualIPs(model.VirtualIPs{Service: name, Automatic: address})
+	return address
+}
+
+// nextVirtualIP gives the next free address to a holder: a folded name, or a peer's service.
+func (tx *Mutation) nextVirtualIP(holder string) string {
 	number := lastVirtualIP.get(tx.Snapshot, "")
 	var address string
 	for address == "" || virtualIPHolders.get(tx.Snapshot, address) != "" {
@@ -47,8 +54,7 @@ func (tx *Mutation) claimVirtualIP(name string) string {
 		address = netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, number))).String()
 	}
 	lastVirtualIP.put(tx, "", number)
-	virtualIPHolders.put(tx, address, fold(name))
-	tx.putVirtualIPs(model.VirtualIPs{Service: name, Automatic: address})
+	virtualIPHolders.put(tx, address, holder)
 	return address
 }
 
