@@ -63,6 +63,7 @@ func (d *draft) resolveGRPC() error {
 	err := cmp.Or(
 		d.placeGRPC(plain, "addresses.grpc", d.grpcAddr, "addresses.http", d.httpAddr),
 		d.placeGRPC(secure, "addresses.grpc_tls", d.grpcTLSAddr, httpsKey, httpsAddr))
+	d.skipUnusedDefaults()
 	d.keepHTTPSVerification()
 	return err
 }
@@ -95,6 +96,27 @@ func (d *draft) placeGRPC(port *GRPCPort, key, setting, httpKey, httpSetting str
 }
 
 func isSocket(l Listener) bool { return l.Network == "unix" }
+
+// skipUnusedDefaults gives the default port HTTPS's files in place of those in tls.defaults that both
+// other ports override. Nothing else reads those, so they may not exist.
+func (d *draft) skipUnusedDefaults() {
+	if !d.GRPC.TLS.Optional {
+		return
+	}
+	grpc, https, rpc := &d.TLS.GRPC, d.TLS.HTTPS, d.TLS.RPC
+	unused := func(key string, file func(TLSPort) string) bool {
+		return !d.isSet("tls.grpc."+key) && !slices.Contains([]string{"", file(https), file(rpc)}, file(*grpc))
+	}
+	if unused("cert_file", func(p TLSPort) string { return p.CertFile }) || unused("key_file", func(p TLSPort) string { return p.KeyFile }) {
+		grpc.CertFile, grpc.KeyFile = https.CertFile, https.KeyFile
+	}
+	if unused("ca_file", func(p TLSPort) string { return p.CAFile }) {
+		grpc.CAFile = https.CAFile
+	}
+	if unused("ca_path", func(p TLSPort) string { return p.CAPath }) {
+		grpc.CAPath = https.CAPath
+	}
+}
 
 // keepHTTPSVerification stops the default port from being a way round HTTPS's demand for certificates.
 func (d *draft) keepHTTPSVerification() {

@@ -50,6 +50,14 @@ func TestTheDefaultGRPCPortDemandsCertificatesIfHTTPSDoes(t *testing.T) {
 	}
 }
 
+func TestTheDefaultGRPCPortReadsNoFileThatNothingElseDoes(t *testing.T) {
+	const base = `server = true, tls { defaults { cert_file = "gone", key_file = "gone", ca_file = "gone" }
+		https { cert_file = "c", key_file = "k", ca_file = "ca" }, internal_rpc { cert_file = "r", key_file = "r", ca_file = "r" } }`
+	files := func(p TLSPort) string { return p.CertFile + " " + p.KeyFile + " " + p.CAFile }
+	same(t, "by default", files(load(t, "-hcl", base).TLS.GRPC), "c k ca")
+	same(t, "when it is asked for", files(load(t, "-hcl", base, "-grpc-tls-port=8503").TLS.GRPC), "gone gone gone")
+}
+
 func TestGRPCSettingsWithNoEffectGetAWarning(t *testing.T) {
 	for settings, want := range map[string]string{
 		`addresses { grpc = "10.0.0.1" }`:                                         "until ports.grpc is set",

@@ -1,13 +1,10 @@
 package grpcapi
 
 import (
-	"cmp"
-
 	"github.com/hashicorp/consul/proto-public/pbserverdiscovery"
 	"google.golang.org/protobuf/proto"
 
 	"muster/internal/lib/version"
-	"muster/internal/model"
 	"muster/internal/op"
 )
 
@@ -18,14 +15,14 @@ var _ = register(func(s *Server) { pbserverdiscovery.RegisterServerDiscoveryServ
 type discoveryService struct{ *Server }
 
 func (s discoveryService) WatchServers(request *pbserverdiscovery.WatchServersRequest, stream pbserverdiscovery.ServerDiscoveryService_WatchServersServer) error {
-	return follow(s.Server, stream, op.ReadyServers, func(nodes []*model.Node) (proto.Message, error) {
+	return follow(s.Server, stream, op.ReadyServers, func(servers []op.ReadyServer) (proto.Message, error) {
 		reply := &pbserverdiscovery.WatchServersResponse{}
-		for _, node := range nodes {
-			address := node.Address
+		for _, server := range servers {
+			address := server.Address
 			if request.Wan {
-				address = cmp.Or(node.TaggedAddresses["wan"], address)
+				address = server.WANAddress
 			}
-			reply.Servers = append(reply.Servers, &pbserverdiscovery.Server{Id: node.ID, Address: address, Version: version.ConsulAPI})
+			reply.Servers = append(reply.Servers, &pbserverdiscovery.Server{Id: server.ID, Address: address, Version: version.ConsulAPI})
 		}
 		return reply, nil
 	})
