@@ -114,10 +114,12 @@ func (s *session) start(open int) (*binding, error) {
 	case h.TLS != nil:
 		defer s.proxy.strangers.enter(socket, cmp.Or(h.HandshakeTimeout, defaultHandshakeTimeout))()
 		secure, err := s.acceptTLS(c, h)
-		if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+		switch {
+		case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), s.ctx.Err() != nil:
 			return nil, errHungUp
-		}
-		if err != nil {
+		case errors.Is(err, net.ErrClosed):
+			return nil, fmt.Errorf("its TLS handshake was the slowest of over %d at once", maxWaiting)
+		case err != nil:
 			return nil, fmt.Errorf("TLS handshake: %w", err)
 		}
 		s.conn.Conn = secure
