@@ -64,7 +64,7 @@ func (s *session) connect(c *cluster, r *record) (stream, *failure) {
 	var last *failure
 	for range maxConnectAttempts {
 		e, f := c.choose(&choice)
-		if last != nil && (f != nil || choice.hasTried(e)) {
+		if last != nil && (f != nil || choice.hasTried(e) || c.Passthrough) {
 			break
 		}
 		if f != nil {
