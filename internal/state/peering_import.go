@@ -158,6 +158,7 @@ func (w *importWriter) withdraw(name string) {
 		w.removeInstance(instanceKey)
 	}
 	importedServices.delete(w.tx, key)
+	w.tx.moveImportedMesh(w.peer, name, old.Mesh, nil)
 	w.total.Services--
 	w.total.Bytes -= old.Size()
 	w.tx.retire(ImportTopic(w.peer, name))
@@ -171,7 +172,9 @@ func (w *importWriter) update(u model.PeerServiceUpdate) {
 	old := importedServices.get(w.tx.Snapshot, key)
 	if old == nil {
 		w.total.Services++
+		w.tx.moveImportedMesh(w.peer, u.Name, nil, u.Mesh)
 	} else {
+		w.tx.moveImportedMesh(w.peer, u.Name, old.Mesh, u.Mesh)
 		service.Horizon = old.Horizon
 		w.total.Bytes -= old.Size()
 	}
