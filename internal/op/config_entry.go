@@ -9,9 +9,6 @@ import (
 	"muster/internal/state"
 )
 
-// Names of entries ignore case and rules do not, so an operation on a stored entry needs
-// the permission under the name that it is stored by too.
-
 // GetEntry reads one configuration entry. The reply is nil if it is missing.
 var GetEntry = read(Read[entry.Key, *entry.Record]{
 	Name:  "ConfigEntry.Get",

@@ -1,8 +1,11 @@
 package op
 
 import (
+	"cmp"
+
 	"muster/internal/acl"
 	"muster/internal/mesh/chain"
+	"muster/internal/mesh/entry"
 	"muster/internal/state"
 )
 
@@ -25,12 +28,12 @@ var DiscoveryChain = read(Read[chain.Request, ChainReply]{
 	Allow: func(rights *acl.Rights, q chain.Request) error {
 		return rights.Require(acl.Service, q.Service, acl.Read)
 	},
-	Run: func(s *state.Snapshot, q chain.Request) (ChainReply, error) {
-		if err := s.RequireMesh(); err != nil {
-			return ChainReply{}, err
+	RunAs: func(s *state.Snapshot, rights *acl.Rights, q chain.Request) (ChainReply, bool, error) {
+		if err := cmp.Or(s.RequireMesh(), allowReadOfStored(rights, s, q.Service, entry.ChainKinds...)); err != nil {
+			return ChainReply{}, false, err
 		}
 		compiled, err := chain.Compile(s.Entries(), q)
-		return ChainReply{Chain: compiled, TrustDomain: s.MeshRoots().TrustDomain()}, err
+		return ChainReply{Chain: compiled, TrustDomain: s.MeshRoots().TrustDomain()}, false, err
 	},
 	IgnoresCacheControl: true,
 })

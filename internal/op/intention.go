@@ -89,8 +89,13 @@ var IntentionMatch = read(Read[IntentionMatchRequest, [][]intention.Intention]{
 		}
 		return nil
 	},
-	Run: func(s *state.Snapshot, q IntentionMatchRequest) ([][]intention.Intention, error) {
-		return q.match(s.Entries()), nil
+	RunAs: func(s *state.Snapshot, rights *acl.Rights, q IntentionMatchRequest) ([][]intention.Intention, bool, error) {
+		for _, name := range q.Names {
+			if err := allowReadOfStored(rights, s, name, entry.KindServiceIntentions); err != nil && !q.BySource {
+				return nil, false, err
+			}
+		}
+		return q.match(s.Entries()), false, nil
 	},
 	IgnoresCacheControl: true,
 })
@@ -101,6 +106,9 @@ var IntentionRules = read(Read[string, intention.Rules]{
 	Topics: intentionRulesTopics,
 	Allow:  func(rights *acl.Rights, name string) error { return rights.Require(acl.Intentions, name, acl.Read) },
 	RunAs: func(s *state.Snapshot, rights *acl.Rights, name string) (intention.Rules, bool, error) {
+		if err := allowReadOfStored(rights, s, name, entry.KindServiceIntentions); err != nil {
+			return intention.Rules{}, false, err
+		}
 		return IntentionRulesIn(s, rights, name), false, s.RequireMesh()
 	},
 	IgnoresCacheControl: true,
@@ -136,6 +144,12 @@ var CheckIntention = read(Read[state.IntentionRef, IntentionVerdict]{
 		return rights.Require(acl.Service, q.Destination, acl.Read)
 	},
 	RunAs: func(s *state.Snapshot, rights *acl.Rights, q state.IntentionRef) (IntentionVerdict, bool, error) {
+		// The verdict is for whoever may read the service, so that is asked of the entry's spelling too.
+		if own := entry.Get[*entry.ServiceIntentions](s.Entries(), q.Destination); own != nil {
+			if err := rights.Require(acl.Service, own.Name, acl.Read); err != nil {
+				return IntentionVerdict{}, false, err
+			}
+		}
 		policy, err := intention.Compile(IntentionRulesIn(s, rights, q.Destination).About(q.Source), intention.Normalization{})
 		decision := policy.Connection(q.Source)
 		return IntentionVerdict{Allowed: decision.Allowed, ByDefault: decision.Cause == intention.CauseDefault}, false, cmp.Or(err, s.RequireMesh())

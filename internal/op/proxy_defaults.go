@@ -27,8 +27,11 @@ var ProxyDefaults = read(Read[string, Defaults]{
 	Name:   "Config.ProxyDefaults",
 	Allow:  func(rights *acl.Rights, name string) error { return rights.Require(acl.Service, name, acl.Read) },
 	Topics: func(s *state.Snapshot, name string) []state.Topic { return lookUpDefaults(s.Entries(), name).Topics() },
-	Run: func(s *state.Snapshot, name string) (Defaults, error) {
-		return lookUpDefaults(s.Entries(), name).Records(), nil
+	RunAs: func(s *state.Snapshot, rights *acl.Rights, name string) (Defaults, bool, error) {
+		if err := allowReadOfStored(rights, s, name, entry.KindServiceDefaults); err != nil {
+			return nil, false, err
+		}
+		return lookUpDefaults(s.Entries(), name).Records(), false, nil
 	},
 })
 
@@ -94,7 +97,8 @@ func mergedRead[Q, R any](plain *Read[Q, R], mapServices func(reply R, merge fun
 			}
 			entries := s.Entries()
 			reply = mapServices(answer.Reply.(R), func(service *model.Service) *model.Service {
-				if !rights.Allows(acl.Service, service.MeshIdentity(), acl.Read) { // and so not its service-defaults
+				identity := service.MeshIdentity() // whose service-defaults would show
+				if !rights.Allows(acl.Service, identity, acl.Read) || service.Kind != "" && allowReadOfStored(rights, s, identity, entry.KindServiceDefaults) != nil {
 					hidden = true
 					return nil
 				}

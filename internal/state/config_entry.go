@@ -70,22 +70,8 @@ var DeleteEntry = commandAt(2, "config.entry.delete", func(tx *Mutation, d Entry
 	return err == nil, err
 })
 
-// setEntry validates and stores an entry that a command has built. The command must not
-// share it: start from Record.Copy.
-func (tx *Mutation) setEntry(e entry.Entry) error {
-	record, err := entry.Prepare(e)
-	if err == nil {
-		_, err = tx.putEntry(record)
-	}
-	return err
-}
-
 // putEntry stores a valid entry, unless it does not fit the others.
 func (tx *Mutation) putEntry(record *entry.Record) (entry.Unresolved, error) {
-	record, err := record.Replacing(ConfigEntries.Get(tx.Snapshot, record.ID))
-	if err != nil {
-		return "", err
-	}
 	unresolved, err := entryChange{tx.Snapshot, record.Key(), record.Entry()}.check()
 	if err == nil {
 		ConfigEntries.put(tx, *record)

@@ -55,7 +55,7 @@ var SetIntention = commandAt(2, "intention.set", func(tx *Mutation, w IntentionW
 	} else {
 		e.Sources[slices.IndexFunc(e.Sources, bySource(old.Source()))] = &source
 	}
-	return source.LegacyID, tx.setEntry(e)
+	return source.LegacyID, tx.putIntentions(e)
 })
 
 // DeleteIntention removes an intention. One that is named by its services may be missing.
@@ -101,11 +101,24 @@ func (tx *Mutation) stampIntention(source *entry.SourceIntention, old *intention
 func (tx *Mutation) editableIntentions(destination string) (*entry.ServiceIntentions, error) {
 	stored := tx.Entries().Record(intentionsKey(destination))
 	if stored == nil {
-		return &entry.ServiceIntentions{Header: entry.Header{Name: destination}}, nil
+		return &entry.ServiceIntentions{Header: entry.Header{Kind: entry.KindServiceIntentions, Name: destination}}, nil
 	}
 	copied, err := stored.Copy()
 	e, _ := copied.(*entry.ServiceIntentions)
 	return e, err
+}
+
+// putIntentions stores an entry whose sources are each valid. Validating them again would
+// compile all their regular expressions in apply.
+func (tx *Mutation) putIntentions(e *entry.ServiceIntentions) error {
+	if err := e.CheckRegexCount(); err != nil {
+		return model.ErrInvalid.Errorf("Invalid %s: %w", e.Key(), err)
+	}
+	record, err := entry.NewRecord(e)
+	if err == nil {
+		_, err = tx.putEntry(record)
+	}
+	return err
 }
 
 // removeSource also deletes an entry that has no rule left.
@@ -118,7 +131,7 @@ func (tx *Mutation) removeSource(old *intention.Intention) error {
 	if len(e.Sources) == 0 && e.JWT == nil {
 		return tx.deleteEntry(intentionsKey(e.Name))
 	}
-	return tx.setEntry(e)
+	return tx.putIntentions(e)
 }
 
 // Referrers lets a service-intentions entry check that no other has one of its IDs.

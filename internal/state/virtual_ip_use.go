@@ -11,11 +11,9 @@ import (
 // A service needs a virtual IP while it has a proxy or native instance, while an entry shapes
 // its discovery chain, or while a terminating or ingress gateway serves it.
 
-var chainKinds = []entry.Kind{entry.KindServiceDefaults, entry.KindServiceResolver, entry.KindServiceSplitter, entry.KindServiceRouter}
-
 func (s *Snapshot) needsVirtualIP(name string) bool {
 	return byMeshName.has(s, fold(name)) ||
-		slices.ContainsFunc(chainKinds, func(kind entry.Kind) bool { return ConfigEntries.Get(s, entry.Key{Kind: kind, Name: name}.ID()) != nil }) ||
+		slices.ContainsFunc(entry.ChainKinds, func(kind entry.Kind) bool { return ConfigEntries.Get(s, entry.Key{Kind: kind, Name: name}.ID()) != nil }) ||
 		s.gatewayNames(entry.KindTerminatingGateway, name) || s.gatewayNames(entry.KindIngressGateway, name) ||
 		s.terminatesAll() && s.hasPlainInstance(name)
 }

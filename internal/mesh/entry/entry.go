@@ -77,8 +77,6 @@ type Entry interface {
 	// normalize gives one form to values that have several spellings.
 	normalize()
 	validate() error
-	// inherit carries over what the servers added to the entry that this one replaces.
-	inherit(old Entry)
 }
 
 // Header starts every entry.
@@ -112,8 +110,7 @@ func (*Header) Check(Source) error { return nil }
 // Warnings implements Entry.
 func (*Header) Warnings() []string { return nil }
 
-func (*Header) normalize()    {}
-func (*Header) inherit(Entry) {}
+func (*Header) normalize() {}
 
 // Unresolved is the error of an entry that names one that is missing or does not fit, where
 // the two may be written in either order. It does not stop the entry from being written, but
@@ -164,8 +161,9 @@ func (k Kind) Validate() error {
 	return model.ErrInvalid.Errorf("invalid config entry kind: %.100q; did you mean %q?", k, loose.Nearest(string(k), names))
 }
 
-// ShapesChain reports whether an entry of this kind is part of the discovery chain of the
-// service that it is named after.
-func (k Kind) ShapesChain() bool {
-	return k == KindServiceDefaults || k == KindServiceResolver || k == KindServiceSplitter || k == KindServiceRouter
-}
+// ChainKinds are those whose entries are part of the discovery chain of the service that
+// they are named after.
+var ChainKinds = []Kind{KindServiceDefaults, KindServiceResolver, KindServiceSplitter, KindServiceRouter}
+
+// ShapesChain reports whether the kind is one of ChainKinds.
+func (k Kind) ShapesChain() bool { return slices.Contains(ChainKinds, k) }

@@ -68,19 +68,6 @@ func (r *Record) JSON() []byte { return r.Body.text }
 // Same reports whether two records have the same content.
 func (r *Record) Same(other *Record) bool { return bytes.Equal(r.Body.text, other.Body.text) }
 
-// Replacing returns the record as it is stored in place of old, which may be nil.
-func (r *Record) Replacing(old *Record) (*Record, error) {
-	if old == nil {
-		return r, nil
-	}
-	e, err := r.Copy()
-	if err != nil {
-		return nil, err
-	}
-	e.inherit(old.Entry())
-	return NewRecord(e)
-}
-
 // Copy returns the entry in a form that the caller may change.
 func (r *Record) Copy() (Entry, error) {
 	var body Body

@@ -83,8 +83,8 @@ func (e *ServiceIntentions) validate() error {
 	if len(e.Sources) == 0 && e.JWT == nil {
 		return invalid("Sources", "must have at least one source")
 	}
-	if count := e.countRegexes(); count > MaxIntentionRegexes {
-		return invalid("Sources", "have %d regular expressions, and the limit is %d", count, MaxIntentionRegexes)
+	if err := e.CheckRegexCount(); err != nil {
+		return err
 	}
 	type caller struct{ name, peer string }
 	callers, ids := map[caller]bool{}, map[string]bool{}
@@ -105,6 +105,14 @@ func (e *ServiceIntentions) validate() error {
 		return err
 	}
 	return within("JWT", e.JWT.validate())
+}
+
+// CheckRegexCount applies MaxIntentionRegexes.
+func (e *ServiceIntentions) CheckRegexCount() error {
+	if count := e.countRegexes(); count > MaxIntentionRegexes {
+		return invalid("Sources", "have %d regular expressions, and the limit is %d", count, MaxIntentionRegexes)
+	}
+	return nil
 }
 
 func (s *SourceIntention) validate(destination string) error {
