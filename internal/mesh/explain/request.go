@@ -22,8 +22,9 @@ type Request struct {
 // matches tests a route's conditions as the proxy does.
 func (r *Request) matches(m entry.ServiceRouteHTTPMatch) bool {
 	path, exact, prefix := r.Path, m.PathExact, m.PathPrefix
-	if m.CaseInsensitive && m.PathRegex == "" {
-		path, exact, prefix = strings.ToLower(path), strings.ToLower(exact), strings.ToLower(prefix)
+	// As in the proxy, the part that matches is as long as the rule's, which a rewrite relies on.
+	if rule := exact + prefix; m.CaseInsensitive && len(path) >= len(rule) && strings.EqualFold(path[:len(rule)], rule) {
+		path = rule + path[len(rule):]
 	}
 	if !matchesText(path, exact, prefix, "", m.PathRegex) || len(m.Methods) > 0 && !slices.Contains(m.Methods, r.Method) {
 		return false

@@ -38,7 +38,7 @@ func compilePermission(written *entry.IntentionPermission, readings []reading) (
 		}
 	}
 	for _, header := range http.Header {
-		compiled, err := compileHeader(header)
+		compiled, err := compileHeader(header, p.allow)
 		if err != nil {
 			return p, err
 		}

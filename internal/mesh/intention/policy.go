@@ -24,6 +24,8 @@ type rule struct {
 	permissions []permission
 	tokens      []*entry.JWTRequirement // every request must meet each
 	judgesPaths bool
+	// judgesHeaders is set if a permission has a header, and mergesNames if mergeName changes its name.
+	judgesHeaders, mergesNames bool
 }
 
 // Compile prepares rules. It fails only on a regular expression that validation would have refused.
@@ -49,6 +51,9 @@ func Compile(rules Rules, normalization Normalization) (*Policy, error) {
 			}
 			r.permissions = append(r.permissions, compiled)
 			r.judgesPaths = r.judgesPaths || compiled.judgesPath()
+			for _, header := range compiled.headers {
+				r.judgesHeaders, r.mergesNames = true, r.mergesNames || header.merged != header.name
+			}
 		}
 		p.callers[i.Source()] = r
 	}
@@ -113,16 +118,13 @@ func (p *Policy) Admits(caller Source) bool {
 type Request struct {
 	Method string
 	Host   string
-	Path   string // as Normalization.Path returned it, without the query
-	Header Header // may be nil
+	Path   string              // as Normalization.Path returned it, without the query
+	Header map[string][]string // by canonical name, with a value for each time that it was sent
 	// Claims returns those of the request's token from a provider, or false if it has no
 	// valid one. It is called only when a rule asks, perhaps more than once, and may be nil.
 	Claims func(provider string) (map[string]any, bool)
-}
 
-// Header gives the values of a request's header, one for each time that it was sent.
-type Header interface {
-	Values(name string) []string
+	namesMerged bool
 }
 
 // Request decides for one request.
@@ -135,6 +137,12 @@ func (p *Policy) Request(caller Source, request *Request) Decision {
 	if len(r.permissions) > 0 {
 		d = p.byEveryReading(r, request)
 	}
+	if d.Allowed && r.judgesHeaders && (r.mergesNames || request.hasNamesToMerge()) {
+		merged := request.withNamesMerged()
+		if other := p.byEveryReading(r, &merged); !other.Allowed {
+			d = other
+		}
+	}
 	for _, required := range r.tokens {
 		if d.Allowed && !meets(request, required) {
 			d.Allowed, d.Cause = false, CauseJWT
@@ -146,6 +154,11 @@ func (p *Policy) Request(caller Source, request *Request) Decision {
 // byEveryReading allows a request only if it is allowed however the application reads its path.
 func (p *Policy) byEveryReading(r *rule, request *Request) Decision {
 	d := p.byPermissions(r, request, 0, request.Path)
+	if d.Allowed && request.Path == "*" { // it asks about the whole server, which a denial of "/" must cover
+		if root := p.byPermissions(r, request, 0, "/"); !root.Allowed {
+			return root
+		}
+	}
 	if !d.Allowed || !r.judgesPaths || !strings.ContainsAny(request.Path, "%;") {
 		return d
 	}
