@@ -39,7 +39,7 @@ func (c entryChange) check() (entry.Unresolved, error) {
 	if c.next != nil {
 		err := entry.CheckPermissive(before, c.next, before.Entry(c.key))
 		if err == nil {
-			err = checkEntry(c, c.next)
+			err = chain.CheckEntry(c, c.next)
 		}
 		if err != nil && !errors.As(err, &waiting) {
 			return "", model.ErrInvalid.Errorf("Invalid %s: %w", c.key, err)
@@ -47,7 +47,7 @@ func (c entryChange) check() (entry.Unresolved, error) {
 	}
 	for _, other := range c.dependents() {
 		// One that was broken already must not stand in the way of mending it.
-		if err := checkEntry(c, other.Entry()); err != nil && !wasBroken(before, other.Entry(), err) {
+		if err := chain.CheckEntry(c, other.Entry()); err != nil && !wasBroken(before, other.Entry(), err) {
 			return "", model.ErrInvalid.Errorf("%s %s would break %s: %w", c.verb(), c.key, other.Key(), err)
 		}
 	}
@@ -63,19 +63,10 @@ func (c entryChange) verb() string {
 
 // wasBroken reports whether an entry that would fail with an error fails as badly already.
 func wasBroken(before entry.Source, e entry.Entry, next error) bool {
-	now := checkEntry(before, e)
+	now := chain.CheckEntry(before, e)
 	_, waitsNow := errors.AsType[entry.Unresolved](now)
 	_, wouldWait := errors.AsType[entry.Unresolved](next)
 	return now != nil && (wouldWait || !waitsNow)
-}
-
-func checkEntry(entries entry.Source, e entry.Entry) error {
-	if head := e.Head(); head.Kind.ShapesChain() {
-		if err := chain.Check(entries, head.Name); err != nil {
-			return err
-		}
-	}
-	return e.Check(entries)
 }
 
 // dependents returns the other entries that the change may break, nearest first. Only a new

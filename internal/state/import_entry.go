@@ -5,8 +5,8 @@ import (
 	"muster/internal/model"
 )
 
-// Imported entries are not checked against each other. Consul has done that, and they may
-// arrive in an order in which they could not have been written.
+// Imported entries are checked against each other where they are read, and not here, since
+// they may arrive in an order in which they could not have been written.
 var entryImporter = importer{
 	ids:     func(s *Snapshot) []string { return ConfigEntries.records.keys(s, "") },
 	version: func(s *Snapshot, id string) uint64 { return ConfigEntries.Indexes(s, id).ModifyIndex },

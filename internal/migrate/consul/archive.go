@@ -193,6 +193,7 @@ func (a *archive) readState(r *recordReader) error {
 	a.addQueries(queries)
 	a.addEntries(entries)
 	a.addIntentions(intentions)
+	a.refuseBrokenEntries()
 	return nil
 }
 

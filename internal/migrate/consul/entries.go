@@ -39,6 +39,7 @@ func (c Cluster) readEntries(ctx context.Context) (*Data, error) {
 			d.addIntentions(intentions)
 		}
 	}
+	d.refuseBrokenEntries()
 	return &d, nil
 }
 
@@ -83,7 +84,7 @@ func (d *Data) addEntry(key entry.Key, e entry.Entry, err error) {
 		record, err = entry.NewRecord(e)
 	}
 	if err != nil {
-		d.refuse(model.ImportRecord{Entry: &model.ImportedEntry{ID: key.ID()}}, err)
+		d.refuseEntry(key, err)
 		return
 	}
 	d.add(model.ImportRecord{Entry: &model.ImportedEntry{ID: record.ID, JSON: string(record.JSON())}})
