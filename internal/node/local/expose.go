@@ -22,7 +22,7 @@ const grpcHealthPath = "/grpc.health.v1.Health/Check"
 
 // An exposure is what the agent knows about one instance that has a proxy.
 type exposure struct {
-	proxies []string // their IDs, sorted; the first one serves the checks
+	proxies []string // their IDs, sorted
 	// central says that a configuration entry sets Expose.Checks for the service following.
 	central       bool
 	following     string
@@ -37,6 +37,7 @@ type exposedCheck struct {
 
 // moveProxy records that a service, which may be nil before or after, changed.
 func (r *Registry) moveProxy(id string, old *service, entry *serviceEntry) {
+	r.markExposure(id) // its name decides which proxies are its own
 	if old != nil {
 		if x := r.exposures[proxiedID(&old.Service)]; x != nil {
 			x.proxies = slices.DeleteFunc(x.proxies, func(proxy string) bool { return proxy == id })
@@ -95,11 +96,8 @@ func (r *Registry) exposePicker() *portPicker {
 
 func (r *Registry) refreshExposure(serviceID string, pick func(checkID string) (int, error)) {
 	x := r.exposures[serviceID]
-	var proxy *service
-	if len(x.proxies) > 0 {
-		asking := slices.IndexFunc(x.proxies, func(id string) bool { return r.services[id].Service.ProxyConfig().Expose.Checks })
-		proxy = r.services[x.proxies[max(asking, 0)]]
-	} else {
+	proxy := r.exposingProxy(serviceID, x)
+	if len(x.proxies) == 0 {
 		delete(r.exposures, serviceID)
 	}
 	r.followCentral(serviceID, x, proxy)
@@ -129,6 +127,26 @@ func (r *Registry) refreshExposure(serviceID string, pick func(checkID string) (
 			r.setExposedPaths(r.services[id], nil)
 		}
 	}
+}
+
+// exposingProxy returns the first proxy that asks to serve an instance's checks, or else the
+// first, or nil. Anyone may name the instance's ID, but only its owner the service's name,
+// so a proxy for another name gets neither the probes nor their headers.
+func (r *Registry) exposingProxy(serviceID string, x *exposure) (first *service) {
+	target := r.services[serviceID]
+	for _, id := range x.proxies {
+		proxy := r.services[id]
+		own, asks := target != nil && proxy.Service.MeshName() == target.Service.Name, proxy.Service.ProxyConfig().Expose.Checks
+		switch {
+		case own && asks:
+			return proxy
+		case own:
+			first = cmp.Or(first, proxy)
+		case asks && target != nil:
+			r.opts.Logger.Warn("a proxy exposes no checks, since its DestinationServiceID is an instance of another service", "proxy", id)
+		}
+	}
+	return first
 }
 
 // followCentral asks the servers about Expose.Checks for as long as the answer could matter.
