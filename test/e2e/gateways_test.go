@@ -145,7 +145,7 @@ func manualEntries(t *testing.T) (entries map[string]string, ports map[int]int) 
 	page, err := os.ReadFile("../../docs/gateways.md")
 	require.NoError(t, err)
 	entries, ports = map[string]string{}, map[int]int{}
-	for _, block := range regexp.MustCompile("(?s)```hcl\n(Kind = \"([a-z-]+)\".*?)```").FindAllStringSubmatch(string(page), -1) {
+	for _, block := range regexp.MustCompile("(?s)```hcl entry\n(Kind = \"([a-z-]+)\".*?)```").FindAllStringSubmatch(string(page), -1) {
 		entries[block[2]] = regexp.MustCompile(`Port = \d+`).ReplaceAllStringFunc(block[1], func(field string) string {
 			port, _ := strconv.Atoi(strings.TrimPrefix(field, "Port = "))
 			ports[port] = cmp.Or(ports[port], testutil.ReservePorts(t))
