@@ -38,6 +38,11 @@ var GetProxySettings = read(Read[ProxyRequest, ProxySettings]{
 		return rights.Require(acl.Service, q.Service, acl.Write)
 	},
 	RunAs: func(s *state.Snapshot, rights *acl.Rights, q ProxyRequest) (ProxySettings, bool, error) {
+		err := allowReadOfStored(rights, s, q.Service, entry.KindServiceDefaults, entry.KindServiceResolver,
+			entry.KindServiceIntentions, entry.KindIngressGateway, entry.KindTerminatingGateway)
+		if err != nil {
+			return ProxySettings{}, false, err
+		}
 		entries := proxyEntries(s, q)
 		// The entry is found in any case, but its private keys are only for the holder of its own name.
 		if gateway := entry.Get[*entry.APIGateway](s.Entries(), q.Service); gateway != nil && q.Kind == model.KindAPIGateway {
