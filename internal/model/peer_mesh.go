@@ -40,17 +40,19 @@ func (s ImportedMeshService) Behind(gateway ServiceAddress, indexes Indexes) Ins
 // ProxyPeering is what a proxy needs to know of peers.
 type ProxyPeering struct {
 	Meshes []PeerMesh `cbor:",omitzero"`
-	// Consumers are the peers that may call a sidecar's service.
-	Consumers []string `cbor:",omitzero"`
-	// Exports and Dialled are for a mesh gateway.
+	// Exports has them all for a mesh gateway, and for a sidecar those that its service answers.
 	Exports []GatewayExport `cbor:",omitzero"`
-	Dialled []DialledPeer   `cbor:",omitzero"`
+	// Servers and Dialled are for a mesh gateway: where peering streams go, inward and outward.
+	Servers []string      `cbor:",omitzero"`
+	Dialled []DialledPeer `cbor:",omitzero"`
 }
 
 // A GatewayExport is a service of the mesh, and the peers that may call it.
 type GatewayExport struct {
 	Service string
 	Peers   []string
+	// Routed means that the service has a router or a splitter, which a gateway cannot apply.
+	Routed bool `cbor:",omitzero"`
 }
 
 // A DialledPeer is one to which this datacenter's servers open the peering's stream.

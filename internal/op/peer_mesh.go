@@ -71,7 +71,7 @@ func proxyPeering(s *state.Snapshot, q ProxyRequest) (found model.ProxyPeering, 
 	found.Meshes = s.PeerMeshes()
 	switch q.Kind {
 	case model.KindConnectProxy:
-		found.Consumers, topics = s.MeshConsumers(q.Service, q.Datacenter)
+		found.Exports, topics = s.ExportsAnsweredBy(q.Service, q.Datacenter)
 	case model.KindMeshGateway:
 		found.Exports, topics = s.GatewayExports()
 		found.Dialled = s.DialledPeers()

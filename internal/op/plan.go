@@ -55,7 +55,9 @@ var GetProxySettings = read(Read[ProxyRequest, ProxySettings]{
 		})
 		settings := ProxySettings{Entries: records, DefaultAllow: s.AllowsByDefault(rights.Defaults().Allow)}
 		settings.Peering, _ = proxyPeering(s, q)
-		exports, hidden := visible(settings.Peering.Exports, func(e model.GatewayExport) bool { return rights.Allows(acl.Service, e.Service, acl.Read) })
+		exports, hidden := visible(settings.Peering.Exports, func(e model.GatewayExport) bool {
+			return q.Kind != model.KindMeshGateway || rights.Allows(acl.Service, e.Service, acl.Read)
+		})
 		settings.Peering.Exports = exports
 		return settings, filtered || hidden, s.RequireMesh()
 	},

@@ -42,17 +42,22 @@ func (s *Snapshot) GatewayExports() (exports []model.GatewayExport, _ []Topic) {
 	if len(exported) == 0 {
 		return nil, topics
 	}
+	entries := s.Entries()
+	has := func(kind entry.Kind, name string) bool {
+		return entries.Record(entry.Key{Kind: kind, Name: name}) != nil
+	}
 	for _, ips := range s.AllVirtualIPs() {
 		if peers := exported.of(ips.Service); len(peers) > 0 {
-			exports = append(exports, model.GatewayExport{Service: ips.Service, Peers: peers})
+			routed := has(entry.KindServiceRouter, ips.Service) || has(entry.KindServiceSplitter, ips.Service)
+			exports = append(exports, model.GatewayExport{Service: ips.Service, Peers: peers, Routed: routed})
 		}
 	}
-	return exports, append(topics, MeshNamesTopic())
+	return exports, slices.Concat(topics, entries.Topics(), []Topic{MeshNamesTopic()})
 }
 
-// MeshConsumers returns the peers whose calls a service may answer, and the topics of that. The
-// call is to the service itself, or to an exported one that redirects or fails over to it.
-func (s *Snapshot) MeshConsumers(service, datacenter string) (peers []string, _ []Topic) {
+// ExportsAnsweredBy returns the exports whose calls a service may answer, and the topics of that:
+// its own, and those that redirect or fail over to it.
+func (s *Snapshot) ExportsAnsweredBy(service, datacenter string) (exports []model.GatewayExport, _ []Topic) {
 	exported, topics := s.consumers()
 	if len(exported) == 0 {
 		return nil, topics
@@ -63,7 +68,7 @@ func (s *Snapshot) MeshConsumers(service, datacenter string) (peers []string, _ 
 	for pending := []string{service}; len(pending) > 0; pending = pending[1:] {
 		name := pending[0]
 		if to := exported.of(name); len(to) > 0 && slices.ContainsFunc(chain.ForPeers(entries, name, datacenter), isService) {
-			peers = append(peers, to...)
+			exports = append(exports, model.GatewayExport{Service: name, Peers: to})
 		}
 		for _, resolver := range entries.Referrers(entry.ServiceKey(name), entry.KindServiceResolver) {
 			if from := resolver.Key().Name; !seen[fold(from)] {
@@ -72,5 +77,5 @@ func (s *Snapshot) MeshConsumers(service, datacenter string) (peers []string, _ 
 			}
 		}
 	}
-	return sortedOnce(peers), append(topics, entries.Topics()...)
+	return exports, append(topics, entries.Topics()...)
 }

@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"muster/internal/model"
 )
@@ -48,10 +50,12 @@ func (s *Snapshot) PeerMeshes() (meshes []model.PeerMesh) {
 	return meshes
 }
 
-// DialledPeers returns the peers that this datacenter's servers dial. Its topic is PeeringsTopic.
-// One that is being deleted is among them, since it has yet to be told.
+// DialledPeers returns the peers that this datacenter's servers dial, the oldest first. Its topic is
+// PeeringsTopic. One that is being deleted is among them, since it has yet to be told.
 func (s *Snapshot) DialledPeers() (dialled []model.DialledPeer) {
-	for _, peering := range s.Peerings() {
+	all := s.Peerings()
+	slices.SortFunc(all, func(a, b *model.Peering) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) })
+	for _, peering := range all {
 		if !peering.Dials || peering.Remote.TrustDomain == "" {
 			continue
 		}

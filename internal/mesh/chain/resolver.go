@@ -158,7 +158,7 @@ func (a Address) moved(to Address) Address {
 		a.Service, a.Subset = to.Service, ""
 	}
 	if to.Peer != "" {
-		return Address{Service: a.Service, Peer: to.Peer}
+		return Address{Service: a.Service, Peer: strings.ToLower(to.Peer)}
 	}
 	a.Subset = cmp.Or(to.Subset, a.Subset)
 	a.Datacenter = cmp.Or(to.Datacenter, a.Datacenter)

@@ -36,6 +36,8 @@ type ClientTLS struct {
 	Certificate string `json:",omitzero"`
 	// Identities are SPIFFE IDs. The endpoint must have one of them, and chain to Proxy.Roots.
 	Identities []string `json:",omitzero"`
+	// Peer, if set, is the key in Proxy.Peers of the roots to use in place of Proxy.Roots.
+	Peer string `json:",omitzero"`
 	// CAFile is set in place of Identities for an endpoint outside the mesh. Its certificate
 	// must chain to this file and, if SNI is set, be valid for that name.
 	CAFile  string     `json:",omitzero"`

@@ -46,6 +46,8 @@ type Handler struct {
 	// It is empty if that depends on the request.
 	Service string          `json:",omitzero"`
 	Match   ConnectionMatch `json:",omitzero"`
+	// Revocable closes a connection once no handler matches it. Any other is left to end by itself.
+	Revocable bool `json:",omitzero"`
 	// TLS ends TLS here. Without it bytes are taken as they come, so a handler that matches
 	// on server names passes TLS through without decrypting it.
 	TLS *ServerTLS `json:",omitzero"`
@@ -78,7 +80,7 @@ type ServerTLS struct {
 	// Certificates are keys of Plan.Certificates. The first that suits the hello is used, or
 	// else the first. With none present, connections are refused.
 	Certificates []string
-	// Mutual requires a service's certificate that chains to Proxy.Roots.
+	// Mutual requires a service's certificate that chains to Proxy.Roots, or to its own peer's.
 	Mutual  bool       `json:",omitzero"`
 	Options TLSOptions `json:",omitzero"`
 }

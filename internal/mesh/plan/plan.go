@@ -48,8 +48,10 @@ type Proxy struct {
 	Datacenter  string
 	TrustDomain string
 	// Roots holds the PEM of each authority that the mesh trusts.
-	Roots      []string
-	AccessLogs *AccessLogs `json:",omitzero"`
+	Roots []string
+	// Peers holds the peered clusters by name. A connection to or from one that leaves it is closed.
+	Peers      map[string]Peer `json:",omitzero"`
+	AccessLogs *AccessLogs     `json:",omitzero"`
 	// JWTProviders holds those that policies and routes name, under the names that they use.
 	// One that is missing accepts no token.
 	JWTProviders map[string]*entry.JWTProvider `json:",omitzero"`
@@ -57,6 +59,13 @@ type Proxy struct {
 	MetricsAddress string `json:",omitzero"`
 	// Warnings name what the plan leaves out, and why. The proxy logs each once.
 	Warnings []string `json:",omitzero"`
+}
+
+// Peer is a peered cluster. Its roots vouch for its own services alone, and no two peers in a
+// plan have the same trust domain.
+type Peer struct {
+	TrustDomain string
+	Roots       []string
 }
 
 // AccessLogs says where and how a proxy logs connections and requests.

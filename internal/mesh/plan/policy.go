@@ -5,6 +5,8 @@ import "muster/internal/mesh/intention"
 // Policy says who may call one service.
 type Policy struct {
 	Rules intention.Rules
+	// Peers are those that the service is exported to. Any other is denied, whatever the rules say.
+	Peers []string `json:",omitzero"`
 	// Normalization is that of the handlers that use the policy.
 	Normalization intention.Normalization `json:",omitzero"`
 }

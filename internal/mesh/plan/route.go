@@ -33,8 +33,13 @@ type Route struct {
 type Split struct {
 	// Weight is above zero, and is relative to the sum of the route's weights.
 	Weight uint32
-	// Cluster is a key of Plan.Clusters.
+	// Cluster is a key of Plan.Clusters. It is empty if there are Routes.
 	Cluster string
+	// Routes, which only an API gateway has, take the request on with its path rewritten. They bring
+	// all their own timeouts, retries and header changes.
+	Routes []Route `json:",omitzero"`
+	// PrefixRewrite, if set, replaces the route's.
+	PrefixRewrite string `json:",omitzero"`
 	// RequestHeaders and ResponseHeaders are applied in order. They include the route's own.
 	RequestHeaders  []HeaderChange `json:",omitzero"`
 	ResponseHeaders []HeaderChange `json:",omitzero"`

@@ -38,6 +38,8 @@ func (s *session) rebind(old *binding, c *config) *binding {
 		switch {
 		case h == nil && s.role == plan.Inbound && s.caller == nil:
 			b.lost = newFailure(causeDenied, "the service no longer takes connections without mutual TLS")
+		case h == nil && old.handler.Revocable:
+			b.lost = newFailure(causeDenied, "the export or the peering has ended")
 		case h == nil:
 			s.draining.Store(true)
 		case h.mutual() != old.handler.mutual() || h.Policy != old.handler.Policy:
@@ -47,6 +49,9 @@ func (s *session) rebind(old *binding, c *config) *binding {
 		default:
 			b.handler = h
 		}
+	}
+	if b.lost == nil {
+		b.lost = c.checkExport(s.caller, b.handler.Policy)
 	}
 	// A policy that has left the plan is nil, and denies.
 	b.policy = c.policies[b.handler.Policy]
@@ -91,5 +96,5 @@ func (s *session) denied(b *binding, decision intention.Decision) *failure {
 	if decision.Cause == intention.CauseJWT {
 		cause = causeJWT
 	}
-	return newFailure(cause, "%s may not call %s: %s", s.caller.source.Name, b.handler.Policy, decision.Reason())
+	return newFailure(cause, "%s may not call %s: %s", s.caller.source, b.handler.Policy, decision.Reason())
 }

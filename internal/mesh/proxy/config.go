@@ -71,6 +71,7 @@ func (c *config) problemf(format string, args ...any) {
 
 // retire releases what next does not share.
 func (c *config) retire(next *config) {
+	c.trust.retirePeers(next.trust)
 	for name, before := range c.clusters {
 		before.retire(next.clusters[name])
 	}

@@ -34,7 +34,9 @@ func (e *endpoint) dial(ctx context.Context, timeout time.Duration, protocol str
 	if e.tls == nil {
 		return s, nil
 	}
-	settings, err := clientTLS(e.proxy.config.Load().trust, e.tls, protocol)
+	trusted := e.proxy.config.Load().trust
+	trusted.closeWithPeer(e.tls.Peer, s)
+	settings, err := clientTLS(trusted, e.tls, protocol)
 	if err == nil {
 		secure := tls.Client(s.socket, settings)
 		s.Conn, err = secure, secure.HandshakeContext(ctx)
@@ -67,6 +69,9 @@ func clientTLS(t *trust, spec *plan.ClientTLS, protocol string) (*tls.Config, er
 	settings.VerifyConnection = func(state tls.ConnectionState) error {
 		if spec.CAFile != "" {
 			return verifyOutsider(t.authorities[spec.CAFile], spec, state.PeerCertificates)
+		}
+		if spec.Peer != "" {
+			return t.verifyPeerService(spec, state.PeerCertificates)
 		}
 		return verifyService(t.mesh, spec.Identities, state.PeerCertificates)
 	}

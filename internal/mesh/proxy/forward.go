@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 )
 
@@ -51,16 +50,16 @@ func (x *exchange) carry(b *binding) *failure {
 }
 
 func (x *exchange) forward(config *config) *failure {
-	split := x.route.chooseSplit()
+	split, path, f := x.follow(x.path)
+	if f != nil {
+		return f
+	}
 	c, f := config.clusterOf(split)
 	if f != nil {
 		return f
 	}
 	x.service, x.cluster = c.Service, c.name
-	out, f := x.prepare(config, split)
-	if f != nil {
-		return f
-	}
+	out := x.prepare(config, split, path)
 	x.startTimeouts()
 	if f := c.limits.requests.tryAcquire(); f != nil {
 		return f
@@ -105,19 +104,15 @@ func (x *exchange) forward(config *config) *failure {
 func (x *exchange) usesHTTP2(c *cluster) bool { return wantsHTTP2(c.Protocol) && !x.websocket }
 
 // prepare applies the route to a copy of the request.
-func (x *exchange) prepare(config *config, split *split) (outgoing, *failure) {
+func (x *exchange) prepare(config *config, split *split, path string) outgoing {
 	out := outgoing{
 		host:   cmp.Or(x.route.HostRewrite, x.request.Host, x.service),
-		path:   x.route.rewrite(x.path),
+		path:   path,
 		query:  x.query,
 		header: x.request.Header,
 	}
-	// With the prefix "/a" rewritten to "/b/", the clean path "/a../c" would climb out of "/b/".
-	if x.route.PrefixRewrite != "" && strings.Contains(out.path+"/", "/../") {
-		return out, newFailure(causeBadRequest, "the path has a dot segment once it is rewritten")
-	}
 	if len(split.request) == 0 && len(config.providers) == 0 {
-		return out, nil
+		return out
 	}
 	out.header = out.header.Clone()
 	x.forwardTokens(config, &out)
@@ -126,7 +121,7 @@ func (x *exchange) prepare(config *config, split *split) (outgoing, *failure) {
 		out.host = host[len(host)-1]
 		delete(out.header, "Host")
 	}
-	return out, nil
+	return out
 }
 
 var bodyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}

@@ -24,7 +24,7 @@ func (s *session) pair(b *binding, destination string) pair {
 	p := pair{role: s.role, destination: destination}
 	switch {
 	case s.caller != nil:
-		p.source = s.caller.source.Name
+		p.source = s.caller.source.String()
 	case s.role == plan.Outbound, s.role == plan.Gateway:
 		p.source = b.config.plan.Proxy.Service
 	}

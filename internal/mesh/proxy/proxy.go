@@ -91,7 +91,7 @@ func (p *Proxy) apply(next *plan.Plan) error {
 			p.log.Warn(problem)
 		}
 	}
-	if !maps.Equal(old.listeners, c.listeners) || !maps.Equal(old.policies, c.policies) {
+	if !maps.Equal(old.listeners, c.listeners) || !maps.Equal(old.policies, c.policies) || old.trust != nil && !maps.Equal(old.trust.peers, c.trust.peers) {
 		for _, s := range p.openSessions() {
 			s.review()
 		}

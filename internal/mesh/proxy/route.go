@@ -37,6 +37,8 @@ type split struct {
 	weight            uint64
 	cluster           string
 	request, response headerEdits
+	prefixRewrite     string
+	routes            []*route
 }
 
 func compileHosts(hosts []plan.VirtualHost) (hostTable, error) {
@@ -73,12 +75,22 @@ func compileRoute(spec *plan.Route) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strings.ContainsFunc(spec.PrefixRewrite, func(c rune) bool { return c <= ' ' }) || !httpguts.ValidHostHeader(spec.HostRewrite) {
+	if hasBlank(spec.PrefixRewrite) || !httpguts.ValidHostHeader(spec.HostRewrite) {
 		return nil, fmt.Errorf("cannot rewrite to the path %q and the host %q", spec.PrefixRewrite, spec.HostRewrite)
 	}
 	r := &route{Route: spec, matcher: matcher}
 	for _, each := range spec.Splits {
-		s := &split{weight: uint64(each.Weight), cluster: each.Cluster}
+		s := &split{weight: uint64(each.Weight), cluster: each.Cluster, prefixRewrite: each.PrefixRewrite}
+		if hasBlank(each.PrefixRewrite) {
+			return nil, fmt.Errorf("cannot rewrite to the path %q", each.PrefixRewrite)
+		}
+		for at := range each.Routes {
+			inner, err := compileRoute(&each.Routes[at])
+			if err != nil {
+				return nil, err
+			}
+			s.routes = append(s.routes, inner)
+		}
 		if s.request, err = compileHeaderEdits(each.RequestHeaders); err != nil {
 			return nil, err
 		}
@@ -89,6 +101,10 @@ func compileRoute(spec *plan.Route) (*route, error) {
 		r.total += s.weight
 	}
 	return r, nil
+}
+
+func hasBlank(path string) bool {
+	return strings.ContainsFunc(path, func(c rune) bool { return c <= ' ' })
 }
 
 // routesFor looks for the host with its port, and then without.
@@ -150,11 +166,8 @@ func (r *route) chooseSplit() *split {
 	return r.splits[at]
 }
 
-// rewrite returns the path that the upstream gets for one that the route matched.
-func (r *route) rewrite(path string) string {
-	if r.PrefixRewrite == "" {
-		return path
-	}
+// rewrite puts a prefix in place of the part of a path that the route matched.
+func (r *route) rewrite(path, prefix string) string {
 	var rest string
 	switch match := r.Match.Path; match.Is {
 	case plan.Any:
@@ -162,8 +175,8 @@ func (r *route) rewrite(path string) string {
 	case plan.Prefix:
 		rest = path[len(match.Text):]
 	}
-	if strings.HasSuffix(r.PrefixRewrite, "/") {
+	if strings.HasSuffix(prefix, "/") {
 		rest = strings.TrimPrefix(rest, "/")
 	}
-	return r.PrefixRewrite + rest
+	return prefix + rest
 }

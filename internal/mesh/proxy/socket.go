@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/netip"
+	"sync/atomic"
 )
 
 // A socket is a TCP or Unix connection that can be read without waiting, and that can be handed
@@ -15,6 +16,8 @@ type socket struct {
 	unread []byte
 	// noWait makes Read return errWouldBlock if nothing has arrived.
 	noWait bool
+	// onClose, if set, stops what waits to reset the socket.
+	onClose atomic.Pointer[func() bool]
 }
 
 func newSocket(conn net.Conn) *socket {
@@ -35,6 +38,13 @@ func (s *socket) Read(p []byte) (int, error) {
 }
 
 func (s *socket) Write(p []byte) (int, error) { return s.system.write(p) }
+
+func (s *socket) Close() error {
+	if stop := s.onClose.Load(); stop != nil {
+		(*stop)()
+	}
+	return s.Conn.Close()
+}
 
 // wouldBlock calls itself temporary, so that a tls.Conn above the socket stays usable after it.
 type wouldBlock struct{}

@@ -22,8 +22,9 @@ const (
 
 // A caller is a service that has proved who it is.
 type caller struct {
-	source intention.Source
-	uri    string
+	source      intention.Source
+	uri         string
+	trustDomain string
 	// header is the value of X-Forwarded-Client-Cert for its requests.
 	header []string
 }
@@ -45,6 +46,9 @@ func (s *session) acceptTLS(c *config, h *handler) (*tls.Conn, error) {
 			settings.ClientAuth = tls.RequireAnyClientCert
 			settings.VerifyConnection = func(state tls.ConnectionState) (err error) {
 				s.caller, err = identify(c, state.PeerCertificates, own.Leaf)
+				if denial := c.checkExport(s.caller, h.Policy); denial != nil {
+					return denial
+				}
 				return err
 			}
 		}
@@ -89,24 +93,28 @@ func chooseProtocol(protocol plan.Protocol, offered []string) []string {
 
 func wantsHTTP2(protocol plan.Protocol) bool { return protocol == plan.HTTP2 || protocol == plan.GRPC }
 
-// identify verifies that a chain is that of a service in the mesh.
+// identify verifies that a chain is that of a service in the mesh, or in a peer's.
 func identify(c *config, chain []*x509.Certificate, own *x509.Certificate) (*caller, error) {
-	if err := c.trust.mesh.verify(chain, x509.ExtKeyUsageClientAuth); err != nil {
-		return nil, err
+	if len(chain) == 0 || len(chain[0].URIs) != 1 {
+		return nil, errors.New("the caller presented no certificate with one SPIFFE ID")
 	}
 	uri := chain[0].URIs[0]
 	id, err := spiffe.ParseService(uri.String())
 	if err != nil {
 		return nil, err
 	}
-	if !strings.EqualFold(id.TrustDomain, c.plan.Proxy.TrustDomain) {
-		return nil, fmt.Errorf("%s is not in the trust domain %s", uri, c.plan.Proxy.TrustDomain)
+	peer, roots, err := c.originOf(id.TrustDomain)
+	if err != nil {
+		return nil, err
+	}
+	if err := roots.verify(chain, x509.ExtKeyUsageClientAuth); err != nil {
+		return nil, err
 	}
 	header := fmt.Sprintf("Hash=%x;URI=%s", sha256.Sum256(chain[0].Raw), quoteElement(uri.String()))
 	if len(own.URIs) > 0 {
 		header = "By=" + quoteElement(own.URIs[0].String()) + ";" + header
 	}
-	return &caller{source: intention.Source{Name: id.Name}, uri: uri.String(), header: []string{header}}, nil
+	return &caller{source: intention.Source{Name: id.Name, Peer: peer}, uri: uri.String(), trustDomain: id.TrustDomain, header: []string{header}}, nil
 }
 
 // quoteElement keeps a service's name from adding elements to X-Forwarded-Client-Cert.

@@ -18,6 +18,7 @@ import (
 // trust holds the certificates that a proxy presents, and those that it believes.
 type trust struct {
 	mesh         *meshRoots
+	peers        map[string]*peerTrust
 	certificates map[string]*certificate
 	// authorities has the files of roots for endpoints outside the mesh, by path.
 	authorities map[string]*authority
@@ -39,7 +40,7 @@ func (c *config) compileTrust(old *config) {
 		before = &trust{}
 	}
 	t := &trust{mesh: before.mesh, certificates: map[string]*certificate{}, authorities: map[string]*authority{}}
-	c.trust = t
+	c.trust, t.peers = t, compilePeers(c.plan.Proxy.Peers, before.peers)
 	if t.mesh == nil || !slices.Equal(old.plan.Proxy.Roots, c.plan.Proxy.Roots) {
 		t.mesh = newMeshRoots(c.plan.Proxy.Roots)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"muster/internal/mesh/chain"
 	"muster/internal/mesh/entry"
 	"muster/internal/mesh/plan"
 )
@@ -27,59 +26,57 @@ func (b *builder) httpRoutes(gateway *entry.APIGateway, listener entry.APIGatewa
 	return routes
 }
 
-// ruleRoute shares a rule's requests between its services, and each one's between its splits.
+// ruleRoute shares a rule's requests between its services.
 func (b *builder) ruleRoute(gateway *entry.APIGateway, key string, rule entry.HTTPRouteRule) (route plan.Route) {
-	total := 0
-	for _, service := range rule.Services {
-		total += max(service.Weight, 1)
-	}
-	filters := rule.Filters
 	for i, service := range rule.Services {
 		u := b.apiUpstream(gateway, fmt.Sprintf("%s/%d", key, i), service.Name, plan.HTTP, service.Limits)
-		own := b.serviceRoute(u)
-		for i, split := range own.Splits {
-			own.Splits[i].Weight = weightOf(float64(split.Weight) / wholeWeight * float64(max(service.Weight, 1)) / float64(total))
+		split := plan.Split{
+			Weight: uint32(min(max(service.Weight, 1), wholeWeight)), Routes: b.serviceRoutes(u),
+			PrefixRewrite: valueOr(cmp.Or(service.Filters.URLRewrite, rule.Filters.URLRewrite), entry.URLRewrite{}).Path,
 		}
-		addHeaderChanges(own.Splits, headerFilters(rule.Filters.Headers), headerFilters(rule.ResponseFilters.Headers))
-		addHeaderChanges(own.Splits, headerFilters(service.Filters.Headers), headerFilters(service.ResponseFilters.Headers))
-		if !b.charge([]plan.Route{own}) {
+		for at := range split.Routes {
+			applyFilters(&split.Routes[at], rule, service)
+		}
+		if len(split.Routes) == 0 {
+			continue
+		}
+		if !b.charge(split.Routes) {
 			break
 		}
-		route.Splits = append(route.Splits, own.Splits...)
-
-		switch f := service.Filters; {
-		case len(rule.Services) == 1:
-			route.Timeout = own.Timeout
-			filters.URLRewrite = cmp.Or(f.URLRewrite, filters.URLRewrite)
-			filters.RetryFilter = cmp.Or(f.RetryFilter, filters.RetryFilter)
-			filters.TimeoutFilter = cmp.Or(f.TimeoutFilter, filters.TimeoutFilter)
-		case f.URLRewrite != nil || f.RetryFilter != nil || f.TimeoutFilter != nil:
-			b.warn("%s: only the header filters of %q apply, since its rule has other services", key, service.Name)
-		}
+		route.Splits = append(route.Splits, split)
 	}
-	timeouts := valueOr(filters.TimeoutFilter, entry.TimeoutFilter{})
-	route.Timeout, route.IdleTimeout = cmp.Or(timeouts.RequestTimeout, route.Timeout), timeouts.IdleTimeout
-	route.PrefixRewrite = valueOr(filters.URLRewrite, entry.URLRewrite{}).Path
-	route.Retry = retryOf(valueOr(filters.RetryFilter, entry.RetryFilter{}))
+	if len(route.Splits) == 1 && len(route.Splits[0].Routes) == 1 { // there is nothing to choose twice
+		only := route.Splits[0]
+		route = only.Routes[0]
+		route.PrefixRewrite = only.PrefixRewrite
+	}
 	return route
 }
 
-// serviceRoute leads to a service's splitter or resolver. The rule takes the place of its router.
-func (b *builder) serviceRoute(u upstream) plan.Route {
+// serviceRoutes returns the routes of a service's chain, or none if it cannot be used.
+func (b *builder) serviceRoutes(u upstream) []plan.Route {
 	c := b.chainOf(u)
 	if c == nil {
-		return plan.Route{}
+		return nil
 	}
 	if !entry.IsHTTP(c.Protocol) {
 		b.warn("an http-route cannot use %q, whose protocol is %s", c.Service, c.Protocol)
-		return plan.Route{}
+		return nil
 	}
-	node := c.Nodes[c.Start]
-	if node.Type == chain.RouterNode {
-		b.warn("the service-router of %q does not apply to the requests of an http-route", c.Service)
-		node = c.Nodes[node.Routes[len(node.Routes)-1].Next]
+	return b.routes(u, c)
+}
+
+// applyFilters changes a route of a service's chain. The service's filters win over the rule's,
+// and those over the chain's settings.
+func applyFilters(route *plan.Route, rule entry.HTTPRouteRule, service entry.HTTPService) {
+	addHeaderChanges(route.Splits, headerFilters(rule.Filters.Headers), headerFilters(rule.ResponseFilters.Headers))
+	addHeaderChanges(route.Splits, headerFilters(service.Filters.Headers), headerFilters(service.ResponseFilters.Headers))
+	if timeouts := cmp.Or(service.Filters.TimeoutFilter, rule.Filters.TimeoutFilter); timeouts != nil {
+		route.Timeout, route.IdleTimeout = cmp.Or(timeouts.RequestTimeout, route.Timeout), cmp.Or(timeouts.IdleTimeout, route.IdleTimeout)
 	}
-	return b.routeThrough(u, c, node)
+	if retry := cmp.Or(service.Filters.RetryFilter, rule.Filters.RetryFilter); retry != nil {
+		route.Retry = retryOf(*retry)
+	}
 }
 
 func headerFilters(filters []entry.HTTPHeaderFilter) (changes []plan.HeaderChange) {

@@ -96,6 +96,7 @@ func (b *builder) describeProxy(kind plan.Kind, roots model.CARoots) {
 	for _, root := range roots {
 		p.Roots = append(p.Roots, root.Cert)
 	}
+	b.trustPeers()
 	if logs := b.proxy.AccessLogs; logs.Enabled {
 		p.AccessLogs = &plan.AccessLogs{
 			Type: cmp.Or(logs.Type, "stdout"), Path: logs.Path, JSONFormat: logs.JSONFormat, TextFormat: logs.TextFormat,

@@ -32,18 +32,25 @@ func (b *builder) meshTarget(target *chain.Target, endpoints string) plan.Target
 // fault is a dead agent. A proxy outlives its agent, so they are worth trying.
 func (b *builder) addTargets(cluster *plan.Cluster, targets []*chain.Target) {
 	if len(targets) == 1 {
-		cluster.Targets = []plan.Target{b.meshTarget(targets[0], b.addMeshEndpoints(targets[0], onlyTier))}
+		cluster.Targets = []plan.Target{b.addTarget(targets[0], onlyTier)}
 		return
 	}
 	found := false
 	for _, target := range targets {
-		key := b.addMeshEndpoints(target, oneOfTiers)
-		cluster.Targets = append(cluster.Targets, b.meshTarget(target, key))
-		found = found || len(b.plan.Endpoints[key]) > 0
+		added := b.addTarget(target, oneOfTiers)
+		cluster.Targets = append(cluster.Targets, added)
+		found = found || len(b.plan.Endpoints[added.Endpoints]) > 0
 	}
 	if !found && len(targets) > 0 {
-		cluster.Targets = append(cluster.Targets, b.meshTarget(targets[0], b.addMeshEndpoints(targets[0], onlyTier)))
+		cluster.Targets = append(cluster.Targets, b.addTarget(targets[0], onlyTier))
 	}
+}
+
+func (b *builder) addTarget(target *chain.Target, place tier) plan.Target {
+	if target.Peer != "" {
+		return b.peerTarget(target, place)
+	}
+	return b.meshTarget(target, b.addMeshEndpoints(target, place))
 }
 
 // A tier says whether traffic has somewhere else to go. It starts the key of the endpoints.
@@ -144,7 +151,7 @@ func (b *builder) endpoints(instances []model.Instance, wan, onlyPassing bool) [
 			weight = instance.Service.Weights.Warning
 		}
 		endpoint := plan.Endpoint{Network: "tcp", Weight: uint32(max(weight, 0))}
-		switch host, port := addressOf(instance, wan); {
+		switch host, port := instance.MeshAddress(wan); {
 		case port > 0:
 			endpoint.Address = hostPort(host, port)
 		case instance.Node.Name == b.Node && instance.Service.SocketPath != "":
@@ -158,13 +165,4 @@ func (b *builder) endpoints(instances []model.Instance, wan, onlyPassing bool) [
 		return cmp.Or(strings.Compare(a.Address, b.Address), cmp.Compare(b.Weight, a.Weight))
 	})
 	return slices.CompactFunc(endpoints, func(a, b plan.Endpoint) bool { return a.Address == b.Address })
-}
-
-func addressOf(instance model.Instance, wan bool) (host string, port int) {
-	service, node := instance.Service, instance.Node
-	if !wan {
-		return cmp.Or(service.Address, node.Address), service.DefaultPort()
-	}
-	tagged := service.TaggedAddresses["wan"]
-	return cmp.Or(tagged.Address, service.Address, node.TaggedAddresses["wan"], node.Address), cmp.Or(tagged.Port, service.DefaultPort())
 }

@@ -13,7 +13,9 @@ import (
 // service's intentions.
 func (b *builder) meshHandler(service string, settings Settings, protocol plan.Protocol, route plan.Route) plan.Handler {
 	rules := intention.RulesFor(settings.Entries, service, settings.DefaultAllow)
-	b.plan.Policies[service] = &plan.Policy{Rules: rules, Normalization: intention.NormalizationOf(b.settings.Entries)}
+	b.plan.Policies[service] = &plan.Policy{
+		Rules: rules, Peers: consumersOf(settings.Peering.Exports), Normalization: intention.NormalizationOf(b.settings.Entries),
+	}
 	for _, name := range rules.Providers() {
 		b.addJWTProvider(settings.Entries, name)
 	}

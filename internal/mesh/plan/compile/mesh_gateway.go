@@ -33,7 +33,7 @@ func (b *builder) meshGateway() {
 			handlers = append(handlers, b.passOn(every, &entry.ServiceResolver{}, b.gatewaysOf(datacenter)))
 		}
 	}
-	b.listenAsGateway(0, handlers)
+	b.listenAsGateway(0, append(handlers, b.gatewayForPeers()...))
 }
 
 func (b *builder) passOn(address chain.Address, resolver *entry.ServiceResolver, endpoints []plan.Endpoint) plan.Handler {

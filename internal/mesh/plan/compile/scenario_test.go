@@ -30,6 +30,7 @@ var update = flag.Bool("update", false, "rewrite the output in testdata/*.txt")
 //	-- write --                 entries, with an empty line between two
 //	-- instances --             replaces them all: see instanceOf
 //	-- allow by default --
+//	-- peering --, -- imports --    in JSON
 //	-- deny token SERVICE --
 //	-- register KIND NAME --    the Proxy block in JSON; its address is 10.9.9.9:2100
 //	-- plan --                  the plan of the last registration
@@ -67,6 +68,10 @@ func play(t *testing.T, archive *txtar.Archive) {
 			}
 		case "allow":
 			world.defaultAllow = true
+		case "peering":
+			require.NoError(t, json.Unmarshal(section.Data, &world.peering))
+		case "imports":
+			require.NoError(t, json.Unmarshal(section.Data, &world.imports))
 		case "deny":
 			world.denied = append(world.denied, words[2])
 		case "register":
@@ -176,6 +181,9 @@ func describe(t *testing.T, p *plan.Plan) string {
 	for _, name := range slices.Sorted(maps.Keys(p.Certificates)) {
 		say(0, "certificate", strings.TrimPrefix(name, "\x00"), p.Certificates[name])
 	}
+	for _, name := range slices.Sorted(maps.Keys(p.Proxy.Peers)) {
+		say(0, "peer", name, p.Proxy.Peers[name])
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.Proxy.JWTProviders)) {
 		say(0, "provider", name)
 	}
@@ -186,6 +194,19 @@ func describe(t *testing.T, p *plan.Plan) string {
 }
 
 func describeSplit(t *testing.T, p *plan.Plan, split plan.Split, say func(int, ...any)) {
+	if routes := split.Routes; len(routes) > 0 {
+		split.Routes = nil
+		say(3, split)
+		for _, route := range routes {
+			splits := route.Splits
+			route.Splits = nil
+			say(4, "then", route)
+			for _, inner := range splits {
+				describeSplit(t, p, inner, func(depth int, parts ...any) { say(depth+2, parts...) })
+			}
+		}
+		return
+	}
 	require.Contains(t, p.Clusters, split.Cluster)
 	cluster := *p.Clusters[split.Cluster]
 	targets := cluster.Targets

@@ -27,7 +27,10 @@ func routeSize(route plan.Route) int {
 		}
 	}
 	for _, split := range route.Splits {
-		size += partBytes + len(split.Cluster) + changesSize(split.RequestHeaders) + changesSize(split.ResponseHeaders)
+		size += partBytes + len(split.Cluster) + changesSize(split.RequestHeaders) + changesSize(split.ResponseHeaders) + len(split.PrefixRewrite)
+		for _, inner := range split.Routes {
+			size += routeSize(inner)
+		}
 	}
 	for _, requirement := range route.JWT {
 		for _, provider := range requirement.Providers {

@@ -13,15 +13,17 @@ import (
 // terminatingGateway stands in for the sidecars of services that have none. It holds each one's
 // certificate, applies its intentions, and tells them apart by server name.
 func (b *builder) terminatingGateway() {
-	var handlers []plan.Handler
+	var handlers, standIns []plan.Handler
 	for _, link := range b.linkedServices() {
 		settings, err := b.world.Settings(plan.Sidecar, link.Name)
 		if b.known(err, "the settings of %q, for which the gateway needs service:write", link.Name) {
 			b.addLeaf(link.Name, link.Name, nil)
-			handlers = append(handlers, b.terminate(link, settings)...)
+			bySubset := b.terminate(link, settings)
+			own, others := b.terminateForPeers(link.Name, settings, bySubset)
+			handlers, standIns = append(append(handlers, bySubset...), own...), append(standIns, others...)
 		}
 	}
-	b.listenAsGateway(0, handlers)
+	b.listenAsGateway(0, append(handlers, standIns...))
 }
 
 // linkedServices returns the gateway's services, with a copy of the wildcard for each that it covers.

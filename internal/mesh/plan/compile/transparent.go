@@ -26,7 +26,7 @@ type interception struct {
 func (b *builder) transparent() {
 	found := interception{byHost: map[int]*plan.Handler{}}
 	for _, service := range b.reachable() {
-		u := b.upstreamOf("transparent:"+service.Service, b.transparentUpstream(service.Service))
+		u := b.upstreamOf("transparent:"+service.Service, b.transparentUpstream("", service.Service))
 		c := b.chainOf(u)
 		if c == nil {
 			continue
@@ -42,6 +42,7 @@ func (b *builder) transparent() {
 			b.interceptInstances(&found, u, c)
 		}
 	}
+	b.interceptImports(&found)
 
 	passes := b.mesh == nil || !b.mesh.TransparentProxy.MeshDestinationsOnly
 	handlers := slices.Concat(found.byAddress, found.byServerName)
@@ -124,12 +125,14 @@ func (b *builder) isLocalService(upstream model.Upstream) bool {
 }
 
 // transparentUpstream returns the settings for a service: its own, or else those for every upstream.
-func (b *builder) transparentUpstream(name string) model.Upstream {
+func (b *builder) transparentUpstream(peer, name string) model.Upstream {
 	var found model.Upstream
 	for _, upstream := range b.proxy.Upstreams {
 		switch {
+		case peer != "" && upstream.DestinationPeer == peer && upstream.DestinationName == name:
+			return upstream
 		case !b.isLocalService(upstream):
-		case upstream.DestinationName == name:
+		case peer == "" && upstream.DestinationName == name:
 			return upstream
 		case upstream.DestinationName == entry.Wildcard:
 			found = upstream
@@ -151,7 +154,7 @@ func (b *builder) interceptInstances(found *interception, u upstream, c *chain.C
 		for _, instance := range b.instances(Selection{Service: target.Service, Datacenter: b.Datacenter, Filter: target.Definition.Filter}) {
 			allows := target.DialedDirectly || instance.Service.ProxyConfig().TransparentProxy.DialedDirectly
 			if allows && instance.Service.Kind == model.KindConnectProxy {
-				host, _ := addressOf(instance, false)
+				host, _ := instance.MeshAddress(false)
 				hosts = append(hosts, host)
 			}
 		}

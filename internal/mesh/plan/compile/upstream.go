@@ -50,7 +50,9 @@ func (b *builder) upstreamHandler(u upstream) plan.Handler {
 	protocol := cmp.Or(plan.Protocol(u.request.Protocol), plan.TCP)
 	switch {
 	case u.peer != "":
-		b.warnOfPeer(u.request.Service, u.peer)
+		if service, found := b.imported(u.peer, u.request.Service); found {
+			return b.importedHandler(u, service)
+		}
 	case u.isQuery:
 		return b.handler(u.request.Service, protocol, b.queryRoute(u, protocol))
 	default:
@@ -59,10 +61,6 @@ func (b *builder) upstreamHandler(u upstream) plan.Handler {
 		}
 	}
 	return b.handler(u.request.Service, protocol, plan.Route{})
-}
-
-func (b *builder) warnOfPeer(service, peer string) {
-	b.warn("%q of the peer %q cannot be reached, since Muster has no cluster peering", service, peer)
 }
 
 // chainOf returns an upstream's chain, or nil.
@@ -112,12 +110,7 @@ func (b *builder) addCluster(u upstream, c *chain.Chain, node *chain.Node) strin
 	cluster.Balancer = balancerOf(node.LoadBalancer)
 	var targets []*chain.Target
 	for _, id := range append([]string{resolver.Target}, resolver.Failover...) {
-		target := c.Targets[id]
-		if target.Peer != "" {
-			b.warnOfPeer(target.Service, target.Peer)
-			continue
-		}
-		targets = append(targets, target)
+		targets = append(targets, c.Targets[id])
 	}
 	b.addTargets(cluster, targets)
 	b.plan.Clusters[key] = cluster

@@ -34,6 +34,10 @@ type World interface {
 	IntentionsFrom(service string) ([]intention.Intention, error)
 	// GatewayServices returns the names that a gateway's entry gives, with wildcards expanded.
 	GatewayServices(gateway string) ([]string, error)
+
+	// Imported returns a peer's service, which has no name unless it takes mesh traffic.
+	Imported(peer, service string) (model.ImportedMeshService, error)
+	Imports() ([]model.ImportedMeshService, error)
 }
 
 // Settings holds the entries that configure a service's or gateway's own proxies.
@@ -41,6 +45,7 @@ type Settings struct {
 	Entries entry.Set
 	// DefaultAllow decides where no intention does.
 	DefaultAllow bool
+	Peering      model.ProxyPeering
 }
 
 // Selection picks instances of a service, whatever their health.

@@ -18,6 +18,8 @@ type fakeWorld struct {
 	entries      entry.Set
 	instances    []model.Instance
 	defaultAllow bool
+	peering      model.ProxyPeering
+	imports      []model.ImportedMeshService
 	denied       []string // the services on which the token lacks service:write
 }
 
@@ -33,7 +35,7 @@ func (w *fakeWorld) Settings(_ plan.Kind, service string) (Settings, error) {
 	if slices.Contains(w.denied, service) {
 		return Settings{}, model.ErrDenied
 	}
-	return Settings{Entries: w.entries, DefaultAllow: w.defaultAllow}, nil
+	return Settings{Entries: w.entries, DefaultAllow: w.defaultAllow, Peering: w.peering}, nil
 }
 
 func (w *fakeWorld) Chain(request chain.Request) (*chain.Chain, error) {
@@ -112,3 +114,14 @@ func (w *fakeWorld) GatewayServices(string) (names []string, _ error) {
 	slices.Sort(names)
 	return slices.Compact(names), nil
 }
+
+func (w *fakeWorld) Imported(peer, service string) (model.ImportedMeshService, error) {
+	for _, imported := range w.imports {
+		if imported.Peer == peer && imported.Name == service {
+			return imported, nil
+		}
+	}
+	return model.ImportedMeshService{}, nil
+}
+
+func (w *fakeWorld) Imports() ([]model.ImportedMeshService, error) { return w.imports, nil }

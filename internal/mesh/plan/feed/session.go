@@ -110,7 +110,7 @@ func (s *session) compile() (_ *plan.Plan, retry <-chan time.Time, _ error) {
 // complete. Routes can wait for their endpoints, but a denial must not wait for anything.
 func withPoliciesOf(last, next *plan.Plan) *plan.Plan {
 	held := *last
-	held.Proxy.Roots = next.Proxy.Roots
+	held.Proxy.Roots, held.Proxy.Peers = next.Proxy.Roots, next.Proxy.Peers
 	held.Policies, held.Certificates = maps.Clone(last.Policies), maps.Clone(last.Certificates)
 	for name, policy := range last.Policies {
 		held.Policies[name] = cmp.Or(next.Policies[name], policy)

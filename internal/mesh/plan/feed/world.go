@@ -76,10 +76,10 @@ func (w world) Leaf(service string, dnsNames []string) (*plan.Certificate, error
 }
 
 func (w world) Settings(kind plan.Kind, service string) (compile.Settings, error) {
-	request := op.ProxyRequest{Kind: string(kind), Service: service}
+	request := op.ProxyRequest{Kind: string(kind), Service: service, Datacenter: w.Agent.Datacenter}
 	return as[compile.Settings](w.local(op.GetProxySettings.Untyped, request, func(result view.Result[any]) (any, error) {
 		reply := result.Value.(op.ProxySettings)
-		settings := compile.Settings{Entries: entry.Set{}, DefaultAllow: reply.DefaultAllow && !w.DenyByDefault}
+		settings := compile.Settings{Entries: entry.Set{}, DefaultAllow: reply.DefaultAllow && !w.DenyByDefault, Peering: reply.Peering}
 		for _, record := range reply.Entries {
 			settings.Entries.Add(record.Entry())
 		}
@@ -195,4 +195,12 @@ func (w world) GatewayServices(gateway string) ([]string, error) {
 		slices.Sort(names)
 		return slices.Compact(names), nil
 	}))
+}
+
+func (w world) Imported(peer, service string) (model.ImportedMeshService, error) {
+	return as[model.ImportedMeshService](w.local(op.ImportedMeshService.Untyped, op.PeerService{Peer: peer, Service: service}, asIs))
+}
+
+func (w world) Imports() ([]model.ImportedMeshService, error) {
+	return as[[]model.ImportedMeshService](w.local(op.ImportedMeshServices.Untyped, op.None{}, asIs))
 }

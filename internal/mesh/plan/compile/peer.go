@@ -1,0 +1,243 @@
+package compile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"muster/internal/mesh/chain"
+	"muster/internal/mesh/entry"
+	"muster/internal/mesh/plan"
+	"muster/internal/model"
+)
+
+// trustPeers lists every peer, used or not, so that one which leaves the plan has really gone.
+func (b *builder) trustPeers() {
+	for _, mesh := range b.settings.Peering.Meshes {
+		if mesh.Conflict != "" {
+			b.warn("the peer %q has no mesh traffic, since %s", mesh.Peer, mesh.Conflict)
+			continue
+		}
+		if b.plan.Proxy.Peers == nil {
+			b.plan.Proxy.Peers = map[string]plan.Peer{}
+		}
+		b.plan.Proxy.Peers[mesh.Peer] = plan.Peer{TrustDomain: mesh.TrustDomain, Roots: mesh.Roots}
+	}
+}
+
+// consumersOf returns the peers of some exports, sorted.
+func consumersOf(exports []model.GatewayExport) (peers []string) {
+	for _, export := range exports {
+		peers = append(peers, export.Peers...)
+	}
+	slices.Sort(peers)
+	return slices.Compact(peers)
+}
+
+// imported returns a peer's service, if that takes mesh traffic.
+func (b *builder) imported(peer, service string) (_ model.ImportedMeshService, found bool) {
+	imported, err := b.world.Imported(peer, service)
+	if b.known(err, "%q of the peer %q", service, peer) && imported.Name == "" {
+		b.warn("the peer %q exports no service %q that takes mesh traffic", peer, service)
+	}
+	return imported, imported.Name != ""
+}
+
+// importedHandler sends all that it gets to a peer's service. This cluster's entries for a service
+// of the same name do not apply.
+func (b *builder) importedHandler(u upstream, service model.ImportedMeshService) plan.Handler {
+	protocol := cmp.Or(plan.Protocol(u.request.Protocol), b.protocolOf(service.Protocol), plan.TCP)
+	cluster := u.cluster(service.Name, protocol, cmp.Or(u.request.ConnectTimeout, chain.DefaultConnectTimeout))
+	cluster.Targets = []plan.Target{b.importedTarget(service, cmp.Or(u.request.MeshGateway, b.proxy.MeshGateway.Mode), onlyTier)}
+	b.plan.Clusters[u.key] = cluster
+	b.routeBytes += targetBytes + textsSize(service.Identities)
+	return b.handler(service.Name, protocol, routeTo(u.key))
+}
+
+// peerTarget is importedTarget for a chain's target, which has no endpoints if the peer lacks it.
+func (b *builder) peerTarget(target *chain.Target, place tier) plan.Target {
+	service, found := b.imported(target.Peer, target.Service)
+	if !found {
+		service = model.ImportedMeshService{Peer: target.Peer, Name: target.Service}
+	}
+	return b.importedTarget(service, target.MeshGateway, place)
+}
+
+// importedTarget leads to a peer's gateways, by way of this datacenter's in the mode local.
+func (b *builder) importedTarget(service model.ImportedMeshService, mode string, place tier) plan.Target {
+	_, isTrusted := b.plan.Proxy.Peers[service.Peer]
+	var key string
+	switch {
+	// A gateway is healthy whatever is behind it, and must not stop a failover.
+	case !isTrusted, service.SNI == "", place == oneOfTiers && service.Status == model.Critical:
+		key = "peer:"
+		b.plan.Endpoints[key] = nil
+	case mode == model.MeshGatewayLocal:
+		key = "local-gateways"
+		if _, added := b.plan.Endpoints[key]; !added {
+			b.plan.Endpoints[key] = b.gatewaysOf(b.Datacenter)
+		}
+	default:
+		key = b.addPeerGateways(service.Peer)
+	}
+	_, outgoing := b.mesh.TLSSides()
+	return plan.Target{
+		Service: service.Name, Endpoints: key,
+		TLS: &plan.ClientTLS{
+			SNI: service.SNI, Certificate: b.identity, Peer: service.Peer, Identities: service.Identities,
+			Options: tlsOptions(outgoing.TLSMinVersion, outgoing.TLSMaxVersion, outgoing.CipherSuites),
+		},
+	}
+}
+
+func (b *builder) addPeerGateways(peer string) (key string) {
+	key = "peer:" + peer
+	if _, added := b.plan.Endpoints[key]; added {
+		return key
+	}
+	var addresses []string
+	if at := slices.IndexFunc(b.settings.Peering.Meshes, func(mesh model.PeerMesh) bool { return mesh.Peer == peer }); at >= 0 {
+		for _, gateway := range b.settings.Peering.Meshes[at].Gateways {
+			addresses = append(addresses, hostPort(gateway.Address, gateway.Port))
+		}
+	}
+	if len(addresses) == 0 {
+		b.warn("the peer %q has no mesh gateway", peer)
+	}
+	b.plan.Endpoints[key] = endpointsAt(addresses)
+	return key
+}
+
+func endpointsAt(addresses []string) (endpoints []plan.Endpoint) {
+	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
+		endpoints = append(endpoints, plan.Endpoint{Network: "tcp", Address: address, Weight: 1})
+	}
+	return endpoints
+}
+
+// interceptImports lets the application call every peer's services by their virtual IPs. Only the
+// peers know their intentions.
+func (b *builder) interceptImports(found *interception) {
+	if len(b.plan.Proxy.Peers) == 0 {
+		return
+	}
+	services, err := b.world.Imports()
+	b.known(err, "the services of peers")
+	// Peers may send more than a plan holds, and must not stop this cluster's own routes.
+	for spent := b.routeBytes; len(services) > 0; services = services[1:] {
+		if b.routeBytes-spent > MaxRouteBytes/4 {
+			b.warn("some of the peers' services have no route by virtual IP, since the plan would be too large")
+			return
+		}
+		service := services[0]
+		u := b.upstreamOf("transparent:"+service.Peer+"\x00"+service.Name, b.transparentUpstream(service.Peer, service.Name))
+		handler := b.importedHandler(u, service)
+		handler.Match.Destinations = parseAddresses([]string{service.VirtualIP})
+		found.byAddress = append(found.byAddress, handler)
+	}
+}
+
+// exportNames returns the server names by which peers ask for a service.
+func (b *builder) exportNames(export model.GatewayExport) (names []string) {
+	for _, peer := range export.Peers {
+		names = append(names, b.serverNames(chain.Address{Service: export.Service, Peer: peer})...)
+	}
+	return names
+}
+
+// terminateForPeers returns a terminating gateway's handlers for peers' calls to a linked service,
+// which are copies of the handler for its default subset: for the service's own name, and for the
+// names that redirect or fail over to it.
+func (b *builder) terminateForPeers(service string, settings Settings, bySubset []plan.Handler) (own, others []plan.Handler) {
+	subset := chain.Address{Service: service, Subset: resolverOf(settings.Entries, service).DefaultSubset, Datacenter: b.Datacenter}
+	at := slices.IndexFunc(bySubset, func(h plan.Handler) bool { return slices.Equal(h.Match.ServerNames, b.serverNames(subset)) })
+	if at < 0 {
+		return nil, nil
+	}
+	for _, export := range settings.Peering.Exports {
+		handler := bySubset[at]
+		handler.Match.ServerNames, handler.Revocable = b.exportNames(export), true
+		if strings.EqualFold(export.Service, service) {
+			own = append(own, handler)
+		} else {
+			others = append(others, handler)
+		}
+	}
+	return own, others
+}
+
+// gatewayForPeers returns a mesh gateway's handlers for traffic from peers and to them.
+func (b *builder) gatewayForPeers() (handlers []plan.Handler) {
+	for _, export := range b.settings.Peering.Exports {
+		handlers = append(handlers, b.exportHandler(export))
+	}
+	for _, mesh := range b.settings.Peering.Meshes {
+		if mesh.Conflict == "" && len(mesh.Gateways) > 0 {
+			key := b.addPeerGateways(mesh.Peer)
+			handlers = append(handlers, b.relay("*.external."+mesh.TrustDomain, b.plan.Endpoints[key]))
+			delete(b.plan.Endpoints, key)
+		}
+	}
+	if !b.mesh.PeersThroughGateways() {
+		return handlers
+	}
+	handlers = append(handlers, b.relay(model.PeeringServerName(b.Datacenter, b.plan.Proxy.TrustDomain), endpointsAt(b.settings.Peering.Servers)))
+	for _, peer := range b.settings.Peering.Dialled {
+		handlers = append(handlers, b.relay(peer.ServerName, endpointsAt(peer.Addresses)))
+	}
+	return handlers
+}
+
+func (b *builder) exportHandler(export model.GatewayExport) plan.Handler {
+	if export.Routed {
+		b.warn("calls from peers skip the service-router and service-splitter of %q, since a mesh gateway ends no TLS", export.Service)
+	}
+	key, resolver := "export:"+export.Service, resolverOf(b.settings.Entries, export.Service)
+	cluster := &plan.Cluster{
+		Service: export.Service, Protocol: plan.TCP,
+		ConnectTimeout: cmp.Or(resolver.ConnectTimeout, milliseconds(b.config.ConnectTimeoutMs), chain.DefaultConnectTimeout),
+	}
+	if !resolver.LoadBalancer.IsHashed() {
+		cluster.Balancer = balancerOf(resolver.LoadBalancer)
+	}
+	b.addTargets(cluster, chain.ForPeers(b.settings.Entries, export.Service, b.Datacenter))
+	for i := range cluster.Targets {
+		cluster.Targets[i].TLS = nil
+	}
+	b.plan.Clusters[key] = cluster
+	handler := b.handler(export.Service, plan.TCP, routeTo(key))
+	handler.Match.ServerNames, handler.Revocable = b.exportNames(export), true
+	return handler
+}
+
+// relay passes a server name on to some addresses. The first to ask for a name keeps it.
+func (b *builder) relay(serverName string, endpoints []plan.Endpoint) plan.Handler {
+	key := "relay:" + serverName
+	if b.plan.Clusters[key] == nil {
+		// A peer on another network may have this gateway's own address, and the relay would never end.
+		own := func(e plan.Endpoint) bool { return slices.Contains(b.ownAddresses(), e.Address) }
+		if slices.ContainsFunc(endpoints, own) {
+			b.warn("%s is not relayed to this gateway's own address: the peer's gateways need a WAN address", serverName)
+		}
+		b.plan.Endpoints[key] = slices.DeleteFunc(slices.Clone(endpoints), own)
+		b.plan.Clusters[key] = &plan.Cluster{
+			Service: serverName, Protocol: plan.TCP, Targets: []plan.Target{{Service: serverName, Endpoints: key}},
+			ConnectTimeout: cmp.Or(milliseconds(b.config.ConnectTimeoutMs), chain.DefaultConnectTimeout),
+			Limits:         plan.Limits{MaxConnections: maxRelayed},
+		}
+	}
+	handler := b.handler(entry.Wildcard, plan.TCP, routeTo(key))
+	handler.Match.ServerNames, handler.Revocable = []string{serverName}, true
+	return handler
+}
+
+// maxRelayed bounds a gateway's connections to one peer, which could send each one back to it.
+const maxRelayed = 16384
+
+func (b *builder) ownAddresses() []string {
+	addresses := []string{hostPort(b.Service.Address, b.Service.DefaultPort())}
+	for _, tagged := range b.Service.TaggedAddresses {
+		addresses = append(addresses, hostPort(tagged.Address, tagged.Port))
+	}
+	return addresses
+}
