@@ -16,12 +16,14 @@ import (
 	"muster/internal/security/ca"
 	"muster/internal/server"
 	"muster/internal/server/authority"
+	"muster/internal/server/peering"
 	"muster/internal/state"
 )
 
 // certificates is the agent's part in issuing and getting them.
 type certificates struct {
 	authority *authority.Authority // nil on a client, and with connect.enabled off
+	peering   *peering.Manager     // nil without an authority, and with peering.enabled off
 	keeper    autoencrypt.Keeper   // nil without auto_config
 }
 

@@ -24,7 +24,11 @@ func (a *Agent) listenGRPC() error {
 	if err := a.openGRPCPort(&a.grpc.open.Plain, "ports.grpc", nil); err != nil {
 		return err
 	}
-	return a.openGRPCPort(&a.grpc.open.TLS, "ports.grpc_tls", a.tls.GRPC())
+	if err := a.openGRPCPort(&a.grpc.open.TLS, "ports.grpc_tls", a.tls.GRPC()); err != nil {
+		return err
+	}
+	a.advertisePeering()
+	return nil
 }
 
 func (a *Agent) openGRPCPort(port *config.GRPCPort, key string, secure *tls.Config) error {
@@ -41,7 +45,7 @@ func (a *Agent) openGRPCPort(port *config.GRPCPort, key string, secure *tls.Conf
 		a.onStop(func() { listener.Close() }) // in case the agent stops before it is served
 		counted := a.limits.httpConns.Watch(listener)
 		if secure != nil {
-			counted = tls.NewListener(counted, secure)
+			counted = tls.NewListener(a.shareWithPeers(counted), secure)
 		}
 		opened = append(opened, address)
 		a.grpc.listeners = append(a.grpc.listeners, counted)

@@ -15,6 +15,8 @@ import (
 type CA struct {
 	Enabled   bool // by connect.enabled, auto_encrypt.allow_tls or auto_config
 	ClusterID string
+	// NoPeering is set by peering.enabled = false.
+	NoPeering bool
 	// Config is what a new cluster starts with. It may hold secrets.
 	Config model.CAConfig
 	// IsSet says that Config is more than the defaults.
@@ -34,6 +36,11 @@ var caSettings = strings.Fields(`
 func (d *draft) connectKeys() []key {
 	keys := []key{
 		{"connect.enabled", one(boolean, &d.CA.Enabled)},
+		{"peering.enabled", func(value any) error {
+			enabled, err := boolean(value)
+			d.CA.NoPeering = !enabled
+			return err
+		}},
 		{"connect.ca_provider", one(lowercase, &d.CA.Config.Provider)},
 		{"connect.ca_config.cluster_id", one(lowercase, &d.CA.ClusterID)},
 	}

@@ -147,7 +147,7 @@ func (d *draft) grpcWarnings() []rule {
 		{nowhere(secure), "ports.grpc_tls has no IP address to listen at: set addresses.grpc_tls"},
 		{d.grpcAddr != "" && plain.Port <= 0, "addresses.grpc has no effect until ports.grpc is set"},
 		{d.grpcTLSAddr != "" && secure.Port <= 0, "addresses.grpc_tls has no effect until ports.grpc_tls is set"},
-		{len(secure.Listeners) > 0 && !secure.Optional && !hasCert,
+		{len(secure.Listeners) > 0 && !secure.Optional && !hasCert && (!d.Server || d.CA.NoPeering),
 			"ports.grpc_tls has no cert_file, so its handshakes will fail; a client can set tls.grpc.use_auto_cert"},
 		{len(plain.Listeners) > 0 && len(secure.Listeners) == 0 && d.isSet("tls.grpc.cert_file"),
 			"tls.grpc has no effect on ports.grpc, which is never encrypted: set ports.grpc_tls"},

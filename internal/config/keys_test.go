@@ -111,7 +111,6 @@ func TestAnErrorNeverShowsASecret(t *testing.T) {
 func TestWhatHasNoEffectGetsOneWarning(t *testing.T) {
 	for content, want := range map[string]string{
 		`segment = "a", segment = "b"`:                         "flag -hcl: segment is not supported",
-		`peering { enabled = true }`:                           "peering.enabled is not supported",
 		`raft_protocol = 2`:                                    "raft_protocol is not supported",
 		`disable_update_check = false`:                         "never checks",
 		`server = true, bootstrap_expect = 2`:                  "is even",

@@ -48,6 +48,7 @@ type serverAdvert struct {
 	TLS         bool   `cbor:"9,keyasint,omitzero"`
 	ACLMode     uint8  `cbor:"11,keyasint,omitzero"`
 	NamedCert   bool   `cbor:"12,keyasint,omitzero"`
+	PeeringAddr string `cbor:"13,keyasint,omitzero"`
 }
 
 func (b boot) advert() advert {

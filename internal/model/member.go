@@ -56,6 +56,7 @@ type ServerInfo struct {
 	TLS         bool   // whether it accepts TLS on the RPC port
 	ACLMode     uint8  // the strictest ACL setting that it holds its datacenter to; 0 if it does not say
 	NamedCert   bool   // its certificate is for server.DATACENTER.DOMAIN
+	PeeringAddr string `cbor:",omitzero" json:",omitempty"` // where it takes the connections of peered clusters, if anywhere
 }
 
 // RPCAddr returns where a server takes RPC and Raft connections.

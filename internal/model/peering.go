@@ -55,6 +55,14 @@ type Peering struct {
 	Indexes
 }
 
+// DialAddresses returns where the dialling side reaches the peer.
+func (p *Peering) DialAddresses() []string {
+	if len(p.ManualAddresses) > 0 {
+		return p.ManualAddresses
+	}
+	return p.Remote.Addresses
+}
+
 // PeerCluster is what a cluster tells its peers of itself. A peer may lie in any of it.
 type PeerCluster struct {
 	Datacenter  string
@@ -71,6 +79,11 @@ func PeeringServerName(datacenter, trustDomain string) string {
 
 // ServerName is the PeeringServerName of the cluster.
 func (c *PeerCluster) ServerName() string { return PeeringServerName(c.Datacenter, c.TrustDomain) }
+
+// IsSame reports whether two descriptions are of one datacenter.
+func (c *PeerCluster) IsSame(other *PeerCluster) bool {
+	return c.Datacenter == other.Datacenter && c.TrustDomain == other.TrustDomain
+}
 
 var (
 	peerName       = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
@@ -116,8 +129,8 @@ func (c *PeerCluster) Validate() error {
 		return ErrInvalid.Errorf("Invalid datacenter %.80q", c.Datacenter)
 	case !peerDomain.MatchString(c.TrustDomain):
 		return ErrInvalid.Errorf("Invalid trust domain %.80q", c.TrustDomain)
-	case len(c.Roots) == 0 || len(c.Roots) > MaxPeerRoots:
-		return ErrInvalid.Errorf("a peer must have 1 to %d roots, not %d", MaxPeerRoots, len(c.Roots))
+	case len(c.Roots) > MaxPeerRoots:
+		return ErrInvalid.Errorf("%d roots are over the limit of %d", len(c.Roots), MaxPeerRoots)
 	case len(c.Gateways) > MaxPeerAddresses:
 		return ErrInvalid.Errorf("%d mesh gateways are over the limit of %d", len(c.Gateways), MaxPeerAddresses)
 	}

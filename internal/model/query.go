@@ -49,7 +49,7 @@ type QueryFailover struct {
 	Targets     []QueryTarget
 }
 
-// QueryTarget is one place to fail over to. Only Datacenter is supported.
+// QueryTarget is one place to fail over to: a peer or a datacenter.
 type QueryTarget struct {
 	Peer       string
 	Datacenter string
@@ -72,6 +72,7 @@ type QueryResult struct {
 	Sorted     bool   // the instances are nearest first, and not shuffled
 	Filtered   bool   // ACLs hid some instances
 	Connect    bool   `cbor:",omitzero"` // the instances are those that take mesh traffic
+	Peer       string `cbor:",omitzero"` // set if the instances are a peer's
 }
 
 // ErrQueryNotFound is of kind ErrNotFound, and has the text that Consul's clients match.
@@ -129,7 +130,7 @@ func (q *PreparedQuery) validate() error {
 func (s *ServiceQuery) validateSize() error {
 	texts := slices.Concat(s.Tags, s.IgnoreCheckIDs, s.Failover.Datacenters)
 	for _, target := range s.Failover.Targets {
-		texts = append(texts, target.Datacenter)
+		texts = append(texts, target.Datacenter+target.Peer)
 	}
 	for _, meta := range []map[string]string{s.NodeMeta, s.ServiceMeta} {
 		for key, value := range meta {
@@ -165,12 +166,10 @@ func (s *ServiceQuery) validate() error {
 	}
 	for i, target := range failover.Targets {
 		switch {
-		case target.Peer != "":
-			return ErrUnsupported.Errorf("Failover.Targets[%d].Peer: cluster peering is not supported", i)
 		case !isDefaultTenant(target.Namespace) || !isDefaultTenant(target.Partition):
 			return ErrUnsupported.Errorf("Failover.Targets[%d]: namespaces and partitions are not supported", i)
-		case target.Datacenter == "":
-			return ErrInvalid.Errorf("Failover.Targets[%d] needs a Datacenter", i)
+		case (target.Datacenter == "") == (target.Peer == ""):
+			return ErrInvalid.Errorf("Failover.Targets[%d] needs a Datacenter or a Peer, and not both", i)
 		}
 	}
 	return nil
@@ -204,24 +203,26 @@ func holdsPairs(meta, wanted map[string]string) bool {
 	return true
 }
 
-// Order returns the datacenters to try in turn, given those that are known,
+// Order returns the places to try in turn, given the datacenters that are known,
 // nearest first. It leaves out the local one, unknown ones and repeats.
-func (f QueryFailover) Order(local string, known []string) []string {
+func (f QueryFailover) Order(local string, known []string) (order []QueryTarget) {
 	others := slices.DeleteFunc(slices.Clone(known), func(name string) bool { return name == local })
-	nearest := min(f.NearestN, len(others))
-	order := slices.Clone(others[:nearest])
-
-	listed := slices.Clone(f.Datacenters)
-	for _, target := range f.Targets {
-		listed = append(listed, target.Datacenter)
+	var listed []QueryTarget
+	for _, name := range slices.Concat(others[:min(f.NearestN, len(others))], f.Datacenters) {
+		listed = append(listed, QueryTarget{Datacenter: name})
 	}
-	for _, name := range listed {
-		name = strings.ToLower(name)
-		if slices.Contains(others, name) && !slices.Contains(order, name) {
-			order = append(order, name)
+	for _, target := range append(listed, f.Targets...) {
+		target = QueryTarget{Peer: strings.ToLower(target.Peer), Datacenter: strings.ToLower(target.Datacenter)}
+		if (target.Peer != "" || slices.Contains(others, target.Datacenter)) && !slices.Contains(order, target) {
+			order = append(order, target)
 		}
 	}
 	return order
+}
+
+// NamesPeer reports whether any target is a peer.
+func (f QueryFailover) NamesPeer() bool {
+	return slices.ContainsFunc(f.Targets, func(target QueryTarget) bool { return target.Peer != "" })
 }
 
 // Enabled reports whether any other datacenter may be tried.

@@ -71,6 +71,7 @@ func (q *PreparedQuery) Render(name string) (*PreparedQuery, error) {
 	s.Failover.Targets = slices.Clone(s.Failover.Targets)
 	for i, target := range s.Failover.Targets {
 		s.Failover.Targets[i].Datacenter = r.text("Failover.Targets", target.Datacenter)
+		s.Failover.Targets[i].Peer = r.text("Failover.Targets", target.Peer)
 	}
 	if q.Template.RemoveEmptyTags {
 		s.Tags = slices.DeleteFunc(s.Tags, func(tag string) bool { return tag == "" })

@@ -24,7 +24,7 @@ func TestQueryValidation(t *testing.T) {
 			q.Service.Failover = QueryFailover{NearestN: 1, Targets: make([]QueryTarget, 1)}
 		},
 		"needs a Datacenter":               func(q *PreparedQuery) { q.Service.Failover.Targets = make([]QueryTarget, 1) },
-		"peering":                          func(q *PreparedQuery) { q.Service.Failover.Targets = []QueryTarget{{Peer: "p"}} },
+		"and not both":                     func(q *PreparedQuery) { q.Service.Failover.Targets = []QueryTarget{{Peer: "p", Datacenter: "d"}} },
 		"namespaces":                       func(q *PreparedQuery) { q.Service.Namespace = "team" },
 		"Bad Template.Type":                func(q *PreparedQuery) { q.Template.Type = "glob" },
 		"Bad Template.Regexp":              func(q *PreparedQuery) { template(q).Template.Regexp = "(" },
@@ -106,7 +106,11 @@ func TestFailoverOrder(t *testing.T) {
 		"near far mid": {NearestN: 1, Datacenters: []string{"FAR", "near", "home", "unknown", "mid"}},
 		"far near":     {Targets: []QueryTarget{{Datacenter: "far"}, {Datacenter: "near"}}},
 	} {
-		if got := failover.Order("home", []string{"home", "near", "mid", "far"}); !slices.Equal(got, strings.Fields(want)) {
+		var got []string
+		for _, target := range failover.Order("home", []string{"home", "near", "mid", "far"}) {
+			got = append(got, target.Datacenter+target.Peer)
+		}
+		if !slices.Equal(got, strings.Fields(want)) {
 			t.Errorf("%+v gave %v, want %s", failover, got, want)
 		}
 	}

@@ -43,9 +43,9 @@ var UpdateQuery = write(Write[model.PreparedQuery, None]{
 	Command: state.UpdateQuery,
 })
 
-// validateQuery keeps Connect from servers of release 0.1, which would ignore it.
+// validateQuery keeps Connect and peers from servers of release 0.1, which would ignore them.
 func validateQuery(s *state.Snapshot, query *model.PreparedQuery) error {
-	if err := query.Validate(); err != nil || !query.Service.Connect {
+	if err := query.Validate(); err != nil || !query.Service.Connect && !query.Service.Failover.NamesPeer() {
 		return err
 	}
 	return s.RequireMesh()

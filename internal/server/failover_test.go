@@ -41,8 +41,8 @@ func TestFailoverWaitsBrieflyForEachDatacenter(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
 			found, asked := firstWithInstances(t.Context(), strings.Fields(c.order), ask)
-			if after := time.Since(start); found.datacenter != c.want || asked != c.asked || after != c.after {
-				t.Errorf("%s: %q after asking %d for %v; want %+v", c.order, found.datacenter, asked, after, c)
+			if after := time.Since(start); found.target != c.want || asked != c.asked || after != c.after {
+				t.Errorf("%s: %q after asking %d for %v; want %+v", c.order, found.target, asked, after, c)
 			}
 		})
 	}

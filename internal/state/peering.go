@@ -122,11 +122,12 @@ var UsePeeringToken = commandAt(2, "peering.use-token", func(tx *Mutation, use T
 	if old == nil || old.Dials || use.Secrets.Token == "" || tx.PeeringSecrets(old.Name).Token != use.Secrets.Token {
 		return struct{}{}, ErrTokenSpent
 	}
-	if old.Remote.TrustDomain != use.Remote.TrustDomain {
-		tx.dropImports(old.Name)
-	}
 	peering := *old
-	peering.PeerID, peering.Remote = use.PeerID, use.Remote
+	if !old.Remote.IsSame(&use.Remote) {
+		tx.dropImports(old.Name)
+		peering.Remote = use.Remote
+	}
+	peering.PeerID = use.PeerID
 	peering.State, peering.Failure, peering.Heard = model.PeeringEstablishing, "", time.Time{}
 	peeringSecrets.put(tx, peering.Name, PeeringSecrets{Stream: use.Secrets.Stream})
 	peersHeard.put(tx, peering.Name, tx.now)
@@ -208,7 +209,7 @@ var EndPeering = commandAt(2, "peering.end", func(tx *Mutation, ref StreamRef) (
 		peering.Remote = model.PeerCluster{Datacenter: old.Remote.Datacenter}
 		// A token that was made to establish the peering anew stays good.
 		if token := tx.PeeringSecrets(old.Name).Token; token != "" && !old.Dials {
-			peering.State, peering.PeerID = model.PeeringPending, ""
+			peering.State, peering.PeerID, peering.Remote = model.PeeringPending, "", model.PeerCluster{}
 			peeringSecrets.put(tx, old.Name, PeeringSecrets{Token: token})
 		} else {
 			peeringSecrets.delete(tx, old.Name)

@@ -23,7 +23,7 @@ func (s *Snapshot) exportRules() []entry.ExportedService {
 // ExportTopics returns the topics of Exports and ExportedTo.
 func (s *Snapshot) ExportTopics() []Topic {
 	if slices.ContainsFunc(s.exportRules(), func(rule entry.ExportedService) bool { return rule.Name == anyService }) {
-		return []Topic{EntryTopic(exportsKey), ServiceNamesTopic()}
+		return []Topic{EntryTopic(exportsKey), ServiceNamesTopic(), MeshNamesTopic()}
 	}
 	return []Topic{EntryTopic(exportsKey)}
 }
@@ -71,6 +71,11 @@ func (s *Snapshot) plainServiceNames() (names []string) {
 				names = append(names, name)
 				break
 			}
+		}
+	}
+	for _, virtual := range s.AllVirtualIPs() { // such as those behind a terminating gateway
+		if name := fold(virtual.Service); name != model.ServerServiceName {
+			names = append(names, name)
 		}
 	}
 	return names

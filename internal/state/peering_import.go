@@ -101,8 +101,14 @@ var ImportFromPeer = commandAt(2, "peering.import", func(tx *Mutation, in PeerIm
 		return struct{}{}, model.ErrNotFound.Errorf("the peering has ended")
 	}
 	if cluster := in.Update.Cluster; cluster != nil {
+		if !old.Remote.IsSame(cluster) {
+			return struct{}{}, model.ErrInvalid.Errorf("a peer cannot change its datacenter or trust domain: establish the peering anew")
+		}
 		peering := *old
 		peering.Remote = *cluster
+		if len(cluster.Addresses) == 0 { // the old ones may yet work
+			peering.Remote.Addresses = old.Remote.Addresses
+		}
 		tx.putPeering(peering)
 	}
 	w := tx.importsOf(old.Name)

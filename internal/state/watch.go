@@ -1,6 +1,10 @@
 package state
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
 // A Watch signals changes to some topics until it is closed.
 type Watch struct {
@@ -10,6 +14,10 @@ type Watch struct {
 	signal chan struct{}
 	topics []Topic // guarded by the hub's mutex
 	hub    *watchHub
+
+	// These are set by Follow.
+	store   *Store
+	changed map[Topic]struct{} // guarded by the hub's mutex
 }
 
 // Watch starts watching topics. Call it before taking the snapshot to be
@@ -24,6 +32,49 @@ func (s *Store) Watch(topics ...Topic) *Watch {
 // Add watches further topics, and reports whether any was new. If so, take the snapshot
 // again, since a change before this call sent no signal.
 func (w *Watch) Add(topics ...Topic) bool { return w.hub.add(w, topics) }
+
+// Follow returns a watch that also says which of its topics have changed, for a caller with
+// too many to look at each. After a restore it names them all.
+func (s *Store) Follow() *Watch {
+	w := s.Watch()
+	w.store, w.changed = s, map[Topic]struct{}{}
+	return w
+}
+
+// AddSince has a watch from Follow watch further topics, as if since a snapshot was taken.
+func (w *Watch) AddSince(since *Snapshot, topics ...Topic) {
+	if !w.Add(topics...) {
+		return
+	}
+	now := w.store.Snapshot()
+	w.hub.mu.Lock()
+	defer w.hub.mu.Unlock()
+	for _, topic := range topics {
+		if now.Index(topic) > since.LastIndex() {
+			w.notify(topic)
+		}
+	}
+}
+
+// Changed returns the topics that have changed since the last call, on a watch from Follow.
+func (w *Watch) Changed() []Topic {
+	w.hub.mu.Lock()
+	defer w.hub.mu.Unlock()
+	topics := slices.Collect(maps.Keys(w.changed))
+	clear(w.changed)
+	return topics
+}
+
+// notify is called with the hub's mutex held.
+func (w *Watch) notify(topic Topic) {
+	if w.changed != nil {
+		w.changed[topic] = struct{}{}
+	}
+	select {
+	case w.signal <- struct{}{}:
+	default:
+	}
+}
 
 // Close stops the watch. Call it once.
 func (w *Watch) Close() { w.hub.remove(w) }
@@ -82,13 +133,13 @@ func (h *watchHub) wake(topics []Topic) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, topic := range topics {
-		signalAll(h.byTopic[topic])
+		h.notifyAll(topic)
 		if topic.kind != kindKey {
 			continue
 		}
 		for length := range h.prefixLengths {
 			if length <= len(topic.key) {
-				signalAll(h.byTopic[KeyPrefixTopic(topic.key[:length])])
+				h.notifyAll(KeyPrefixTopic(topic.key[:length]))
 			}
 		}
 	}
@@ -97,16 +148,13 @@ func (h *watchHub) wake(topics []Topic) {
 func (h *watchHub) wakeAll() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, watches := range h.byTopic {
-		signalAll(watches)
+	for topic := range h.byTopic {
+		h.notifyAll(topic)
 	}
 }
 
-func signalAll(watches map[*Watch]struct{}) {
-	for w := range watches {
-		select {
-		case w.signal <- struct{}{}:
-		default:
-		}
+func (h *watchHub) notifyAll(topic Topic) {
+	for w := range h.byTopic[topic] {
+		w.notify(topic)
 	}
 }

@@ -25,6 +25,7 @@ type lookup struct {
 	tag        string
 	port       string // one of a service's named ports
 	datacenter string // empty means the agent's
+	peer       string // set if it asks what a peer exports
 	rfc2782    bool   // the name has the form _NAME._TAG
 }
 
@@ -61,6 +62,11 @@ func unescape(name string) string {
 // node names, tags and query names may hold dots, and even the word "service".
 func parseLookup(labels string) (lookup, bool) {
 	before, last := cutLast(labels)
+	if last == "peer" { // first, since a peer may be named like a kind
+		if found, ok := parseScoped(labels); ok && found.peer != "" {
+			return found, true
+		}
+	}
 	if found, ok := parseKind(before, last); ok && (!isMeshKind(last) || !endsInKind(before)) {
 		return found, true
 	}
@@ -90,21 +96,21 @@ func endsInKind(labels string) bool {
 // defaultScope names the only namespace and the only partition.
 const defaultScope = "default"
 
-// parseScoped reads a name that ends in default.ns, default.ap and DC.dc: any of
+// parseScoped reads a name that ends in default.ns, default.ap, DC.dc and PEER.peer: any of
 // them, in any order.
 func parseScoped(labels string) (lookup, bool) {
 	scope := map[string]string{}
 	for {
 		before, key := cutLast(labels)
 		before, value := cutLast(before)
-		known := key == "dc" && value != "" || (key == "ns" || key == "ap") && value == defaultScope
+		known := (key == "dc" || key == "peer") && value != "" || (key == "ns" || key == "ap") && value == defaultScope
 		if !known || scope[key] != "" {
 			break
 		}
 		scope[key], labels = value, before
 	}
 	found, ok := parseKind(cutLast(labels))
-	found.datacenter = scope["dc"]
+	found.datacenter, found.peer = scope["dc"], scope["peer"]
 	return found, ok
 }
 

@@ -37,7 +37,7 @@ func (r *request) hasNamesBelow(labels, zone string) bool {
 // query has dots, and only its first labels are missing.
 func (r *request) endsDottedName(labels string) bool {
 	found, ok := parseLookup(completions[0] + "." + labels)
-	if !ok || found.kind == kindAddr {
+	if !ok || found.kind == kindAddr || found.peer != "" {
 		return false
 	}
 	datacenter := cmp.Or(found.datacenter, r.server.options.Datacenter)

@@ -101,6 +101,8 @@ func (r *request) resolve(q question, labels string) (found answer, err error) {
 		// say only that no zone starts here.
 	case !ok || q.subject == "_tcp" && q.tag == "" && q.kind != kindNode: // no server is needed to say so
 		err = model.ErrNotFound
+	case q.peer != "" && q.kind != kindVirtual:
+		found, err = r.imported(q)
 	case q.kind == kindService:
 		found, err = r.service(q)
 	case q.kind == kindQuery:

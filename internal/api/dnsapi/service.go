@@ -65,7 +65,10 @@ func (r *request) preparedQuery(q question) (answer, error) {
 	if own, err := time.ParseDuration(result.DNS.TTL); err == nil {
 		ttl = seconds(own)
 	}
-	q.datacenter = result.Datacenter
+	q.datacenter, q.peer = result.Datacenter, result.Peer
+	if q.peer != "" {
+		result.Instances = r.outsideZones(result.Instances)
+	}
 	by := selector{wan: r.overWAN(q.datacenter), self: dns.CanonicalName(q.name)}
 	instances := newGroup(result.Instances, by, func(model.Instance) bool { return true })
 	instances.ordered = result.Sorted
@@ -141,7 +144,8 @@ func (t target) name(q question) (string, endpoint) {
 	if t.host != "" {
 		return t.host, t.endpoint
 	}
-	if name := q.nameOf(t.node.Name, kindNode); t.onNode && isHostName(name) {
+	// A peer's node may have the name of a local one.
+	if name := q.nameOf(t.node.Name, kindNode); t.onNode && q.peer == "" && isHostName(name) {
 		return name, t.endpoint
 	}
 	return t.byAddress(q)

@@ -107,6 +107,9 @@ func executeQuery(r *request, nameOrID string) (any, error) {
 	if q.Connect && !found.Connect { // a server of release 0.1 ignores it
 		return nil, model.ErrUnsupported.Errorf("?connect is not available until every server is upgraded")
 	}
+	if found.Peer != "" {
+		return peerQueryResult(found), nil
+	}
 	return queryResult{
 		Service: found.Service, DNS: found.DNS, Datacenter: found.Datacenter, Failovers: found.Failovers,
 		Nodes: convert(found.Instances, func(i model.Instance) serviceEntry { return r.serviceEntry(found.Datacenter, i) }),

@@ -15,6 +15,7 @@ import (
 	"muster/internal/acl"
 	"muster/internal/model"
 	"muster/internal/rpc"
+	"muster/internal/view"
 )
 
 // maxBodySize bounds a JSON request body. Values and transactions have limits of their own.
@@ -37,6 +38,8 @@ type request struct {
 	rights *acl.Rights // set unless the guard is byServers or public
 	status int         // set by a handler whose status is not the usual one
 	sent   any         // what it asked of the servers, for the audit log
+	// onResult, if set, sees the result of a read whose body may be shared, to set headers.
+	onResult func(view.Result[any])
 }
 
 // admit parses the parameters and applies the restrictions that need no token.
@@ -72,8 +75,8 @@ func (r *request) admit() (err error) {
 			return unsupported(scope.feature)
 		}
 	}
-	if r.query.Get("peer") != "" || r.query.Get("sameness-group") != "" || r.query.Get("sg") != "" {
-		return unsupported("cluster peering")
+	if r.query.Get("sameness-group") != "" || r.query.Get("sg") != "" {
+		return unsupported("sameness groups")
 	}
 	return nil
 }

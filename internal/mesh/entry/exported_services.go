@@ -55,11 +55,3 @@ func (e *ExportedServices) References() (keys []Key) {
 	}
 	return keys
 }
-
-// Warnings implements Entry.
-func (e *ExportedServices) Warnings() []string {
-	if len(e.Services) == 0 {
-		return nil
-	}
-	return []string{"Services has no effect, since Muster does not peer with other clusters"}
-}

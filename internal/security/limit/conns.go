@@ -4,7 +4,6 @@
 package limit
 
 import (
-	"crypto/tls"
 	"net"
 	"sync"
 
@@ -46,8 +45,8 @@ func (c *Conns) Watch(l net.Listener) net.Listener { return listener{l, c} }
 
 // Excess returns model.ErrRateLimited for a connection that came past the limit.
 func Excess(accepted net.Conn) error {
-	if secure, ok := accepted.(*tls.Conn); ok {
-		accepted = secure.NetConn()
+	if wrapper, ok := accepted.(interface{ NetConn() net.Conn }); ok {
+		return Excess(wrapper.NetConn())
 	}
 	if counted, ok := accepted.(*conn); ok {
 		return counted.excess

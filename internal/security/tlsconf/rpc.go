@@ -133,6 +133,9 @@ func refuseService(chain []*x509.Certificate) error {
 	if len(chain) > 0 && spiffe.NamesService(chain[0]) {
 		return errors.New("the peer's certificate is a service's, from the mesh")
 	}
+	if len(chain) > 0 && spiffe.NamesPeering(chain[0]) {
+		return errors.New("the peer's certificate is for cluster peering alone")
+	}
 	return nil
 }
 
