@@ -22,16 +22,20 @@ func explainConnection(r *request) (any, error) {
 	if len(r.URL.RawQuery) > maxExplainedBytes {
 		return nil, model.ErrInvalid.Errorf("The parameters have %d bytes, and the limit is %d", len(r.URL.RawQuery), maxExplainedBytes)
 	}
-	pair, err := r.intentionRef()
+	source, err := r.explainedEnd("source")
 	if err != nil {
 		return nil, err
 	}
-	q := explain.Question{Source: pair.Source.Name, Destination: pair.Destination, Datacenter: r.datacenter(), Now: time.Now()}
-	if pair.Source.Peer != "" || q.Source == intention.Wildcard || q.Destination == intention.Wildcard {
-		return nil, model.ErrInvalid.Errorf("The source and the destination must each be one service of this cluster")
-	}
-	if err := cmp.Or(r.rights.Require(acl.Service, q.Source, acl.Read), r.rights.Require(acl.Service, q.Destination, acl.Read)); err != nil {
+	destination, err := r.explainedEnd("destination")
+	if err != nil {
 		return nil, err
+	}
+	if source.Peer != "" && destination.Peer != "" {
+		return nil, model.ErrInvalid.Errorf("The source or the destination must be a service of this cluster")
+	}
+	q := explain.Question{
+		Source: source.Name, SourcePeer: source.Peer, Destination: destination.Name, DestinationPeer: destination.Peer,
+		Datacenter: r.datacenter(), Now: time.Now(),
 	}
 	if q.Request, err = r.explainedRequest(q.Destination); err != nil {
 		return nil, err
@@ -42,6 +46,24 @@ func explainConnection(r *request) (any, error) {
 	}
 	report, err := explain.Explain(world, q)
 	return report, cmp.Or(err, world.failure)
+}
+
+// explainedEnd reads the service at one end of the path, which the caller must be allowed to read
+// unless it is a peer's.
+func (r *request) explainedEnd(param string) (end intention.Source, err error) {
+	if len(r.query[param]) != 1 {
+		return end, model.ErrInvalid.Errorf("required query parameter '%s' not set, or set more than once", param)
+	}
+	end, err = intention.ParseSource(r.query.Get(param))
+	switch {
+	case err != nil:
+		return end, err
+	case end.Name == intention.Wildcard:
+		return end, model.ErrInvalid.Errorf("The source and the destination must each be one service")
+	case end.Peer != "":
+		return end, model.ValidatePeerName(end.Peer)
+	}
+	return end, r.rights.Require(acl.Service, end.Name, acl.Read)
 }
 
 // explainedRequest returns the request that the parameters describe, or nil if they describe none.

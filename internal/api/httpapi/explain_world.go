@@ -115,9 +115,23 @@ func (w *explainWorld) Rules(service, datacenter string) (intention.Rules, error
 	return rules.WithLocalDefault(w.r.api.localDefault(datacenter)), err
 }
 
-func (w *explainWorld) Connects(source, service, datacenter string) (bool, error) {
-	verdict, err := askFor(w, op.CheckIntention, datacenter, state.IntentionRef{Source: intention.Source{Name: source}, Destination: service})
+func (w *explainWorld) Connects(source intention.Source, service, datacenter string) (bool, error) {
+	verdict, err := askFor(w, op.CheckIntention, datacenter, state.IntentionRef{Source: source, Destination: service})
 	return w.r.api.allows(verdict, datacenter), err
+}
+
+func (w *explainWorld) PeerMeshes() ([]model.PeerMesh, error) {
+	return askFor(w, op.PeerMeshes, w.options.Datacenter, op.None{})
+}
+
+func (w *explainWorld) Imported(peer, service string) (model.ImportedMeshService, error) {
+	return askFor(w, op.ImportedMeshService, w.options.Datacenter, op.PeerService{Peer: peer, Service: service})
+}
+
+func (w *explainWorld) Exports() (*entry.ExportedServices, error) {
+	record, err := askFor(w, op.GetEntry, w.options.Datacenter, entry.Key{Kind: entry.KindExportedServices, Name: entry.DefaultName})
+	exports, _ := record.Entry().(*entry.ExportedServices)
+	return exports, err
 }
 
 func (w *explainWorld) Entries(datacenter string) entry.Source { return explainEntries{w, datacenter} }

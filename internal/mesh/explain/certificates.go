@@ -14,7 +14,7 @@ import (
 func (w *walk) checkCertificates() error {
 	names, datacenters := []string{w.Source}, []string{w.Datacenter}
 	for _, b := range w.branches {
-		if c := b.serving; c != nil {
+		if c := b.serving; c != nil && c.Peer == "" {
 			names = append(names, c.Service)
 			if !slices.Contains(datacenters, c.Datacenter) {
 				datacenters = append(datacenters, c.Datacenter)

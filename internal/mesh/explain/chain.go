@@ -23,6 +23,10 @@ type branch struct {
 
 // followChain finds the branches that the traffic can take.
 func (w *walk) followChain() error {
+	if w.DestinationPeer != "" {
+		w.followToPeer()
+		return nil
+	}
 	compiled, err := w.world.Chain(w.upstream)
 	switch {
 	case errors.Is(err, model.ErrInvalid):
@@ -40,6 +44,9 @@ func (w *walk) followChain() error {
 	}
 	if start.Type != chain.RouterNode {
 		w.ok("%s traffic goes to %s", strings.ToUpper(compiled.Protocol), w.addBranches(compiled, start, request, nil))
+		if w.SourcePeer != "" {
+			return w.keepLocalTargets(w.branches[0])
+		}
 		return nil
 	}
 	for at, route := range start.Routes {

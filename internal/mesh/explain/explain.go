@@ -23,9 +23,11 @@ import (
 // A Question asks whether a service can reach another.
 type Question struct {
 	Source, Destination string
-	Datacenter          string   // the source's
-	Request             *Request // nil to ask about any traffic
-	Now                 time.Time
+	// At most one of these is set. Without DestinationPeer, the source's upstream may still name one.
+	SourcePeer, DestinationPeer string
+	Datacenter                  string   // the source's
+	Request                     *Request // nil to ask about any traffic
+	Now                         time.Time
 }
 
 // A World reads the cluster for the caller. It fails with model.ErrDenied for what that may not read.
@@ -43,7 +45,13 @@ type World interface {
 	Authority(datacenter string) (model.CAStatus, error)
 	Rules(service, datacenter string) (intention.Rules, error)
 	// Connects decides for a bare connection. It needs fewer rights than Rules.
-	Connects(source, service, datacenter string) (bool, error)
+	Connects(source intention.Source, service, datacenter string) (bool, error)
+
+	PeerMeshes() ([]model.PeerMesh, error)
+	// Imported returns a peer's service, which has no name unless it takes mesh traffic.
+	Imported(peer, service string) (model.ImportedMeshService, error)
+	// Exports returns the exported-services entry, or nil.
+	Exports() (*entry.ExportedServices, error)
 }
 
 // A Listing is the instances that the caller may read.
@@ -98,7 +106,7 @@ var errWrong = errors.New("a step is wrong")
 func Explain(world World, q Question) (Report, error) {
 	w := &walk{Question: q, world: world, upstream: chain.Request{Service: q.Destination, Datacenter: q.Datacenter}}
 	w.choices, w.policies = map[*chain.Target]*choice{}, map[chain.Address]*intention.Policy{}
-	report := Report{Source: q.Source, Destination: q.Destination, Status: OK}
+	report := Report{Source: w.caller().String(), Destination: q.Destination, Status: OK}
 	for _, stage := range []struct {
 		name string
 		run  func() error

@@ -25,6 +25,8 @@ type mesh struct {
 	entries   entry.Set
 	roots     model.CARoots
 	authority model.CAStatus
+	peers     []model.PeerMesh
+	imported  model.ImportedMeshService
 	partial   bool
 	noRules   bool // the token may not read intentions
 }
@@ -120,9 +122,9 @@ func (m *mesh) Rules(service, _ string) (intention.Rules, error) {
 	return intention.RulesFor(m.entries, service, false), nil
 }
 
-func (m *mesh) Connects(source, service, _ string) (bool, error) {
+func (m *mesh) Connects(source intention.Source, service, _ string) (bool, error) {
 	policy, err := intention.Compile(intention.RulesFor(m.entries, service, false), intention.Normalization{})
-	return policy.Connection(intention.Source{Name: source}).Allowed, err
+	return policy.Connection(source).Allowed, err
 }
 
 func TestExplain(t *testing.T) {

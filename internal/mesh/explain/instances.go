@@ -13,10 +13,11 @@ import (
 // A choice is a target with the instances that take its mesh traffic.
 type choice struct {
 	*chain.Target
-	name    string
-	all     Listing          // whatever their subset
-	members []model.Instance // those in the subset
-	usable  []model.Instance // those that a proxy sends to
+	name     string
+	all      Listing                   // whatever their subset
+	members  []model.Instance          // those in the subset
+	usable   []model.Instance          // those that a proxy sends to
+	imported model.ImportedMeshService // for a peer's service
 	// unreachable says why its datacenter could not be asked, if so.
 	unreachable error
 	// undecided means that the cause seemed to lie with instances, some of which are hidden.
@@ -58,8 +59,7 @@ func (w *walk) choose(targets []*chain.Target) (*choice, error) {
 func (w *walk) look(target *chain.Target) (*choice, error) {
 	c := &choice{Target: target, name: w.name(target)}
 	if target.Peer != "" {
-		c.unreachable = errors.New("Muster has no cluster peering")
-		return c, nil
+		return c, w.lookAtPeer(c)
 	}
 	var err error
 	c.all, err = w.world.MeshInstances(target.Service, target.Datacenter)
@@ -103,6 +103,8 @@ func (w *walk) checkInstances(b *branch) (err error) {
 		w.ok("%s has no healthy instance, so traffic fails over to %s", w.name(b.targets[0]), c.name)
 	}
 	switch {
+	case c.Peer != "":
+		return w.checkImported(c)
 	case c.unreachable != nil:
 		return w.wrong(muster("members", "-wan"), "%s cannot be reached: %v", c.name, c.unreachable)
 	case len(c.usable) > 0:
@@ -167,6 +169,8 @@ func (w *walk) checkSidecars(b *branch) error {
 	switch {
 	case c == nil || c.undecided:
 		return nil
+	case c.Peer != "":
+		return w.checkPeerGateways(c)
 	case len(c.members) == 0:
 		return w.wrongUnless(c.all.Partial, muster("services", "register", "FILE"),
 			"%s has no sidecar. Add %s to its definition, or link it to a terminating gateway", c.name, sidecarBlock)
@@ -195,15 +199,23 @@ func (w *walk) checkMeshGateways(c *choice) error {
 		datacenters = []string{c.Datacenter}
 	}
 	for _, datacenter := range datacenters {
-		gateways, err := w.world.MeshGateways(datacenter)
-		if err != nil {
+		if err := w.checkGatewayOf(datacenter, "The mesh gateway mode is "+c.MeshGateway); err != nil {
 			return err
 		}
-		if len(healthy(gateways.Instances, false, model.SerfCheckID)) == 0 {
-			return w.wrongUnless(gateways.Partial, muster("connect", "envoy", "-gateway=mesh", "-register"),
-				"The mesh gateway mode is %s, and %s has no healthy mesh gateway", c.MeshGateway, datacenter)
-		}
-		w.ok("%s has a healthy mesh gateway", datacenter)
 	}
+	return nil
+}
+
+var startMeshGateway = muster("connect", "envoy", "-gateway=mesh", "-register")
+
+func (w *walk) checkGatewayOf(datacenter, whyNeeded string) error {
+	gateways, err := w.world.MeshGateways(datacenter)
+	if err != nil {
+		return err
+	}
+	if len(healthy(gateways.Instances, false, model.SerfCheckID)) == 0 {
+		return w.wrongUnless(gateways.Partial, startMeshGateway, "%s, and %s has no healthy mesh gateway", whyNeeded, datacenter)
+	}
+	w.ok("%s has a healthy mesh gateway", datacenter)
 	return nil
 }

@@ -13,7 +13,11 @@ import (
 // checkIntentions asks what the proxy at the end of a branch would decide.
 func (w *walk) checkIntentions(b *branch) error {
 	c := cmp.Or(b.serving, &choice{Target: b.targets[0]})
-	caller, normalization := intention.Source{Name: w.Source}, intention.NormalizationOf(w.world.Entries(c.Datacenter))
+	if c.Peer != "" {
+		w.add(Unknown, w.askPeer(c), "The intentions of the peer %s decide. Run this in that cluster, with its name for this one", c.Peer)
+		return nil
+	}
+	caller, normalization := w.caller(), intention.NormalizationOf(w.world.Entries(c.Datacenter))
 	policy, err := w.policyOf(c.Address, normalization)
 	if errors.Is(err, model.ErrDenied) {
 		return w.checkWithoutRules(c)
@@ -27,11 +31,11 @@ func (w *walk) checkIntentions(b *branch) error {
 	case b.request != nil:
 		request := &intention.Request{Method: b.request.Method, Host: b.request.Header.Get("Host"), Header: b.request.Header}
 		if request.Path, err = normalization.Path(b.request.Path); err != nil {
-			return w.wrong(muster("connect", "explain", "-path", "PATH", w.Source, w.Destination), "The proxy refuses the request: %v", err)
+			return w.wrong(muster("connect", "explain", "-path", "PATH", w.caller().String(), w.Destination), "The proxy refuses the request: %v", err)
 		}
 		d = policy.Request(caller, request)
 	case policy.Admits(caller):
-		w.add(OK, muster("connect", "explain", "-path", "PATH", w.Source, w.Destination), "%s judges each request from %s", c.Service, w.Source)
+		w.add(OK, muster("connect", "explain", "-path", "PATH", w.caller().String(), w.Destination), "%s judges each request from %s", c.Service, w.caller().String())
 		return nil
 	default:
 		return w.wrong(editEntry(entry.KindServiceIntentions, c.Service), "No permission of the intention %s allows anything", d.Intention)
@@ -46,7 +50,7 @@ func (w *walk) policyOf(target chain.Address, normalization intention.Normalizat
 	}
 	rules, err := w.world.Rules(target.Service, target.Datacenter)
 	if err == nil {
-		w.policies[target], err = intention.Compile(rules.About(intention.Source{Name: w.Source}), normalization)
+		w.policies[target], err = intention.Compile(rules.About(w.caller()), normalization)
 	}
 	return w.policies[target], err
 }
@@ -67,16 +71,16 @@ func (w *walk) seesRequests(c *choice) bool {
 
 // checkWithoutRules tells only what `intention check` would.
 func (w *walk) checkWithoutRules(c *choice) error {
-	allowed, err := w.world.Connects(w.Source, c.Service, c.Datacenter)
+	allowed, err := w.world.Connects(w.caller(), c.Service, c.Datacenter)
 	switch {
 	case err != nil:
 		return err
 	case allowed:
-		w.ok("%s may connect to %s", w.Source, c.Service)
+		w.ok("%s may connect to %s", w.caller().String(), c.Service)
 	case w.seesRequests(c):
-		w.unknown("%s may not send everything to %s. To learn if some requests pass, a token must be allowed to read its intentions", w.Source, c.Service)
+		w.unknown("%s may not send everything to %s. To learn if some requests pass, a token must be allowed to read its intentions", w.caller().String(), c.Service)
 	default:
-		return w.wrong(muster("intention", "create", "-replace", w.Source, c.Service), "%s may not connect to %s", w.Source, c.Service)
+		return w.wrong(muster("intention", "create", "-replace", w.caller().String(), c.Service), "%s may not connect to %s", w.caller().String(), c.Service)
 	}
 	return nil
 }
@@ -88,14 +92,14 @@ func (w *walk) report(d intention.Decision, service string) error {
 		w.unknown("%s asks for a JWT with this request. It passes only with a valid one", service)
 		return nil
 	case intention.CauseDefault:
-		reason, mend = "No intention covers "+w.Source+" => "+service+", so the default policy decides", muster("intention", "create", w.Source, service)
+		reason, mend = "No intention covers "+w.caller().String()+" => "+service+", so the default policy decides", muster("intention", "create", w.caller().String(), service)
 	case intention.CauseIntention:
-		mend = muster("intention", "create", "-replace", w.Source, service)
+		mend = muster("intention", "create", "-replace", w.caller().String(), service)
 	case intention.CauseNeedsHTTP:
 		reason += ", and " + service + " takes only TCP"
-		mend = muster("intention", "create", "-replace", w.Source, service)
+		mend = muster("intention", "create", "-replace", w.caller().String(), service)
 	case intention.CauseAmbiguousPath:
-		mend = muster("connect", "explain", "-path", "PATH", w.Source, w.Destination)
+		mend = muster("connect", "explain", "-path", "PATH", w.caller().String(), w.Destination)
 	}
 	if !d.Allowed {
 		return w.wrong(mend, "Denied. %s", reason)

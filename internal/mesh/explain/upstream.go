@@ -15,6 +15,9 @@ const sidecarBlock = "connect { sidecar_service {} }"
 
 // checkUpstream finds the proxy by which the source calls, and what it has been told of the destination.
 func (w *walk) checkUpstream() error {
+	if w.SourcePeer != "" {
+		return w.checkExport()
+	}
 	found, err := w.world.MeshInstances(w.Source, w.Datacenter)
 	if err != nil {
 		return err
@@ -40,9 +43,7 @@ func (w *walk) checkUpstream() error {
 		}
 		if offering = append(offering, instance); offered == "" {
 			offered = where
-			if err := w.useUpstream(upstream, proxy); err != nil {
-				return err
-			}
+			w.useUpstream(upstream, proxy)
 		}
 	}
 	switch {
@@ -65,14 +66,17 @@ func (w *walk) checkUpstream() error {
 // findUpstream returns a proxy's upstream for the destination and where it is offered, or "" for none.
 func (w *walk) findUpstream(proxy *model.ProxyConfig) (model.Upstream, string) {
 	var central model.Upstream
-	for _, u := range proxy.Upstreams {
+	// Sorted so that this cluster's service comes before a peer's of the same name.
+	byPeer := func(a, b model.Upstream) int { return strings.Compare(a.DestinationPeer, b.DestinationPeer) }
+	for _, u := range slices.SortedStableFunc(slices.Values(proxy.Upstreams), byPeer) {
 		switch {
 		case u.DestinationName != w.Destination || u.DestinationType == model.UpstreamPreparedQuery:
+		case w.DestinationPeer != "" && u.DestinationPeer != w.DestinationPeer:
 		case u.LocalBindSocketPath != "":
 			return u, "at " + u.LocalBindSocketPath
 		case u.LocalBindPort > 0:
 			return u, "at " + listenAddress(u)
-		default:
+		case u.DestinationPeer == w.DestinationPeer:
 			central = u
 		}
 	}
@@ -90,14 +94,11 @@ func listenAddress(u model.Upstream) string {
 }
 
 // useUpstream takes over the settings that change where an upstream's traffic goes.
-func (w *walk) useUpstream(u model.Upstream, proxy *model.ProxyConfig) error {
-	if u.DestinationPeer != "" {
-		return w.wrong(muster("services", "register", "FILE"), "The upstream names the peer %s, and Muster has no cluster peering", u.DestinationPeer)
-	}
+func (w *walk) useUpstream(u model.Upstream, proxy *model.ProxyConfig) {
+	w.DestinationPeer = cmp.Or(w.DestinationPeer, u.DestinationPeer)
 	w.upstream.Datacenter = cmp.Or(u.Datacenter, w.Datacenter)
 	w.upstream.MeshGateway = cmp.Or(u.MeshGateway.Mode, proxy.MeshGateway.Mode)
 	w.upstream.Protocol = protocolIn(u.Config)
-	return nil
 }
 
 func upstreamNames(proxy *model.ProxyConfig) (names []string) {
