@@ -38,6 +38,14 @@ func (g *Grant) In(datacenter string, defaults Defaults) *Rights {
 	return r
 }
 
+// For returns the rights of another token that has been given the same. The two share their rules.
+func (r *Rights) For(token *model.Token) *Rights {
+	other := *r
+	other.grant = &Grant{Accessor: token.AccessorID, Local: token.Local, Expires: token.ExpirationTime, Sets: r.Grant().Sets}
+	other.accessor, other.digest = token.AccessorID, digestOf(*other.grant, r.defaults)
+	return &other
+}
+
 // Grant returns what the rights were made of. It is empty unless that was a token.
 func (r *Rights) Grant() *Grant {
 	if r.grant == nil {

@@ -63,8 +63,23 @@ func newWorld(t *testing.T) *world {
 		`{"SourceName": "bait", "DestinationName": "bait", "Action": "allow", "Description": "treasure"}`)["ID"])
 	w.put("PUT /v1/catalog/register", `{"Node": "outside", "Address": "127.0.0.1", "Service": {"Kind": "connect-proxy", "Service": "caller-proxy", "Port": 2,
 		"Proxy": {"DestinationServiceName": "caller", "Upstreams": [{"DestinationName": "treasure", "LocalBindPort": 3}]}}}`)
+	w.addMesh()
+	w.put("PUT /v1/catalog/maintenance/outside?enable=true&reason=treasure", "")
+	w.put("PUT /v1/acl/auth-method", `{"Name": "bait", "Type": "kubernetes", "Description": "treasure",
+		"Config": {"Host": "127.0.0.1:1", "ServiceAccountJWT": "treasure"}}`)
+	w.ids = append(w.ids, w.put("PUT /v1/acl/binding-rule", `{"AuthMethod": "bait", "BindType": "service", "BindName": "treasure"}`)["ID"])
 	w.powerless = w.put("PUT /v1/acl/token", `{}`)["SecretID"]
 	return w
+}
+
+// addMesh gives the bait an entry, a proxy and a gateway.
+func (w *world) addMesh() {
+	w.put("PUT /v1/config", `{"Kind": "service-defaults", "Name": "bait", "Meta": {"holds": "treasure"}}`)
+	w.put("PUT /v1/agent/service/register", `{"Kind": "connect-proxy", "Name": "bait-proxy", "Tags": ["treasure"], "Port": 4,
+		"Proxy": {"DestinationServiceName": "bait", "DestinationServiceID": "bait"}}`)
+	w.await("/v1/health/connect/bait", treasure)
+	w.put("PUT /v1/catalog/register", `{"Node": "outside", "Address": "127.0.0.1", "Service": {"Kind": "ingress-gateway", "Service": "treasure-gateway"}}`)
+	w.put("PUT /v1/config", `{"Kind": "ingress-gateway", "Name": "treasure-gateway", "Listeners": [{"Port": 5, "Services": [{"Name": "bait"}]}]}`)
 }
 
 // ask serves a request such as "GET /v1/kv/a".

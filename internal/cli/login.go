@@ -120,14 +120,13 @@ func (f *bearerFlags) login(c *call, method string, meta map[string]string) (*ap
 // writeSink replaces a file in one step, so that a reader never sees half a secret. A
 // device or a pipe, such as /dev/stdout, must not be replaced.
 func writeSink(path, secret string) error {
-	info, err := os.Lstat(path)
-	if err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, []byte(secret), 0o600)
-	}
-	if err == nil { // the new file takes the old one's mode
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() { // it would keep its mode, also behind a link
 		if err := os.Chmod(path, 0o600); err != nil {
 			return err
 		}
+	}
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, []byte(secret), 0o600)
 	}
 	return disk.WriteFile(path, []byte(secret))
 }

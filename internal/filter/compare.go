@@ -44,9 +44,9 @@ func (c *compiler) positiveComparison(operator grammar.MatchOperator, text strin
 	collection := kind == reflect.Slice || kind == reflect.Map
 	switch {
 	case operator == grammar.MatchEqual:
-		return equalTo(text, of)
+		return c.equalTo(text, of)
 	case operator == grammar.MatchIn || operator == grammar.MatchContains:
-		return containing(text, of)
+		return c.containing(text, of)
 	case operator == grammar.MatchIsEmpty && (collection || kind == reflect.String):
 		return func(v reflect.Value) bool { return v.Len() == 0 }, nil
 	case operator == grammar.MatchIsNil && (collection || kind == reflect.Struct):
@@ -58,8 +58,10 @@ func (c *compiler) positiveComparison(operator grammar.MatchOperator, text strin
 	return nil, nil
 }
 
-func equalTo(text string, of reflect.Type) (func(reflect.Value) bool, error) {
+func (c *compiler) equalTo(text string, of reflect.Type) (func(reflect.Value) bool, error) {
 	switch zero := reflect.Zero(of); {
+	case of.Kind() == reflect.String && c.anyCase:
+		return func(v reflect.Value) bool { return strings.EqualFold(v.String(), text) }, nil
 	case of.Kind() == reflect.String:
 		return func(v reflect.Value) bool { return v.String() == text }, nil
 	case of.Kind() == reflect.Bool:
@@ -77,15 +79,19 @@ func equalTo(text string, of reflect.Type) (func(reflect.Value) bool, error) {
 	return nil, nil
 }
 
-func containing(text string, of reflect.Type) (func(reflect.Value) bool, error) {
+func (c *compiler) containing(text string, of reflect.Type) (func(reflect.Value) bool, error) {
 	switch of.Kind() {
 	case reflect.String:
+		if c.anyCase {
+			lower := strings.ToLower(text)
+			return func(v reflect.Value) bool { return strings.Contains(strings.ToLower(v.String()), lower) }, nil
+		}
 		return func(v reflect.Value) bool { return strings.Contains(v.String(), text) }, nil
 	case reflect.Map:
 		key := reflect.ValueOf(text)
 		return func(v reflect.Value) bool { return v.MapIndex(key).IsValid() }, nil
 	case reflect.Slice:
-		equal, err := equalTo(text, of.Elem())
+		equal, err := c.equalTo(text, of.Elem())
 		if equal == nil {
 			return nil, err
 		}
@@ -99,6 +105,9 @@ func (c *compiler) compileRegexp(text string) (*regexp.Regexp, error) {
 	c.regexps++
 	if c.regexps > maxRegexps {
 		return nil, fmt.Errorf("a filter may have %d regular expressions", maxRegexps)
+	}
+	if c.anyCase {
+		text = "(?i)" + text
 	}
 	return model.CompileRegexp(text)
 }

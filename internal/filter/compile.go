@@ -28,7 +28,8 @@ type variable struct {
 
 // A compiler checks an expression against the type of the items.
 type compiler struct {
-	regexps int // compiled so far
+	regexps int  // compiled so far
+	anyCase bool // of values, and not of the keys of maps
 }
 
 func (c *compiler) compile(node grammar.Expression, variables []variable) (test, error) {

@@ -38,6 +38,15 @@ func Parse[T any](expression string) (*Filter[T], error) {
 
 // ParseBy is Parse for items that each hold a struct, whose type is known only at run time.
 func ParseBy[T any](expression string, of reflect.Type, subject func(T) any) (*Filter[T], error) {
+	return parse(new(compiler), expression, of, subject)
+}
+
+// ParseAnyCase is Parse for a filter that does not tell upper from lower case in values.
+func ParseAnyCase[T any](expression string) (*Filter[T], error) {
+	return parse[T](&compiler{anyCase: true}, expression, reflect.TypeFor[T](), nil)
+}
+
+func parse[T any](c *compiler, expression string, of reflect.Type, subject func(T) any) (*Filter[T], error) {
 	if strings.TrimSpace(expression) == "" {
 		return nil, nil
 	}
@@ -46,7 +55,7 @@ func ParseBy[T any](expression string, of reflect.Type, subject func(T) any) (*F
 		return nil, err
 	}
 	f := Filter[T]{subject: subject}
-	if f.test, err = new(compiler).compile(tree, []variable{{of: of}}); err != nil {
+	if f.test, err = c.compile(tree, []variable{{of: of}}); err != nil {
 		return nil, invalid(err)
 	}
 	return &f, nil

@@ -76,12 +76,17 @@ func (l *logins) login(ctx context.Context, call *Call, login model.Login) (*mod
 		l.server.Logger.Debug("an OIDC login has these claims", "method", method.Name, "claims", accepted.Claims().String())
 	}
 	// The rules are read now, since the provider may have taken a while.
-	token, _, err := method.Bind(l.server.Store.Snapshot(), accepted.Identity, l.datacenterOf(login))
+	now := l.server.Store.Snapshot()
+	token, _, err := method.Bind(now, accepted.Identity, l.datacenterOf(login))
 	if err != nil {
 		return nil, l.refuse(ctx, call, login, err)
 	}
 	token.AccessorID, token.SecretID, token.Description = uuid.NewString(), uuid.NewString(), accepted.Description
-	return state.Login.Submit(ctx, call, state.LoginToken{Token: token, TTL: method.MaxTokenTTL, MethodIndex: method.ModifyIndex})
+	made := state.LoginToken{Token: token, Identity: accepted.Fingerprint(), TTL: method.MaxTokenTTL, MethodIndex: method.ModifyIndex}
+	if err := now.RoomForLogin(made); err != nil { // before the log, so that a refusal writes nothing
+		return nil, l.refuse(ctx, call, login, err)
+	}
+	return state.Login.Submit(ctx, call, made)
 }
 
 func (l *logins) startOIDC(ctx context.Context, call *Call, login model.Login) (string, error) {

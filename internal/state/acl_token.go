@@ -35,6 +35,9 @@ func (s *Snapshot) TokenBySecret(secret string) *model.Token {
 // Tokens returns every token as it is stored, by accessor ID.
 func (s *Snapshot) Tokens() []*model.Token { return tokens.values(s, "") }
 
+// TokenCount returns how many tokens are stored.
+func (s *Snapshot) TokenCount() int { return tokens.len(s) }
+
 // ShowToken returns a copy of a stored token with its links named, and without
 // those to deleted records.
 func (s *Snapshot) ShowToken(token *model.Token) *model.Token {
@@ -218,6 +221,7 @@ func (tx *Mutation) dropToken(accessor string) bool {
 		tokens.delete(tx, old.AccessorID)
 		tokenSecrets.delete(tx, secretKey(old.SecretID))
 		tokenExpiries.delete(tx, expiryKey(old))
+		tx.refundLogin(old.AccessorID)
 		deletedTokens.bury(tx, old.AccessorID)
 		tx.touch(TokensTopic())
 		tx.wake(SecretTopic(old.SecretID))

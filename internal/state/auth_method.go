@@ -1,10 +1,6 @@
 package state
 
-import (
-	"time"
-
-	"muster/internal/model"
-)
+import "muster/internal/model"
 
 // AuthMethods holds the auth methods by name. Deleting one deletes its rules and its tokens.
 var AuthMethods = newCollection(schema[model.AuthMethod]{
@@ -82,24 +78,3 @@ func (s *Snapshot) RulesOf(method string) (rules []*model.BindingRule) {
 	}
 	return rules
 }
-
-// LoginToken is the token of a login that a method has accepted.
-type LoginToken struct {
-	Token       model.Token
-	TTL         time.Duration // zero if it does not expire
-	MethodIndex uint64        // the method's ModifyIndex when it accepted the login
-}
-
-// Login stores a login's token, and returns it as it is shown.
-var Login = commandAt(2, "acl.login", func(tx *Mutation, login LoginToken) (*model.Token, error) {
-	token := login.Token
-	// The provider may have taken a while, and a deleted method must leave no token behind.
-	changed := AuthMethods.Indexes(tx.Snapshot, token.AuthMethod).ModifyIndex != login.MethodIndex
-	if changed || tx.checkLinks(token.Policies, token.Roles) != nil {
-		return nil, model.ErrConflict.Errorf("the auth method, or a role or policy, changed during the login: try again")
-	}
-	if login.TTL > 0 {
-		token.ExpirationTime = tx.now.Add(login.TTL)
-	}
-	return tx.createToken(token)
-})

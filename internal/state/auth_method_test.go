@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,6 +61,30 @@ func TestExpiredLoginsLeaveNothingBehind(t *testing.T) {
 	}
 	mustSubmit(t, log, Collect, log.Store.Snapshot().LastIndex())
 	require.True(t, maps.Equal(before, log.Store.Snapshot().Counts()), log.Store.Snapshot().Counts())
+}
+
+func TestOneIdentityCannotFillTheState(t *testing.T) {
+	log := storeAt(t, 2)
+	method, other := putMethod(t, log, "m"), putMethod(t, log, "other")
+	logIn := func(method *model.AuthMethod, identity, id string) error {
+		login := loginOf(method, id, true)
+		login.Identity, login.Token.Description = identity, strings.Repeat("x", maxIdentityBytes/16-tokenBytes)
+		_, err := Login.Submit(t.Context(), log, login)
+		return err
+	}
+	for n := range 16 {
+		require.NoError(t, logIn(method, "greedy", fmt.Sprint(n)))
+	}
+	require.ErrorIs(t, logIn(method, "greedy", "a"), model.ErrRateLimited)
+	require.NoError(t, logIn(method, "modest", "b"))
+	require.NoError(t, logIn(other, "greedy", "c"))
+
+	mustSubmit(t, log, DeleteToken, "0")
+	require.NoError(t, logIn(method, "greedy", "d"))
+	require.ErrorIs(t, logIn(method, "greedy", "e"), model.ErrRateLimited)
+
+	mustSubmit(t, log, AuthMethods.Delete, "m")
+	require.Equal(t, 1, loginTotals.len(log.Store.Snapshot()))
 }
 
 func copyACLsOf(t *testing.T, primary, secondary *Direct) *Snapshot {

@@ -8,7 +8,6 @@ package auth
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -21,7 +20,6 @@ import (
 )
 
 const (
-	maxCachedTokens   = 8192
 	maxCachedPolicies = 1024
 	// primaryTimeout bounds the wait for a token that only the primary datacenter knows.
 	primaryTimeout = 5 * time.Second
@@ -35,31 +33,14 @@ type StateResolver struct {
 	*Resolver
 	leading  func() bool
 	replica  atomic.Pointer[Replica] // nil unless this datacenter copies tokens
-	rights   *lru.Cache[secretHash, cachedRights]
+	cache    atomic.Pointer[rightsCache]
 	policies *lru.Cache[*model.Policy, []acl.Rule]
-}
-
-// A secretHash hides from a lookup's timing how much of a guess was right.
-type secretHash = [sha256.Size]byte
-
-// cachedRights are the rights of a token as of one state.
-type cachedRights struct {
-	rights *acl.Rights
-	// An update replaces a stored record and never changes it in place, so the pointer
-	// stands for one version of the token. The index rises when any policy or role changes.
-	token      *model.Token
-	rulesIndex uint64
-	// While these hold, no ACL record has changed, and the token need not be looked up.
-	// That keeps a check from slowing as the stored tokens grow.
-	history     string
-	tokensIndex uint64
 }
 
 // NewStateResolver returns the StateResolver of the server that has this Resolver.
 func NewStateResolver(resolver *Resolver, leading func() bool) *StateResolver {
 	a := &StateResolver{Resolver: resolver, leading: leading}
-	a.rights, _ = lru.New[secretHash, cachedRights](maxCachedTokens) // fails only for a size below 1
-	a.policies, _ = lru.New[*model.Policy, []acl.Rule](maxCachedPolicies)
+	a.policies, _ = lru.New[*model.Policy, []acl.Rule](maxCachedPolicies) // fails only for a size below 1
 	return a
 }
 
@@ -100,40 +81,34 @@ func (a *StateResolver) storedRights(s *state.Snapshot, secret string) (*acl.Rig
 	if !a.HoldsTokens() {
 		return nil, nil
 	}
-	key := sha256.Sum256([]byte(secret))
-	cached, found := a.rights.Get(key)
-	if !found || cached.tokensIndex != s.Index(state.TokensTopic()) || cached.history != s.History() {
-		token := s.TokenBySecret(secret)
-		if token == nil {
-			return nil, nil
-		}
-		var err error
-		if cached, err = a.refresh(s, token, cached); err != nil {
-			return nil, err
-		}
-		a.rights.Add(key, cached)
-	}
-	if model.Expired(cached.token.ExpirationTime, time.Now()) {
+	rights, err := a.cacheFor(s).rights(s, secret, a.compile)
+	if rights != nil && model.Expired(rights.Expires(), time.Now()) {
 		return nil, model.ErrUnknownToken
 	}
-	return cached.rights, nil
+	return rights, err
 }
 
-// refresh returns a token's rights as of a state. It reuses the old ones if they still hold.
-func (a *StateResolver) refresh(s *state.Snapshot, token *model.Token, old cachedRights) (cachedRights, error) {
-	fresh := cachedRights{
-		rights: old.rights, token: token, rulesIndex: s.Index(state.RightsTopic), history: s.History(), tokensIndex: s.Index(state.TokensTopic()),
+// cacheFor returns a cache that fits a state's policies and roles.
+func (a *StateResolver) cacheFor(s *state.Snapshot) *rightsCache {
+	cache := a.cache.Load()
+	if cache != nil && cache.fits(s) {
+		return cache
 	}
-	if old.token == token && old.rulesIndex == fresh.rulesIndex {
-		return fresh, nil
+	fresh := newRightsCache(s)
+	if cache == nil || !cache.isAhead(s) {
+		a.cache.CompareAndSwap(cache, fresh)
 	}
+	return fresh
+}
+
+// compile works out a token's rights from its policies.
+func (a *StateResolver) compile(s *state.Snapshot, token *model.Token) (*acl.Rights, error) {
 	grant, err := a.grant(s, token)
 	if err != nil {
 		// Leaving the policy out could leave out a deny.
-		return fresh, model.ErrDenied.Errorf("Permission denied: token with AccessorID '%s' has rules that cannot be read: %w", token.AccessorID, err)
+		return nil, model.ErrDenied.Errorf("Permission denied: token with AccessorID '%s' has rules that cannot be read: %w", token.AccessorID, err)
 	}
-	fresh.rights = grant.In(a.Datacenter, a.Defaults)
-	return fresh, nil
+	return grant.In(a.Datacenter, a.Defaults), nil
 }
 
 // missingTokenRights resolves a token that is not in this server's state.

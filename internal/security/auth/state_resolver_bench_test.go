@@ -5,33 +5,24 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/google/uuid"
-
-	"muster/internal/model"
-	"muster/internal/state"
+	"github.com/stretchr/testify/require"
 )
 
-// Each token is a login's, with a service identity of its own.
+// The tokens are logins of 200 services, or each has a service of its own.
 func BenchmarkTokenCheck(b *testing.B) {
-	for _, c := range []struct{ stored, inUse int }{{1_000, 1_000}, {100_000, 1_000}, {100_000, 100_000}} {
-		var set model.ACLSet
-		for n := range c.stored {
-			token := &model.Token{AccessorID: uuid.NewString(), SecretID: uuid.NewString(), Local: true, AuthMethod: "jobs"}
-			token.ServiceIdentities = []model.ServiceIdentity{{ServiceName: fmt.Sprint("service-", n)}}
-			set.Tokens = append(set.Tokens, token)
-		}
-		log := &state.Direct{Store: state.NewStore()}
-		if _, err := state.CopyACLs.Submit(b.Context(), log, set); err != nil {
-			b.Fatal(err)
-		}
-		tokens, err := OpenTokens(Secrets{}, "")
-		if err != nil {
-			b.Fatal(err)
-		}
-		resolver := NewStateResolver(NewResolver(Options{Datacenter: "dc1", Primary: "dc1", Tokens: tokens}), func() bool { return true })
-		b.Run(fmt.Sprintf("stored=%d/in-use=%d", c.stored, c.inUse), func(b *testing.B) {
+	for _, c := range []struct{ stored, inUse, services int }{
+		{1_000, 1_000, 200}, {100_000, 1_000, 200}, {100_000, 100_000, 200}, {100_000, 100_000, 100_000},
+	} {
+		b.Run(fmt.Sprintf("stored=%d/in-use=%d/services=%d", c.stored, c.inUse, c.services), func(b *testing.B) {
+			resolver, log, tokens := resolverWithLogins(b, c.stored, c.services)
+			secrets := make([]string, c.inUse)
+			for i := range secrets {
+				secrets[i] = tokens[i].SecretID
+				_, err := resolver.RightsIn(log.Store.Snapshot(), secrets[i])
+				require.NoError(b, err)
+			}
 			for b.Loop() {
-				if _, err := resolver.RightsIn(log.Store.Snapshot(), set.Tokens[rand.IntN(c.inUse)].SecretID); err != nil {
+				if _, err := resolver.RightsIn(log.Store.Snapshot(), secrets[rand.IntN(c.inUse)]); err != nil {
 					b.Fatal(err)
 				}
 			}

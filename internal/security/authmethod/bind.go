@@ -26,7 +26,7 @@ func (m *Method) CheckRule(rule *model.BindingRule) error {
 	if err := checkSelector(m.Type, rule.Selector); err != nil {
 		return model.ErrInvalid.Errorf("Invalid Binding Rule: Selector is invalid: %w", err)
 	}
-	name, err := boundName(rule, m.variables)
+	name, err := Interpolate(namePattern(rule), m.variables)
 	if err != nil {
 		return model.ErrInvalid.Errorf("Invalid Binding Rule: %w; the method has %q", err, slices.Sorted(maps.Keys(m.variables)))
 	}
@@ -36,13 +36,13 @@ func (m *Method) CheckRule(rule *model.BindingRule) error {
 	return nil
 }
 
-// boundName fills in the part of a rule that may hold attributes. A template's own name
+// namePattern returns the part of a rule that may hold attributes. A template's own name
 // may not, or a claim could choose it.
-func boundName(rule *model.BindingRule, variables map[string]string) (string, error) {
+func namePattern(rule *model.BindingRule) string {
 	if rule.BindType == model.BindTemplatedPolicy {
-		return Interpolate(rule.BindVars.Name, variables)
+		return rule.BindVars.Name
 	}
-	return Interpolate(rule.BindName, variables)
+	return rule.BindName
 }
 
 // checkName refuses a name that holds more than a name may, such as quotes or braces.
@@ -94,7 +94,10 @@ func (m *Method) Bind(s *state.Snapshot, identity *Identity, datacenter string) 
 		if err == nil {
 			verdict.Matched, err = selector.Matches(identity)
 		}
-		if verdict.Matched {
+		if verdict.Matched && placeholder.MatchString(namePattern(rule)) {
+			err = selector.requireAnyCase(identity)
+		}
+		if verdict.Matched && err == nil {
 			err = b.apply(&verdict)
 		}
 		if err != nil {
@@ -113,7 +116,7 @@ func (m *Method) Bind(s *state.Snapshot, identity *Identity, datacenter string) 
 // apply adds what a rule that matched gives. As in Consul, one whose role or policy does not exist is skipped.
 func (b *binder) apply(verdict *model.RuleVerdict) error {
 	rule := verdict.Rule
-	name, err := boundName(rule, b.variables)
+	name, err := Interpolate(namePattern(rule), b.variables)
 	if err != nil {
 		// With "" in its place, admin${value.suffix} would bind admin.
 		verdict.Problem = err.Error()

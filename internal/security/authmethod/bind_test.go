@@ -109,3 +109,45 @@ func TestARuleThatCannotWorkIsRefused(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestAnotherCaseDoesNotGetPastAnExclusion(t *testing.T) {
+	m := nomadMethod(t)
+	for _, selector := range []string{
+		`value.ns != ops`, `value.ns != OPS`, `not value.ns == ops`, `value.ns not matches "^op"`, `ops not in value.ns`, `ops not in list.groups`,
+	} {
+		for _, rule := range []model.BindingRule{
+			{BindType: "role", BindName: "${value.ns}-tasks"},
+			{BindType: "service", BindName: "${value.ns}"},
+			{BindType: "node", BindName: "${value.ns}"},
+			{BindType: "templated-policy", BindName: "builtin/service", BindVars: model.TemplateVariables{Name: "${value.ns}"}},
+		} {
+			rule.Selector = selector
+			_, _, err := m.Bind(stateWith(t, m, rule), claiming(map[string]string{"ns": "Ops"}, "Ops"), "dc1")
+			require.ErrorContains(t, err, "in another case", "%+v", rule)
+		}
+	}
+	for _, rule := range []model.BindingRule{
+		{Selector: `value.ns == Ops`, BindType: "role", BindName: "${value.ns}-tasks"},
+		{Selector: `value.ns != dev and ns in value`, BindType: "role", BindName: "${value.ns}-tasks"},
+		{Selector: `value.ns != ops`, BindType: "role", BindName: "ops-tasks"},
+	} {
+		token, _, err := m.Bind(stateWith(t, m, rule), claiming(map[string]string{"ns": "Ops"}), "dc1")
+		require.NoError(t, err, "%+v", rule)
+		require.Equal(t, []model.Link{{ID: "r"}}, token.Roles)
+	}
+	s := stateWith(t, m, model.BindingRule{Selector: `value.ns == ops`, BindType: "role", BindName: "${value.ns}-tasks"})
+	_, _, err := m.Bind(s, claiming(map[string]string{"ns": "Ops"}), "dc1")
+	require.ErrorContains(t, err, "no binding rule matches")
+}
+
+func TestAFingerprintOutlastsItsCredential(t *testing.T) {
+	fingerprint := func(claims Claims) string {
+		identity, err := Mappings{ClaimMappings: map[string]string{"s": "service"}}.identity(claims)
+		require.NoError(t, err)
+		return identity.Fingerprint()
+	}
+	first := fingerprint(Claims{"sub": "a", "s": "web", "jti": "1"})
+	require.Equal(t, first, fingerprint(Claims{"sub": "a", "s": "web", "jti": "2"}))
+	require.NotEqual(t, first, fingerprint(Claims{"sub": "b", "s": "web"}))
+	require.NotEqual(t, first, fingerprint(Claims{"sub": "a", "s": "db"}))
+}

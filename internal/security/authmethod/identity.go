@@ -1,6 +1,10 @@
 package authmethod
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -67,20 +71,42 @@ func (i *Identity) Variables() map[string]string {
 	return variables
 }
 
+// Fingerprint is the same for the logins of one workload or person. It leaves out the
+// credential, since a bearer can often get or forge another spelling of that.
+func (i *Identity) Fingerprint() string {
+	text, _ := json.Marshal([]any{i.claims["sub"], i.Variables()}) // they came from JSON
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
 // A Selector is a condition on identities. The zero value matches them all.
-type Selector struct{ filter *filter.Filter[Identity] }
+type Selector struct{ exact, anyCase *filter.Filter[Identity] }
 
 // ParseSelector reads an expression in the language of ?filter.
 func ParseSelector(expression string) (Selector, error) {
-	parsed, err := filter.Parse[Identity](expression)
-	return Selector{parsed}, err
+	exact, err := filter.Parse[Identity](expression)
+	if err != nil {
+		return Selector{}, err
+	}
+	anyCase, err := filter.ParseAnyCase[Identity](expression)
+	return Selector{exact, anyCase}, err
 }
 
 // Matches reports whether an identity meets the condition. Attributes are only ever
 // compared, never parsed, so their text cannot change the expression.
 func (s Selector) Matches(identity *Identity) (bool, error) {
-	kept, err := s.filter.Keep([]Identity{*identity})
+	kept, err := s.exact.Keep([]Identity{*identity})
 	return len(kept) == 1, err
+}
+
+// requireAnyCase fails if the identity meets the condition only through its spelling. Roles,
+// policies, nodes and DNS ignore case, so `!= admin` must keep "Admin" out of a name too.
+func (s Selector) requireAnyCase(identity *Identity) error {
+	kept, err := s.anyCase.Keep([]Identity{*identity})
+	if err == nil && len(kept) == 0 {
+		return errors.New("its selector excludes the same attributes in another case, and names ignore case")
+	}
+	return err
 }
 
 // checkSelector refuses an expression about attributes that a type of method lacks.

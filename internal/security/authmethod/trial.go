@@ -24,6 +24,9 @@ func (m *Method) Try(ctx context.Context, s *state.Snapshot, bearer, datacenter 
 	}
 	token, verdicts, err := m.Bind(s, identity, datacenter)
 	trial.Rules = verdicts
+	if err == nil {
+		err = s.RoomForLogin(state.LoginToken{Token: token, Identity: identity.Fingerprint()})
+	}
 	if err != nil {
 		trial.Refusal = err.Error()
 		return trial
