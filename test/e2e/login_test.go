@@ -88,7 +88,7 @@ func TestLogin(t *testing.T) {
 	})
 	for _, story := range []func(*testing.T, *harness.Cluster, *authtest.Issuer){
 		workloadLogsInAndOut, loginTokensWorkAtOnce, badLoginsWriteNothing, hungProviderDelaysOnlyItself,
-		loginTokensAreCollected, personLogsInWithABrowser, awsRoleLogsIn, loginsSurviveARestore,
+		loginTokensAreCollected, personLogsInWithABrowser, awsRoleLogsIn, loginsSurviveARestore, oneIdentityHasALimit,
 	} {
 		story(t, c, issuer)
 	}
@@ -180,6 +180,28 @@ func badLoginsWriteNothing(t *testing.T, c *harness.Cluster, issuer *authtest.Is
 		body["AuthMethod"] = "jobs"
 		require.Regexp(t, "^413 .*the limit is", askAs(a, "", "POST /v1/acl/login", asJSON(body)))
 	}
+}
+
+func oneIdentityHasALimit(t *testing.T, c *harness.Cluster, issuer *authtest.Issuer) {
+	a, bearer := c.Clients[0], issuer.Sign(jsonObject{"svc": "greedy"})
+	putLoginMethod(t, a, "limited", issuer)
+	// In a description, JSON spends six bytes on each of these, so the limit comes after about 680 tokens.
+	large := asJSON(jsonObject{"AuthMethod": "limited", "BearerToken": bearer, "Meta": jsonObject{"a": strings.Repeat("<", 4000)}})
+	first := logIn(t, a, "limited", bearer)
+	var flood sync.WaitGroup
+	for range 10 {
+		flood.Go(func() {
+			for range 100 {
+				if !strings.HasPrefix(askAs(a, "", "POST /v1/acl/login", large), "200") {
+					return
+				}
+			}
+		})
+	}
+	flood.Wait()
+	require.Regexp(t, "^429 .*this identity's tokens", askAs(a, "", "POST /v1/acl/login", large))
+	require.Regexp(t, "^200", askAs(a, first.SecretID, "GET /v1/acl/token/self", ""))
+	logIn(t, a, "limited", issuer.Sign(jsonObject{"svc": "modest"}))
 }
 
 func hungProviderDelaysOnlyItself(t *testing.T, c *harness.Cluster, issuer *authtest.Issuer) {
