@@ -48,6 +48,7 @@ func (a *Agent) tlsOptions(cfg *config.Config) tlsconf.Options {
 	}
 	if len(a.cfg.GRPC.TLS.Listeners) > 0 {
 		opts.GRPC, opts.GRPCAutoCert = tlsconf.Port(cfg.TLS.GRPC), cfg.TLS.GRPCAutoCert
+		opts.GRPCOptional = a.cfg.GRPC.TLS.Optional
 	}
 	return opts
 }

@@ -3,14 +3,18 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"muster/internal/config"
 	"muster/internal/lib/testutil"
+	"muster/internal/model"
+	"muster/internal/state"
 	"muster/test/harness"
 )
 
@@ -64,6 +68,7 @@ func newWorld(t *testing.T) *world {
 	w.put("PUT /v1/catalog/register", `{"Node": "outside", "Address": "127.0.0.1", "Service": {"Kind": "connect-proxy", "Service": "caller-proxy", "Port": 2,
 		"Proxy": {"DestinationServiceName": "caller", "Upstreams": [{"DestinationName": "treasure", "LocalBindPort": 3}]}}}`)
 	w.addMesh()
+	w.addPeer()
 	w.put("PUT /v1/catalog/maintenance/outside?enable=true&reason=treasure", "")
 	w.put("PUT /v1/acl/auth-method", `{"Name": "bait", "Type": "kubernetes", "Description": "treasure",
 		"Config": {"Host": "127.0.0.1:1", "ServiceAccountJWT": "treasure"}}`)
@@ -80,6 +85,24 @@ func (w *world) addMesh() {
 	w.await("/v1/health/connect/bait", treasure)
 	w.put("PUT /v1/catalog/register", `{"Node": "outside", "Address": "127.0.0.1", "Service": {"Kind": "ingress-gateway", "Service": "treasure-gateway"}}`)
 	w.put("PUT /v1/config", `{"Kind": "ingress-gateway", "Name": "treasure-gateway", "Listeners": [{"Port": 5, "Services": [{"Name": "bait"}]}]}`)
+}
+
+// addPeer stores a peer that has exported the bait. Its stream has failed, so its state stays as it is.
+func (w *world) addPeer() {
+	ctx, stream := w.t.Context(), state.StreamRef{Name: bait, ID: "treasure-id", PeerID: "treasure-peer"}
+	secrets := state.PeeringSecrets{Token: treasure, Stream: treasure}
+	remote := model.PeerCluster{Datacenter: treasure, TrustDomain: "treasure.consul"}
+	exported := model.PeerServiceUpdate{
+		PeerService: model.PeerService{Name: bait, Mesh: &model.MeshExport{SNI: treasure}},
+		Instances:   []model.PeerInstance{{Node: treasure, Service: bait, ID: bait, Status: model.Passing}},
+	}
+	_, errOffer := state.OfferPeering.Submit(ctx, w.consensus, state.PeeringWrite{Peering: model.Peering{ID: stream.ID, Name: bait}, Secrets: secrets})
+	_, errUse := state.UsePeeringToken.Submit(ctx, w.consensus, state.TokenUse{ID: stream.ID, PeerID: stream.PeerID, Secrets: secrets, Remote: remote})
+	_, errImport := state.ImportFromPeer.Submit(ctx, w.consensus, state.PeerImport{Stream: stream, Update: model.PeerUpdate{Services: []model.PeerServiceUpdate{exported}}})
+	_, errReport := state.ReportStream.Submit(ctx, w.consensus, state.StreamReport{Stream: stream, Heard: time.Now(), Failure: treasure})
+	if err := errors.Join(errOffer, errUse, errImport, errReport); err != nil {
+		w.t.Fatal(err)
+	}
 }
 
 // ask serves a request such as "GET /v1/kv/a".

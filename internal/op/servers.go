@@ -13,7 +13,7 @@ type ReadyServer struct{ ID, Address, WANAddress string }
 
 // ReadyServers reads the Raft peers that are alive. As in Consul, any token will do.
 var ReadyServers = read(Read[None, []ReadyServer]{
-	Name:  "Status.ReadyServers",
+	Name:  "Catalog.ReadyServers",
 	Topic: func(None) state.Topic { return state.ServiceHealthTopic(model.ServerServiceName) },
 	Allow: func(rights *acl.Rights, _ None) error {
 		if rights.Anonymous() {

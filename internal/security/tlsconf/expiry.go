@@ -21,6 +21,9 @@ func (s *Store) Problems(now time.Time) (problems []string) {
 			problems = append(problems, fmt.Sprintf("other agents will not take this one for a server: %s: %v", l.rpc.certFile, err))
 		}
 	}
+	if err := s.current.Load().grpcErr; err != nil {
+		problems = append(problems, fmt.Sprintf("the default gRPC port fails every handshake: %v: mend tls.grpc, or set ports.grpc_tls to -1", err))
+	}
 	for _, e := range s.Expiries() {
 		if e.Source != issuedSource && e.NotAfter.Sub(now) < notice {
 			problems = append(problems, fmt.Sprintf("the certificate of %q in %s is valid only until %s: replace it and reload",

@@ -31,6 +31,7 @@ type Options struct {
 	HTTPS                Port
 	GRPC                 Port
 	GRPCAutoCert         bool // gRPC may present the issued certificate
+	GRPCOptional         bool // nobody asked for that port, so its files may not keep the agent from starting
 	VerifyServerHostname bool
 	ServerName           string // what checks expect of their targets, if they use this agent's identity
 }
@@ -45,6 +46,7 @@ type Store struct {
 type loaded struct {
 	Options
 	rpc, https, grpc material
+	grpcErr          error // why the optional port has no certificate
 }
 
 // New reads the files that opts names.
@@ -68,7 +70,11 @@ func (s *Store) Prepare(opts Options) (apply func(), err error) {
 		return nil, fmt.Errorf("TLS for HTTPS: %w", err)
 	}
 	if next.grpc, err = load(opts.GRPC); err != nil {
-		return nil, fmt.Errorf("TLS for gRPC: %w", err)
+		// A reload must not take away a certificate that works.
+		if now := s.current.Load(); !opts.GRPCOptional || now != nil && now.grpc.cert != nil {
+			return nil, fmt.Errorf("TLS for gRPC: %w", err)
+		}
+		next.grpc, next.GRPCAutoCert, next.grpcErr = material{}, false, err
 	}
 	return func() { s.current.Store(next) }, nil
 }
