@@ -12,14 +12,23 @@ const MaxRegexpSize = 4096
 
 // CompileRegexp is regexp.Compile for an expression that a caller brought.
 func CompileRegexp(expression string) (*regexp.Regexp, error) {
-	parsed, err := syntax.Parse(expression, syntax.Perl)
-	if err != nil {
+	if _, err := MeasureRegexp(expression); err != nil {
 		return nil, err
 	}
-	if size := regexpSize(parsed); size > MaxRegexpSize {
-		return nil, fmt.Errorf("the regular expression has %d parts with its repeats written out, and the limit is %d", size, MaxRegexpSize)
-	}
 	return regexp.Compile(expression)
+}
+
+// MeasureRegexp returns the parts of an expression without compiling it, or why CompileRegexp would fail.
+func MeasureRegexp(expression string) (int, error) {
+	parsed, err := syntax.Parse(expression, syntax.Perl)
+	if err != nil {
+		return 0, err
+	}
+	size := regexpSize(parsed)
+	if size > MaxRegexpSize {
+		return 0, fmt.Errorf("the regular expression has %d parts with its repeats written out, and the limit is %d", size, MaxRegexpSize)
+	}
+	return size, nil
 }
 
 func regexpSize(re *syntax.Regexp) int {

@@ -2,6 +2,7 @@ package op
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -90,6 +91,23 @@ func prepareIntention(s *state.Snapshot, w state.IntentionWrite) (state.Intentio
 		w.Replaces = &replaces
 	}
 	prepared := &entry.ServiceIntentions{Header: entry.Header{Kind: written.Kind, Name: written.Name}, Sources: []*entry.SourceIntention{&source}}
-	w.Entry, err = entry.Prepare(prepared)
-	return w, err
+	if w.Entry, err = entry.Prepare(prepared); err != nil {
+		return w, err
+	}
+	return w, checkRegexesWith(s, prepared.Name, &source)
+}
+
+// checkRegexesWith applies the limits on a whole entry to a destination's, with a source added or replaced.
+func checkRegexesWith(s *state.Snapshot, destination string, source *entry.SourceIntention) error {
+	stored := entry.Get[*entry.ServiceIntentions](s.Entries(), destination)
+	if stored == nil || len(source.Permissions) == 0 {
+		return nil
+	}
+	others := slices.DeleteFunc(slices.Clone(stored.Sources), func(other *entry.SourceIntention) bool {
+		return other.Name == source.Name && other.Peer == source.Peer
+	})
+	if err := entry.CheckRegexTotals(&entry.ServiceIntentions{Sources: append(others, source)}); err != nil {
+		return model.ErrInvalid.Errorf("Invalid %s: %w", stored.Key(), err)
+	}
+	return nil
 }

@@ -109,11 +109,8 @@ func (tx *Mutation) editableIntentions(destination string) (*entry.ServiceIntent
 }
 
 // putIntentions stores an entry whose sources are each valid. Validating them again would
-// compile all their regular expressions in apply.
+// parse all their regular expressions in apply.
 func (tx *Mutation) putIntentions(e *entry.ServiceIntentions) error {
-	if err := e.CheckRegexCount(); err != nil {
-		return model.ErrInvalid.Errorf("Invalid %s: %w", e.Key(), err)
-	}
 	record, err := entry.NewRecord(e)
 	if err == nil {
 		_, err = tx.putEntry(record)

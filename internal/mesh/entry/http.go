@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
-
-	"muster/internal/model"
 )
 
 // HTTPHeaderModifiers change the headers of a request or a response.
@@ -55,16 +53,6 @@ func checkHeader(name, value string) error {
 		return invalid("", "must not have a line break or another control character")
 	}
 	return checkHeaderName("", name)
-}
-
-func checkRegex(field, expression string) error {
-	if expression == "" {
-		return nil
-	}
-	if _, err := model.CompileRegexp(expression); err != nil {
-		return invalid(field, "is invalid: %.300v", err)
-	}
-	return nil
 }
 
 // checkPath accepts an empty path too.

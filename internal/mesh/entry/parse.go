@@ -95,7 +95,7 @@ func Validate(e Entry) error {
 	if err == nil {
 		head.Scope = Scope{}
 		e.normalize()
-		err = e.validate()
+		err = cmp.Or(e.validate(), CheckRegexTotals(e))
 	}
 	if err != nil {
 		return model.ErrInvalid.Errorf("Invalid %s: %w", head.Key(), err)

@@ -83,9 +83,6 @@ func (e *ServiceIntentions) validate() error {
 	if len(e.Sources) == 0 && e.JWT == nil {
 		return invalid("Sources", "must have at least one source")
 	}
-	if err := e.CheckRegexCount(); err != nil {
-		return err
-	}
 	type caller struct{ name, peer string }
 	callers, ids := map[caller]bool{}, map[string]bool{}
 	err := each("Sources", e.Sources, func(source *SourceIntention) error {
@@ -105,14 +102,6 @@ func (e *ServiceIntentions) validate() error {
 		return err
 	}
 	return within("JWT", e.JWT.validate())
-}
-
-// CheckRegexCount applies MaxIntentionRegexes.
-func (e *ServiceIntentions) CheckRegexCount() error {
-	if count := e.countRegexes(); count > MaxIntentionRegexes {
-		return invalid("Sources", "have %d regular expressions, and the limit is %d", count, MaxIntentionRegexes)
-	}
-	return nil
 }
 
 func (s *SourceIntention) validate(destination string) error {

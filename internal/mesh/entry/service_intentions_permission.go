@@ -5,10 +5,6 @@ import (
 	"strings"
 )
 
-// MaxIntentionRegexes bounds the regular expressions of one service-intentions entry, which
-// each of the service's proxies keeps compiled.
-const MaxIntentionRegexes = 1000
-
 // IntentionPermission allows or denies the requests that it matches.
 type IntentionPermission struct {
 	Action string
@@ -103,7 +99,7 @@ func (h *IntentionHTTPPermission) validate() error {
 	return cmp.Or(
 		checkJudgedPath("PathExact", h.PathExact),
 		checkJudgedPath("PathPrefix", h.PathPrefix),
-		checkWholeRegex("PathRegex", h.PathRegex),
+		checkRegex("PathRegex", h.PathRegex),
 		checkMethods("Methods", h.Methods),
 		each("Header", h.Header, IntentionHTTPHeaderPermission.validate),
 	)
@@ -117,14 +113,6 @@ func checkJudgedPath(field, path string) error {
 	return checkPath(field, path)
 }
 
-// checkWholeRegex also tries the expression inside a group, which an open \Q would swallow.
-func checkWholeRegex(field, expression string) error {
-	if err := checkRegex(field, expression); err != nil || !strings.Contains(expression, `\Q`) {
-		return err
-	}
-	return checkRegex(field, "(?:"+expression+")")
-}
-
 func (h IntentionHTTPHeaderPermission) validate() error {
 	switch {
 	case countTrue(h.Present, h.Exact != "", h.Prefix != "", h.Suffix != "", h.Contains != "", h.Regex != "") != 1:
@@ -132,22 +120,7 @@ func (h IntentionHTTPHeaderPermission) validate() error {
 	case h.IgnoreCase && (h.Present || h.Regex != ""):
 		return invalid("IgnoreCase", "goes only with Exact, Prefix, Suffix or Contains")
 	case strings.HasPrefix(h.Name, ":"):
-		return cmp.Or(oneOf("Name", h.Name, ":authority", ":method"), checkWholeRegex("Regex", h.Regex))
+		return cmp.Or(oneOf("Name", h.Name, ":authority", ":method"), checkRegex("Regex", h.Regex))
 	}
-	return cmp.Or(checkHeaderName("Name", h.Name), checkWholeRegex("Regex", h.Regex))
-}
-
-func (e *ServiceIntentions) countRegexes() (count int) {
-	for _, source := range e.Sources {
-		for _, permission := range source.Permissions {
-			if permission.HTTP == nil {
-				continue
-			}
-			count += countTrue(permission.HTTP.PathRegex != "")
-			for _, header := range permission.HTTP.Header {
-				count += countTrue(header.Regex != "")
-			}
-		}
-	}
-	return count
+	return cmp.Or(checkHeaderName("Name", h.Name), checkRegex("Regex", h.Regex))
 }

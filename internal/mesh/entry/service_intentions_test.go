@@ -39,7 +39,7 @@ func TestBadIntentionsAreRefusedWithTheirField(t *testing.T) {
 		webMay(`Methods = ["FETCH"]`):                        "Methods[0]",
 		webMay(`Header = [{ Name = "a" }]`):                  "Header[0] needs exactly one",
 		webMay(`Header = [{ Name = ":path", Exact = "/" }]`): "must be one of :authority, :method",
-		webMay(`Header = [` + strings.Repeat(`{ Name = "a", Regex = "a" },`, MaxIntentionRegexes+1) + `]`): "regular expressions, and the limit",
+		webMay(`Header = [` + strings.Repeat(`{ Name = "a", Regex = "a" },`, MaxRegexes+1) + `]`): "regular expressions, and the limit",
 	} {
 		_, err := parseIntentions("db", sources)
 		require.ErrorIs(t, err, model.ErrInvalid, want)
