@@ -6,6 +6,7 @@ import (
 	"muster/internal/migrate/consul"
 	"muster/internal/rpc"
 	"muster/internal/server/consensus"
+	"muster/internal/server/leader"
 	"muster/internal/server/snapshot"
 )
 
@@ -14,6 +15,9 @@ func (a *Agent) serveSnapshots() {
 	a.mux.Handle(consensus.SuccessionProtocol, a.consensus.ServeSuccession)
 	a.server.ServeSnapshots(a.consensus, consul.ReadArchive)
 	a.server.ServeImports()
+	a.whileLeading(leader.MirrorWatch{
+		Store: a.store, Proposer: a.consensus, Logger: a.named("mirror"), FailInConsul: consul.FailMirrored,
+	}.Run)
 	if plan := a.cfg.Snapshots; plan.Interval > 0 {
 		a.background(snapshot.Schedule{
 			Dir: plan.Path, Interval: plan.Interval, Retain: plan.Retain,

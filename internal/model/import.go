@@ -117,6 +117,12 @@ type ImportBatch struct {
 	Remove    []ImportRef
 	Put       []ImportRecord
 	Overwrite bool // put even what is claimed, unless it is pinned
+
+	// Bases are set before all else.
+	Bases []ImportBase `json:",omitempty" cbor:",omitzero" level:"2"`
+	// AsOf, if set, spares the records that have changed after that index, since another
+	// importer may have written something newer.
+	AsOf uint64 `json:",omitempty" cbor:",omitzero" level:"2"`
 }
 
 // ImportStatus is how one of Muster's records stands with the importer.
@@ -125,6 +131,7 @@ type ImportStatus struct {
 	Missing bool   `json:",omitempty"` // it has been deleted since
 	Claimed bool   `json:",omitempty"` // Muster made, changed or deleted it, so imports leave it alone
 	Pinned  bool   `json:",omitempty"` // an agent or a session holds it
+	Version uint64 `json:",omitempty"` // an index that changes with the record; 0 if it is missing
 }
 
 // Accepts reports whether an import may replace the record.

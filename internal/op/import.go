@@ -24,6 +24,9 @@ var Import = write(Write[model.ImportBatch, []model.Refusal]{
 		for _, ref := range batch.Remove {
 			err = cmp.Or(err, validateImportKind(ref.Kind), checkKindIsStored(s, ref.Kind))
 		}
+		for _, base := range batch.Bases {
+			err = cmp.Or(err, validateImportKind(base.Kind))
+		}
 		for _, record := range batch.Put {
 			if record.Digest == "" {
 				return batch, model.ErrInvalid.Errorf("an imported record needs a Digest")

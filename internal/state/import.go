@@ -36,7 +36,7 @@ func init() {
 
 func (s *Snapshot) importStatus(kind model.ImportKind, id string) model.ImportStatus {
 	mark, version := importMarks.get(s, join(string(kind), id)), importers[kind].version(s, id)
-	status := model.ImportStatus{Digest: mark.Digest, Missing: version == 0, Claimed: version != mark.Version}
+	status := model.ImportStatus{Digest: mark.Digest, Missing: version == 0, Claimed: version != mark.Version, Version: version}
 	if adjust := importers[kind].adjust; adjust != nil {
 		adjust(s, id, &status)
 	}
@@ -65,15 +65,23 @@ var Import = command("import", func(tx *Mutation, batch model.ImportBatch) (refu
 		// A watcher that comes over with Consul's index would miss every change below it.
 		tx.startHistory(HistoryStart{ID: "first import"})
 	}
+	for _, base := range batch.Bases {
+		tx.setImportBase(base)
+	}
+	newer := func(status model.ImportStatus) bool { return batch.AsOf != 0 && status.Version > batch.AsOf }
 	for _, ref := range batch.Remove {
-		if status := tx.importStatus(ref.Kind, ref.ID); status.Digest != "" && !status.Claimed && !status.Missing {
+		status := tx.importStatus(ref.Kind, ref.ID)
+		if newer(status) {
+			continue
+		}
+		if status.Digest != "" && !status.Claimed && !status.Missing {
 			importers[ref.Kind].remove(tx, ref.ID)
 		}
 		importMarks.delete(tx, join(string(ref.Kind), ref.ID))
 	}
 	for _, record := range batch.Put {
 		ref, name := record.Ref()
-		if !tx.importStatus(ref.Kind, ref.ID).Accepts(batch.Overwrite) {
+		if status := tx.importStatus(ref.Kind, ref.ID); !status.Accepts(batch.Overwrite) || newer(status) {
 			continue
 		}
 		before := tx.savepoint()

@@ -157,19 +157,15 @@ func (c Cluster) readACLs(ctx context.Context) (*Data, error) {
 // have been deleted since they were listed.
 func getEach[T any](ctx context.Context, c Cluster, path string, names []string) (records []T, _ error) {
 	found := make([]*T, len(names))
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelReads)
-	for i, name := range names {
-		reads.Go(func() error {
-			err := c.Get(ctx, path+name, &found[i])
-			// Consul says the same of the caller's own token, which Read then checks.
-			if status, refused := errors.AsType[api.StatusError](err); refused && strings.Contains(status.Body, "ACL not found") {
-				return nil
-			}
-			return err
-		})
-	}
-	if err := reads.Wait(); err != nil {
+	err := Each(ctx, names, func(ctx context.Context, i int, name string) error {
+		err := c.Get(ctx, path+name, &found[i])
+		// Consul says the same of the caller's own token, which Read then checks.
+		if status, refused := errors.AsType[api.StatusError](err); refused && strings.Contains(status.Body, "ACL not found") {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	for _, record := range found {
@@ -178,4 +174,23 @@ func getEach[T any](ctx context.Context, c Cluster, path string, names []string)
 		}
 	}
 	return records, nil
+}
+
+// Each makes a request for each item, several at once, and stops at the first that fails.
+func Each[T any](ctx context.Context, items []T, request func(ctx context.Context, i int, item T) error) error {
+	requests, limited := errgroup.WithContext(ctx)
+	requests.SetLimit(parallelReads)
+	for i, item := range items {
+		if limited.Err() != nil {
+			break
+		}
+		requests.Go(func() error { return request(limited, i, item) })
+	}
+	return cmp.Or(requests.Wait(), ctx.Err())
+}
+
+// statusOf returns the HTTP status with which a request was refused, or 0.
+func statusOf(err error) int {
+	status, _ := errors.AsType[api.StatusError](err)
+	return status.Code
 }

@@ -58,6 +58,7 @@ type node struct {
 	TaggedAddresses   map[string]string
 	Meta              map[string]string
 	Locality          model.Locality
+	ModifyIndex       uint64
 }
 
 func (n node) record() *model.Node {
