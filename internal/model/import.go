@@ -131,6 +131,7 @@ type ImportStatus struct {
 	Missing bool   `json:",omitempty"` // it has been deleted since
 	Claimed bool   `json:",omitempty"` // Muster made, changed or deleted it, so imports leave it alone
 	Pinned  bool   `json:",omitempty"` // an agent or a session holds it
+	Agent   bool   `json:",omitempty"` // it is the node of an agent, on either side
 	Version uint64 `json:",omitempty"` // an index that changes with the record; 0 if it is missing
 }
 

@@ -22,10 +22,10 @@ var ImportChanges = action(Action[model.ImportChangesRequest, model.ImportChange
 // ImportIndex reads the index of all keys or all nodes, which a mirror blocks on.
 var ImportIndex = read(Read[model.ImportKind, uint64]{
 	Name:  "Import.Index",
-	Topic: state.ImportTopic,
+	Topic: state.MirroredTopic,
 	Allow: allowFollowing,
 	Run: func(s *state.Snapshot, kind model.ImportKind) (uint64, error) {
-		return s.Index(state.ImportTopic(kind)), nil
+		return s.Index(state.MirroredTopic(kind)), nil
 	},
 })
 

@@ -6,8 +6,8 @@ import (
 	"muster/internal/model"
 )
 
-// ImportTopic is the topic of all keys or of all nodes.
-func ImportTopic(kind model.ImportKind) Topic {
+// MirroredTopic is the topic of all keys or of all nodes.
+func MirroredTopic(kind model.ImportKind) Topic {
 	if kind == model.ImportKeys {
 		return KeyPrefixTopic("")
 	}

@@ -30,6 +30,7 @@ var nodeImporter = importer{
 	},
 	adjust: func(s *Snapshot, name string, status *model.ImportStatus) {
 		status.Pinned = s.owned(nodeNames.get(s, name))
+		status.Agent = s.Check(nodeNames.get(s, name), model.SerfCheckID) != nil
 		// A node whose agent left may have gone back to Consul, which then speaks for it again.
 		status.Claimed = status.Pinned || status.Claimed && !status.Missing
 	},
