@@ -23,7 +23,7 @@ import (
 // certificates is the agent's part in issuing and getting them.
 type certificates struct {
 	authority *authority.Authority // nil on a client, and with connect.enabled off
-	peering   *peering.Manager     // nil without an authority, and with peering.enabled off
+	peering   *peering.Manager     // nil on a client
 	keeper    autoencrypt.Keeper   // nil without auto_config
 }
 

@@ -12,18 +12,16 @@ import (
 
 // servePeering comes after serveAuthority.
 func (a *Agent) servePeering() {
-	if a.cfg.CA.NoPeering {
-		a.server.RefusePeering(model.ErrFailed.Errorf("peering must be enabled to use this endpoint: set peering.enabled on the servers"))
-		return
-	}
-	if a.authority == nil {
-		a.server.RefusePeering(model.ErrFailed.Errorf("peering needs the certificate authority: set connect.enabled on the servers"))
-		return
-	}
-	a.peering = peering.New(peering.Options{
+	opts := peering.Options{
 		Datacenter: a.cfg.Datacenter, Store: a.store, Proposer: a.consensus, Logger: a.named("peering"),
 		Sign: a.authority.SignPeering, Servers: a.peeringAddresses, DialLeader: a.dialLeaderForPeer,
-	})
+	}
+	if a.cfg.CA.NoPeering {
+		opts.Disabled = model.ErrFailed.Errorf("peering is off: set peering.enabled on the servers")
+	} else if a.authority == nil {
+		opts.Disabled = model.ErrFailed.Errorf("peering needs the certificate authority: set connect.enabled on the servers")
+	}
+	a.peering = peering.New(opts)
 	a.server.ServePeering(a.peering)
 	a.mux.Handle(peering.Protocol, a.peering.ServeRelayed)
 	a.whileLeading(a.peering.Run)
@@ -46,9 +44,11 @@ func (a *Agent) dialLeaderForPeer(ctx context.Context) (net.Conn, error) {
 	return a.dialer.Dial(ctx, a.cfg.Datacenter, addr, peering.Protocol)
 }
 
+func (a *Agent) takesPeers() bool { return a.peering != nil && a.peering.Disabled == nil }
+
 // shareWithPeers takes peers' connections out of those of the TLS gRPC port.
 func (a *Agent) shareWithPeers(port net.Listener) net.Listener {
-	if a.peering == nil {
+	if !a.takesPeers() {
 		return port
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -68,7 +68,7 @@ func (a *Agent) shareWithPeers(port net.Listener) net.Listener {
 
 // advertisePeering tells the other servers where this one takes peers' connections.
 func (a *Agent) advertisePeering() {
-	if a.peering == nil {
+	if !a.takesPeers() {
 		return
 	}
 	var chosen netip.AddrPort

@@ -144,6 +144,9 @@ func (u *PeerUpdate) Validate() error {
 			return err
 		}
 	}
+	if len(u.Withdrawn) > MaxImportedServices {
+		return ErrInvalid.Errorf("an update withdraws more than %d services", MaxImportedServices)
+	}
 	for _, name := range u.Withdrawn {
 		if err := validateName("service name", name, MaxPeerServiceName); err != nil {
 			return err

@@ -18,9 +18,3 @@ func (s *Server) ServePeering(m *peering.Manager) {
 	})
 	Handle(s, op.PeerStreams, func(context.Context, *Call, op.None) (map[string]model.PeerStream, error) { return m.Streams(), nil })
 }
-
-// RefusePeering has the server say why it makes no peerings.
-func (s *Server) RefusePeering(why error) {
-	Handle(s, op.MakePeeringToken, func(context.Context, *Call, op.PeeringTokenRequest) (string, error) { return "", why })
-	Handle(s, op.EstablishPeering, func(context.Context, *Call, op.EstablishRequest) (op.None, error) { return op.None{}, why })
-}

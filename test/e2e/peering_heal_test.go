@@ -50,6 +50,13 @@ func TestPeeringOutlastsAnOutageAndRestores(t *testing.T) {
 	awaitResolved(t, west, name, "192.0.2.1")
 	awaitResolved(t, west, "db.service.east.peer.consul.")
 	awaitPeering(t, east, "west", api.PeeringStateActive)
+
+	west.Restart(harness.Config{"peering": harness.Config{"enabled": false}})
+	awaitPeering(t, west, "east", api.PeeringStateFailing)
+	require.Contains(t, west.MustRun("peering", "read", "-name", "east"), "peering is off")
+	expectRun(t, west, 1, "peering is off", "peering", "generate-token", "-name", "north")
+	west.MustRun("peering", "delete", "-name", "east")
+	awaitPeering(t, west, "east", "")
 }
 
 func TestPeeringOutlastsEveryServerAndTheRoot(t *testing.T) {

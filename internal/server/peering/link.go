@@ -21,6 +21,8 @@ const (
 	bytesPerSecond = 1 << 20
 	burstBytes     = model.MaxImportedBytes
 	minMessageCost = 1 << 10
+	// withdrawalCost is added for each withdrawn service, which leaves tombstones for some minutes.
+	withdrawalCost = 4 << 10
 )
 
 // A link runs one peering's streams on the leader, one after another, and records its state.
@@ -72,6 +74,9 @@ func (l *link) run(ctx context.Context) {
 		case peering.State == model.PeeringDeleting:
 			l.sayGoodbye(ctx, peering)
 			l.end(ctx)
+		case l.Disabled != nil:
+			l.streamEnded(ctx, l.Disabled)
+			pace.Doze(ctx, time.Minute, watch.C)
 		case peering.Dials:
 			began := time.Now()
 			l.streamEnded(ctx, l.dialAndStream(ctx, peering))
@@ -143,7 +148,7 @@ func (l *link) end(ctx context.Context) {
 
 // sayGoodbye tells a dialled peer of the deletion. A dialling peer hears of it when it dials again.
 func (l *link) sayGoodbye(ctx context.Context, peering *model.Peering) {
-	if !peering.Dials {
+	if !peering.Dials || l.Disabled != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, goodbyeTimeout)

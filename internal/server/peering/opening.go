@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"muster/internal/model"
+	"muster/internal/state"
 )
 
 // An opening is one of the three messages with which each side learns what the other holds of
@@ -20,10 +21,7 @@ type opening struct {
 // open tells the exporter what the peer holds.
 func (s *stream) open(ctx context.Context, exports *exporter) error {
 	here, peer := s.Store.Snapshot(), s.ref.Name
-	held := map[string]uint64{}
-	for _, service := range here.ImportedServices(peer) {
-		held[strings.ToLower(service.Name)] = sumOf(service.Digest, here.ImportedDigests(peer, service.Name))
-	}
+	held := heldSums(here, peer)
 	theirs, err := s.exchange(ctx, opening{Held: held})
 	if err != nil {
 		return err
@@ -64,6 +62,14 @@ func (s *stream) exchange(ctx context.Context, ours opening) (*opening, error) {
 		return nil, err
 	}
 	return theirs.Opening, sending.Wait()
+}
+
+func heldSums(s *state.Snapshot, peer string) map[string]uint64 {
+	held := map[string]uint64{}
+	for _, service := range s.ImportedServices(peer) {
+		held[strings.ToLower(service.Name)] = sumOf(service.Digest, s.ImportedDigests(peer, service.Name))
+	}
+	return held
 }
 
 func sumOf(service uint64, instances map[uint64]uint64) uint64 {

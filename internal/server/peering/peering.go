@@ -34,13 +34,16 @@ type Options struct {
 	Servers func() []string
 	// DialLeader opens a connection that the leader gives to ServeRelayed.
 	DialLeader func(context.Context) (net.Conn, error)
-	Logger     *slog.Logger
+	// Disabled, if set, says why this server does not peer. Its links then only record that.
+	Disabled error
+	Logger   *slog.Logger
 }
 
 // Manager is one server's part in all peerings. It is safe for concurrent use.
 type Manager struct {
 	Options
 	certificate certificate
+	relays      atomic.Int32
 	leadership  atomic.Pointer[leadership] // nil on a follower
 }
 

@@ -9,11 +9,20 @@ import (
 // Protocol names, on the server port, a peer's connection that a follower passes on.
 const Protocol = "peering/1"
 
+// maxRelays keeps callers from using up the connections that the leader allows this server. A peer
+// that is turned away tries another server.
+const maxRelays = 50
+
 // Serve takes a peer's connection, before its TLS handshake, and returns once it is closed.
 func (m *Manager) Serve(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
 	if lead := m.leadership.Load(); lead != nil {
 		m.answer(lead, socket)
+		return
+	}
+	relays := m.relays.Add(1)
+	defer m.relays.Add(-1)
+	if relays > maxRelays {
 		return
 	}
 	leader, err := m.DialLeader(ctx)
@@ -37,7 +46,7 @@ func (m *Manager) Serve(ctx context.Context, socket net.Conn) {
 // ServeRelayed takes a connection that Serve has passed on. It never passes it further.
 func (m *Manager) ServeRelayed(socket net.Conn) {
 	defer socket.Close()
-	if lead := m.leadership.Load(); lead != nil {
+	if lead := m.leadership.Load(); lead != nil && m.Disabled == nil {
 		m.answer(lead, socket)
 	}
 }

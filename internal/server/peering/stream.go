@@ -106,7 +106,10 @@ func (s *stream) store(ctx context.Context, update *model.PeerUpdate) error {
 		}
 	}
 	_, err := state.ImportFromPeer.Submit(ctx, s.Proposer, state.PeerImport{Stream: s.ref, Update: *update})
-	return err
+	if err != nil {
+		return err
+	}
+	return s.allowance.WaitN(ctx, withdrawalCost*len(update.Withdrawn))
 }
 
 func (s *stream) sendUpdates(ctx context.Context, exports *exporter) error {

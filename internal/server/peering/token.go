@@ -67,6 +67,9 @@ func hashSecret(secret string) string {
 
 // checkRequest refuses a bad name or meta, and waits for the authority, without which no peer can be verified.
 func (m *Manager) checkRequest(ctx context.Context, name string, meta map[string]string) error {
+	if m.Disabled != nil {
+		return m.Disabled
+	}
 	if err := model.ValidatePeerName(name); err != nil {
 		return err
 	}
