@@ -74,7 +74,8 @@ func proxyPeering(s *state.Snapshot, q ProxyRequest) (found model.ProxyPeering, 
 		found.Exports, topics = s.ExportsAnsweredBy(q.Service, q.Datacenter)
 	case model.KindMeshGateway:
 		found.Exports, topics = s.GatewayExports()
-		found.Dialled = s.DialledPeers()
+		found.Servers, found.Dialled = s.PeeringAddresses(), s.DialledPeers()
+		topics = append(topics, state.PeeringAddressesTopic())
 	}
 	return found, append(topics, state.PeeringsTopic())
 }

@@ -56,14 +56,9 @@ func (s *Snapshot) DialledPeers() (dialled []model.DialledPeer) {
 	all := s.Peerings()
 	slices.SortFunc(all, func(a, b *model.Peering) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) })
 	for _, peering := range all {
-		if !peering.Dials || peering.Remote.TrustDomain == "" {
-			continue
+		if peering.Dials && peering.Remote.TrustDomain != "" {
+			dialled = append(dialled, model.DialledPeer{ServerName: peering.Remote.ServerName(), Addresses: peering.DialAddresses()})
 		}
-		peer := model.DialledPeer{ServerName: peering.Remote.ServerName(), Addresses: peering.ManualAddresses}
-		if len(peer.Addresses) == 0 {
-			peer.Addresses = peering.Remote.Addresses
-		}
-		dialled = append(dialled, peer)
 	}
 	return dialled
 }

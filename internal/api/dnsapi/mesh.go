@@ -1,6 +1,7 @@
 package dnsapi
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 
@@ -37,15 +38,11 @@ func (r *request) meshInstances(q question, read *op.Read[string, []model.Instan
 }
 
 func (r *request) virtual(q question) (answer, error) {
-	// Each datacenter gives out the same addresses, so another's would lead to the wrong service.
-	if q.datacenter != r.server.options.Datacenter {
-		return answer{}, model.ErrNotFound
-	}
-	result, err := readNamed(r, op.VirtualIPs, op.MeshNames, q.datacenter, q.subject)
+	text, err := r.virtualIP(q)
 	if err != nil {
 		return answer{}, err
 	}
-	addr, err := netip.ParseAddr(result.Value.Automatic)
+	addr, err := netip.ParseAddr(text)
 	if err != nil {
 		return answer{}, model.ErrNotFound
 	}
@@ -54,4 +51,19 @@ func (r *request) virtual(q question) (answer, error) {
 		found.add(addressRecord(q.name, addr, r.serviceTTL(q.subject)))
 	}
 	return found, nil
+}
+
+// virtualIP returns "" for a service that has none. Each datacenter gives out the same addresses, so
+// another's would lead to the wrong service. In place of a datacenter, a name may have a peer.
+func (r *request) virtualIP(q question) (string, error) {
+	own := r.server.options.Datacenter
+	switch {
+	case q.datacenter == own && q.peer == "":
+		result, err := readNamed(r, op.VirtualIPs, op.MeshNames, own, q.subject)
+		return result.Value.Automatic, err
+	case q.datacenter != own && q.peer != "":
+		return "", nil
+	}
+	result, err := readImported(r, op.ImportedMeshService, own, op.PeerService{Peer: cmp.Or(q.peer, q.datacenter), Service: q.subject})
+	return result.Value.VirtualIP, err
 }

@@ -78,16 +78,22 @@ func (b *builder) queryRoute(u upstream, protocol plan.Protocol) plan.Route {
 	if !b.known(err, "the result of the prepared query %q", u.request.Service) {
 		return plan.Route{}
 	}
+	mode := cmp.Or(u.request.MeshGateway, b.proxy.MeshGateway.Mode)
+	b.plan.Clusters[u.key] = u.cluster(result.Service, protocol, cmp.Or(u.request.ConnectTimeout, chain.DefaultConnectTimeout))
+	if result.Peer != "" {
+		target := &chain.Target{Address: chain.Address{Service: result.Service, Peer: result.Peer}, MeshGateway: mode}
+		b.plan.Clusters[u.key].Targets = []plan.Target{b.peerTarget(target, onlyTier)}
+		return routeTo(u.key)
+	}
 	target := &chain.Target{
 		Address:     chain.Address{Service: result.Service, Datacenter: result.Datacenter},
-		MeshGateway: cmp.Or(u.request.MeshGateway, b.proxy.MeshGateway.Mode),
+		MeshGateway: mode,
 	}
 	endpoints := b.endpoints(result.Instances, b.reachedOverWAN(result.Datacenter), false)
 	if gateways, used := b.gatewaysTo(target); used && len(endpoints) > 0 {
 		endpoints = gateways
 	}
 	b.plan.Endpoints[u.key] = endpoints
-	b.plan.Clusters[u.key] = u.cluster(result.Service, protocol, cmp.Or(u.request.ConnectTimeout, chain.DefaultConnectTimeout))
 	b.plan.Clusters[u.key].Targets = []plan.Target{b.meshTarget(target, u.key)}
 	return routeTo(u.key)
 }

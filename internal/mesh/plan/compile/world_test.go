@@ -65,8 +65,11 @@ func (w *fakeWorld) MeshGateways(datacenter string) ([]model.Instance, error) {
 	return w.in(datacenter, func(service *model.Service) bool { return service.Kind == model.KindMeshGateway }), nil
 }
 
-// Query has one query, which finds db in dc2.
+// Query finds db in dc2, or in the peer east.
 func (w *fakeWorld) Query(name, _ string) (model.QueryResult, error) {
+	if name == "db-of-east" {
+		return model.QueryResult{Service: "db", Datacenter: "dc1", Peer: "east"}, nil
+	}
 	if name != "nearest-db" {
 		return model.QueryResult{}, model.ErrQueryNotFound
 	}
