@@ -37,13 +37,13 @@ func (r *request) imported(q question) (found answer, err error) {
 	return found, err
 }
 
-func readImported[Q any](r *request, read *op.Read[Q, model.Imported], datacenter string, q Q) (view.Result[model.Imported], error) {
+func readImported[Q, R any](r *request, read *op.Read[Q, R], datacenter string, q Q) (view.Result[R], error) {
 	if result, ok := held(r, read, datacenter, q); ok {
 		return result, nil
 	}
 	ctx, done := r.waitFor(datacenter, nil)
 	defer done()
-	return lookUp(r, datacenter, func(opts view.Options) (view.Result[model.Imported], error) {
+	return lookUp(r, datacenter, func(opts view.Options) (view.Result[R], error) {
 		opts.SkipEmpty = true
 		return view.Get(ctx, r.server.options.Views, read, opts, q)
 	})
