@@ -129,7 +129,7 @@ var writeBodies = []string{
 	`{"Node": "bait", "Address": "127.0.0.1", "Service": {"Service": "bait"}}`,
 	`{"Node": "bait", "Coord": {"Vec": [2, 0, 0, 0, 0, 0, 0, 0]}}`,
 	`{"Name": "bait", "Service": {"Service": "bait"}}`, `{"Service": {"Service": "bait"}}`,
-	`{"SourceName": "bait", "DestinationName": "bait", "Action": "deny"}`, `{"Target": "bait"}`,
+	`{"SourceName": "bait", "DestinationName": "bait", "Action": "deny"}`, `{"Target": "bait"}`, `{"PeerName": "bait"}`,
 	`[{"KV": {"Verb": "set", "Key": "bait"}}]`, `[{"KV": {"Verb": "get-tree", "Key": ""}}]`,
 }
 

@@ -153,6 +153,7 @@ func (a *Agent) addFeatures() {
 	a.server.ServeCoordinates(a.wan)
 
 	a.serveAuthority()
+	a.servePeering()
 }
 
 // whileLeading adds a duty. Call it from addFeatures.

@@ -7,12 +7,10 @@ import (
 
 // unsupportedCommands names the feature behind each of Consul's commands that Muster lacks.
 var unsupportedCommands = map[string]string{
-	"troubleshoot":    "Envoy; try connect explain",
-	"peering":         "cluster peering",
-	"services export": "cluster peering",
-	"namespace":       "namespaces",
-	"partition":       "admin partitions",
-	"operator area":   "network segments and areas",
+	"troubleshoot":  "Envoy; try connect explain",
+	"namespace":     "namespaces",
+	"partition":     "admin partitions",
+	"operator area": "network segments and areas",
 }
 
 // refuseUnsupported fails if args begin with such a command, whatever follows it.

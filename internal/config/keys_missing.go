@@ -32,7 +32,6 @@ var missingKeys = []missing{
 	{names: "enable_central_service_config", reason: "configuration entries always apply", harmless: []string{"true"}},
 	{names: "primary_gateways primary_gateways_interval connect.enable_mesh_gateway_wan_federation", reason: "federated servers must reach each other directly"},
 	{names: "enable_xds_load_balancing xds.update_max_per_second performance.enable_xds_load_balancing", reason: "each proxy is served by its own agent"},
-	{names: "peering.enabled", reason: "there is no cluster peering"},
 
 	{names: "partition", reason: noTenancy, harmless: []string{"", "default"}, unsafe: true},
 	{names: "segment segments dns_config.prefer_namespace", reason: noTenancy},

@@ -69,6 +69,7 @@ func (d *Doctor) gather(ctx context.Context, token string) diagnose.Facts {
 	for i, m := range servers {
 		asking.Go(func() { agents[i], silences[i] = d.ask(ctx, m, token) })
 	}
+	asking.Go(func() { facts.FailingPeerings = d.failingPeerings(ctx, token) })
 	asking.Go(func() { facts.DeniedUpstreams = d.deniedUpstreams(ctx, token) })
 	asking.Go(func() { facts.Views = d.viewFleet(ctx, token, facts.Members) })
 	facts.Agents = []diagnose.Agent{d.Self(ctx)}

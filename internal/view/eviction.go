@@ -163,6 +163,9 @@ func (r reading) empty() bool {
 	if executed, ok := r.value.(model.QueryResult); ok {
 		return len(executed.Instances) == 0
 	}
+	if imported, ok := r.value.(model.Imported); ok {
+		return len(imported.Instances) == 0 && imported.Mesh == nil
+	}
 	value := reflect.ValueOf(r.value)
 	if kind := value.Kind(); kind == reflect.Slice || kind == reflect.Map {
 		return value.Len() == 0

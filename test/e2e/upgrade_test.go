@@ -176,6 +176,7 @@ func putNewerRecords(t *testing.T, a *harness.Agent) {
 	putIntentions(t, a)
 	putMeshServices(t, a)
 	putRevisions(t, a)
+	putPeering(t, a)
 	awaitLeaf(t, a, "web", 0)
 }
 

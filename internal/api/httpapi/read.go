@@ -57,6 +57,9 @@ func (r *request) serveUntyped(read op.AnyRead, q any, render func(any) (any, er
 	if err != nil {
 		return nil, err
 	}
+	if r.onResult != nil {
+		r.onResult(result)
+	}
 	data, err := encode(result)
 	if data == nil && err == nil {
 		r.status = http.StatusNotFound

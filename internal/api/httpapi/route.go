@@ -125,6 +125,9 @@ func (r *request) serve() (_ any, err error) {
 			return nil, err
 		}
 	}
+	if r.peer() != "" {
+		return r.serveImported()
+	}
 	return r.route.handle(r)
 }
 

@@ -15,7 +15,7 @@ var unsupportedPaths = []struct {
 	feature  string
 	prefixes []string
 }{
-	{"cluster peering", []string{"/v1/peering", "/v1/exported-services", "/v1/imported-services"}},
+	{"a list of imported services apart from /v1/peerings", []string{"/v1/imported-services"}},
 	{"namespaces", []string{"/v1/namespace"}},
 	{"admin partitions", []string{"/v1/partition"}},
 	{"network segments and areas", []string{"/v1/operator/segment", "/v1/operator/area"}},

@@ -90,6 +90,7 @@ func Diagnose(facts Facts) Report {
 		findings = slices.Concat(findings, c.agentFindings(agent), c.authority(agent), stalledReplication(agent.Name, agent.Replication))
 	}
 	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings(), deniedUpstreams(facts.DeniedUpstreams))
+	findings = append(findings, failingPeerings(facts.FailingPeerings)...)
 	findings = append(findings, failingAuthMethods(facts.AuthMethods)...)
 	fleet := c.fleetFindings(findings)
 

@@ -19,6 +19,7 @@ type Facts struct {
 	AuthMethods []model.AuthMethodFault
 
 	DeniedUpstreams []DeniedUpstream
+	FailingPeerings []FailingPeering
 }
 
 // Agent is what an agent knows about itself.
