@@ -71,6 +71,7 @@ func (d *Doctor) gather(ctx context.Context, token string) diagnose.Facts {
 	}
 	asking.Go(func() { facts.FailingPeerings = d.failingPeerings(ctx, token) })
 	asking.Go(func() { facts.DeniedUpstreams = d.deniedUpstreams(ctx, token) })
+	asking.Go(func() { facts.Migration = d.migration(ctx, token) })
 	asking.Go(func() { facts.Views = d.viewFleet(ctx, token, facts.Members) })
 	facts.Agents = []diagnose.Agent{d.Self(ctx)}
 	asking.Wait()

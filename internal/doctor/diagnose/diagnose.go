@@ -92,6 +92,7 @@ func Diagnose(facts Facts) Report {
 	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings(), deniedUpstreams(facts.DeniedUpstreams))
 	findings = append(findings, failingPeerings(facts.FailingPeerings)...)
 	findings = append(findings, failingAuthMethods(facts.AuthMethods)...)
+	findings = append(findings, mirrorFindings(facts.Migration)...)
 	fleet := c.fleetFindings(findings)
 
 	report := Report{

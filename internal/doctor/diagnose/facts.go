@@ -20,6 +20,8 @@ type Facts struct {
 
 	DeniedUpstreams []DeniedUpstream
 	FailingPeerings []FailingPeering
+
+	Migration model.MigrationStatus
 }
 
 // Agent is what an agent knows about itself.
