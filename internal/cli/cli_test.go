@@ -83,7 +83,7 @@ func TestMistakesAreRefusedBeforeAnyRequest(t *testing.T) {
 		"version -format yaml": "one of pretty, json",
 		"debug -capture keys":  "Unknown -capture",
 		"login -method k8s":    "-token-sink-file",
-		"connect envoy":        "not supported: Muster does not have the service mesh",
+		"namespace list":       "not supported: Muster does not have namespaces",
 		"operator area list":   "not supported",
 	} {
 		stdout, stderr, code := runMain(append([]string{"muster"}, strings.Fields(line)...)...)

@@ -14,7 +14,7 @@ func TestDocsListEveryRoute(t *testing.T) {
 		t.Fatal(err)
 	}
 	var listed []string
-	paths := regexp.MustCompile("`(/(?:v1|debug)/[a-z/-]+)[A-Z]*`")
+	paths := regexp.MustCompile("`(/(?:v1|debug)/[a-z/-]+)[A-Z/]*`")
 	for _, row := range regexp.MustCompile(`(?m)^\| ([A-Z, ]+) \|(.*)`).FindAllStringSubmatch(string(page), -1) {
 		for method := range strings.SplitSeq(row[1], ", ") {
 			for _, path := range paths.FindAllStringSubmatch(row[2], -1) {
