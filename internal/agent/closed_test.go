@@ -9,24 +9,29 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"muster/internal/api/httpapi"
+	"muster/internal/mesh/entry"
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/state"
 )
 
 // public is everything that a caller with no rights may use. Think before adding to it.
 var public = []string{
 	"GET /v1/status/leader", "GET /v1/status/peers", "Status.Leader", "Status.Peers",
-	"Status.ReadyServers", // the servers' IDs and addresses, to any token but the anonymous one
+	"Catalog.ReadyServers", // the servers' IDs and addresses, to any token but the anonymous one
 	"GET /v1/catalog/datacenters", "Catalog.Datacenters",
-	"GET /v1/agent/connect/ca/roots", "GET /v1/connect/ca/roots", "CA.Roots",
+	"GET /v1/agent/connect/ca/roots", "GET /v1/connect/ca/roots", "CA.Roots", "CA.MeshRoots",
 	"GET /v1/acl/replication", "ACL.ReplicationStatus",
 	"PUT /v1/acl/bootstrap", "ACL.Bootstrap", // until it has been used
 	"GET /v1/agent/version",
 	"Node.Holds",
 	"Client.Report",
+	// These check a credential of their own. Their routes must refuse the attempts' wrong ones.
+	"ACL.Login", "ACL.StartOIDCLogin", "ACL.Logout", "AutoConfig.Introduce",
 	// These tell callers about their own token.
 	"ACL.Resolve", "ACL.OwnToken", "GET /v1/acl/token/self",
 }
@@ -115,7 +120,7 @@ func informative(data any) bool {
 			}
 		}
 	case string:
-		return data != ""
+		return data != "" && data != time.Time{}.Format(time.RFC3339)
 	case float64:
 		return data != 0
 	}
@@ -130,7 +135,15 @@ var writeBodies = []string{
 	`{"Node": "bait", "Coord": {"Vec": [2, 0, 0, 0, 0, 0, 0, 0]}}`,
 	`{"Name": "bait", "Service": {"Service": "bait"}}`, `{"Service": {"Service": "bait"}}`,
 	`{"SourceName": "bait", "DestinationName": "bait", "Action": "deny"}`, `{"Target": "bait"}`, `{"PeerName": "bait"}`,
+	`{"Kind": "service-defaults", "Name": "bait"}`,
 	`[{"KV": {"Verb": "set", "Key": "bait"}}]`, `[{"KV": {"Verb": "get-tree", "Key": ""}}]`,
+}
+
+var loginBodies = map[string]string{
+	"/acl/login":         `{"AuthMethod": "bait", "BearerToken": "bait"}`,
+	"/acl/login/test":    `{"AuthMethod": "bait", "BearerToken": "bait"}`,
+	"/acl/oidc/auth-url": `{"AuthMethod": "bait", "RedirectURI": "http://localhost/"}`,
+	"/acl/oidc/callback": `{"AuthMethod": "bait", "State": "bait", "Code": "bait"}`,
 }
 
 func (w *world) routeAttempts(route string) (attempts []attempt) {
@@ -141,6 +154,9 @@ func (w *world) routeAttempts(route string) (attempts []attempt) {
 			subjects = append(subjects, id, id+"/clone")
 		}
 	}
+	if strings.Contains(route, "/config/") {
+		subjects = []string{"service-defaults", "service-defaults/bait"}
+	}
 	if !reads(route) {
 		bodies = writeBodies
 	}
@@ -150,6 +166,18 @@ func (w *world) routeAttempts(route string) (attempts []attempt) {
 	}
 	if strings.Contains(route, "/catalog/maintenance/") {
 		queries = []string{"enable=true"}
+	}
+	if strings.Contains(route, "/connect/plan") {
+		queries = []string{"proxy-id=bait-proxy", "sidecar-for=bait", `definition={"Service":"bait"}`}
+	}
+	if strings.Contains(route, "/history/health") {
+		queries = []string{"", "node=bait", "service=bait"}
+	}
+	// Few, since a caller's refusals are delayed after the first ten.
+	for ending, body := range loginBodies {
+		if strings.HasSuffix(route, ending) {
+			queries, bodies = []string{""}, []string{body}
+		}
 	}
 	for _, subject := range subjects {
 		for _, query := range queries {
@@ -181,8 +209,16 @@ func (w *world) operationAttempts(operation op.Operation) (attempts []attempt) {
 		for _, verb := range []model.Verb{model.VerbSet, model.VerbGet, model.VerbGetTree, model.VerbDeleteTree} {
 			requests = append(requests, []model.TxnOp{{Verb: verb, KV: &model.KVEntry{Key: bait}}})
 		}
+	case model.Login:
+		requests = append(requests, model.Login{AuthMethod: bait, BearerToken: bait})
+	case state.EntryWrite:
+		record, err := baitRecord()
+		if err != nil {
+			w.t.Fatal(err)
+		}
+		requests = append(requests, state.EntryWrite{Record: *record})
 	default:
-		for _, text := range append([]string{bait, "any", "127.0.0.1"}, w.ids...) {
+		for _, text := range append([]string{bait, "any", "127.0.0.1", "service-defaults", "ingress-gateway", "kv"}, w.ids...) {
 			request := reflect.New(reflect.TypeOf(zero)).Elem()
 			fill(request, text)
 			requests = append(requests, request.Interface())
@@ -207,6 +243,14 @@ func (w *world) operationAttempts(operation op.Operation) (attempts []attempt) {
 		}})
 	}
 	return attempts
+}
+
+func baitRecord() (*entry.Record, error) {
+	parsed, err := entry.Parse(`{"Kind": "service-defaults", "Name": "bait"}`)
+	if err != nil {
+		return nil, err
+	}
+	return entry.NewRecord(parsed)
 }
 
 // fill sets every string in a value, and gives each list one item.

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"muster/internal/config"
 	"muster/internal/lib/testutil"
@@ -98,10 +99,12 @@ func (w *world) addPeer() {
 	_, errOffer := state.OfferPeering.Submit(ctx, w.consensus, state.PeeringWrite{Peering: model.Peering{ID: stream.ID, Name: bait}, Secrets: secrets})
 	_, errUse := state.UsePeeringToken.Submit(ctx, w.consensus, state.TokenUse{ID: stream.ID, PeerID: stream.PeerID, Secrets: secrets, Remote: remote})
 	_, errImport := state.ImportFromPeer.Submit(ctx, w.consensus, state.PeerImport{Stream: stream, Update: model.PeerUpdate{Services: []model.PeerServiceUpdate{exported}}})
-	if err := errors.Join(errOffer, errUse, errImport); err != nil {
+	// In the leader's own words, so that it has nothing to report later.
+	failure := state.StreamReport{Stream: stream, Heard: time.Now(), Failure: "no stream has started since this server became the leader"}
+	_, errReport := state.ReportStream.Submit(ctx, w.consensus, failure)
+	if err := errors.Join(errOffer, errUse, errImport, errReport); err != nil {
 		w.t.Fatal(err)
 	}
-	w.await("/v1/peering/bait", "FAILING")
 }
 
 // ask serves a request such as "GET /v1/kv/a".
