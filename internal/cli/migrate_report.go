@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"muster/internal/migrate"
+	"muster/internal/model"
 )
 
 // conclude prints what the first pass found, and fails with code 2 if it left something out.
@@ -19,28 +19,48 @@ func (r *migrationRun) conclude() error {
 	}
 	r.printOmissions(r.omitted)
 	for _, plan := range r.plans {
-		if plan.Withheld > 0 {
-			r.warnf("%s", withheldWarning(plan))
+		if len(plan.Withheld) > 0 {
+			r.warnf("%s", withheldWarning(plan.Kind, len(plan.Withheld)))
 			incomplete = true
 		}
 	}
+	own, newer := 0, 0
 	for _, c := range r.comparisons {
+		own, newer = own+len(c.Claimed)+c.OnlyMuster, newer+c.Newer
 		incomplete = incomplete || len(c.Different) > 0
 	}
+	conflicts := r.conflicts()
+	for _, conflict := range conflicts {
+		r.sayf("\n%s", describeConflict(conflict))
+	}
 	switch {
+	case len(conflicts) > 0:
+		r.sayf("\n%s", conflictCure)
+		return exitWith(2, fmt.Errorf("\nThe sides do not agree. Conflicts: %d. Records that are Muster's own: %d.", len(conflicts), own))
 	case incomplete:
-		return exitWith(2, errors.New("\nNot everything carries over: see above."))
+		return exitWith(2, errors.New("\n"+notEverything))
 	case r.dry:
 		r.sayf("\nNothing was changed.")
+	case newer > 0:
+		r.sayf("\nMuster has all of Consul's changes. Records that changed during the copy: %d. Records that are Muster's own: %d.", newer, own)
 	default:
-		r.sayf("\nBoth sides agree.")
+		r.sayf("\n%s", verdict(own))
 	}
 	return nil
 }
 
-func withheldWarning(plan migrate.Plan) string {
-	return fmt.Sprintf("Warning: %d imported %s, most of them, are not in this Consul, and stay in Muster. To remove them, use -prune.",
-		plan.Withheld, plan.Kind)
+const notEverything = "Not everything carries over: see above."
+
+// verdict sums up a copy that left nothing out.
+func verdict(own int) string {
+	if own > 0 {
+		return fmt.Sprintf("Muster has all of Consul's changes. Records that are Muster's own: %d.", own)
+	}
+	return "Both sides agree."
+}
+
+func withheldWarning(kind model.ImportKind, count int) string {
+	return fmt.Sprintf("Warning: %d %s, most of them, have gone from one side, and stay on the other. To remove them, use -prune.", count, kind)
 }
 
 func (r *migrationRun) printPlans() {
@@ -55,7 +75,7 @@ func (r *migrationRun) printComparisons() {
 	rows := table{{"Kind", "In Consul", "Copied", "Removed", "Same", "Muster's own", "Different", "Only in Muster"}}
 	for i, c := range r.comparisons {
 		plan := r.plans[i]
-		rows.add(c.Kind, plan.Total, len(plan.Put), len(plan.Remove), c.Same, len(c.Claimed), len(c.Different), c.OnlyMuster)
+		rows.add(c.Kind, plan.Total, len(plan.Put), len(plan.Remove), c.Same, len(c.Claimed), len(c.Different)+len(c.Conflicts), c.OnlyMuster)
 	}
 	r.printTable(rows)
 	for _, c := range r.comparisons {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hashicorp/consul/api"
-
 	"muster/internal/model"
 )
 
@@ -22,10 +20,17 @@ type Progress func(plan Plan, sent int)
 
 // Apply carries out the plans of a section, and returns the records that clashed with Muster's.
 func (m *Migration) Apply(ctx context.Context, plans []Plan, progress Progress) (refused []model.Refusal, _ error) {
+	for _, plan := range plans {
+		for bases := range slices.Chunk(plan.Bases, batchRecords) {
+			if _, err := m.send(ctx, model.ImportBatch{Bases: bases}); err != nil {
+				return nil, fmt.Errorf("cannot tell Muster which %s are in step: %w", plan.Kind, err)
+			}
+		}
+	}
 	// A token goes before its policies, and comes after them.
 	for _, plan := range slices.Backward(plans) {
 		for refs := range slices.Chunk(plan.Remove, batchRecords) {
-			if _, err := m.send(ctx, model.ImportBatch{Remove: refs}); err != nil {
+			if _, err := m.send(ctx, model.ImportBatch{Remove: refs, AsOf: plan.AsOf}); err != nil {
 				return nil, fmt.Errorf("cannot remove %s from Muster: %w", plan.Kind, err)
 			}
 		}
@@ -33,7 +38,7 @@ func (m *Migration) Apply(ctx context.Context, plans []Plan, progress Progress) 
 	for _, plan := range plans {
 		for sent := 0; sent < len(plan.Put); {
 			records := nextBatch(plan.Put[sent:])
-			clashes, err := m.send(ctx, model.ImportBatch{Put: records, Overwrite: m.Overwrite})
+			clashes, err := m.send(ctx, model.ImportBatch{Put: records, Overwrite: m.Overwrite, AsOf: plan.AsOf})
 			if err != nil {
 				return nil, fmt.Errorf("cannot write %s to Muster, after %d of %d: %w", plan.Kind, sent, len(plan.Put), err)
 			}
@@ -57,7 +62,6 @@ func nextBatch(records []model.ImportRecord) []model.ImportRecord {
 }
 
 func (m *Migration) send(ctx context.Context, batch model.ImportBatch) (refused []model.Refusal, err error) {
-	opts := &api.WriteOptions{Datacenter: m.To.Datacenter}
-	_, err = m.To.Client.Raw().Write(importPath, batch, &refused, opts.WithContext(ctx))
+	err = m.To.Put(ctx, importPath, batch, &refused)
 	return refused, err
 }

@@ -1,4 +1,4 @@
-// Package migrate copies a Consul datacenter into Muster over both HTTP APIs.
+// Package migrate copies a Consul datacenter into Muster, and mirrors the two, over both HTTP APIs.
 //
 // It keeps nothing of its own. Muster remembers what was imported and what its
 // users have claimed since, so every pass starts from that and may be repeated.
@@ -8,8 +8,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/hashicorp/consul/api"
 
 	"muster/internal/migrate/consul"
 	"muster/internal/model"
@@ -22,6 +26,16 @@ type Options struct {
 	Overwrite bool
 	// Prune follows Consul even when most records of a kind have gone from it.
 	Prune bool
+	// Prefer settles conflicts for one side: those of the records named in Only, or else all.
+	Prefer Side
+	Only   []string
+
+	// TwoWay has Follow write to Consul too.
+	TwoWay bool
+	// Access is how From was reached.
+	Access model.ConsulAccess
+	// StaleAfter is how long copied health may go without being refreshed.
+	StaleAfter time.Duration
 }
 
 // A Migration is a pair of clusters that has been checked.
@@ -30,6 +44,10 @@ type Migration struct {
 	Sections []consul.Section
 	// secondary is set if Muster gets all ACLs but local tokens from its primary datacenter.
 	secondary bool
+	// supported is false while a server of Muster's is of release 0.1.
+	supported bool
+	// mirrored is set if a mirror runs beside this copy.
+	mirrored bool
 }
 
 // New checks that both clusters answer, and that the tokens suffice.
@@ -39,13 +57,26 @@ func New(ctx context.Context, opts Options) (*Migration, error) {
 	if err != nil {
 		return nil, fmt.Errorf("Muster: %w", err)
 	}
+	m.To.ACLs = toACLs
 	if _, err := m.statuses(ctx, model.ImportRoles); err != nil {
 		return nil, fmt.Errorf("the destination takes no imports, so it may be Consul and not Muster: %w", err)
+	}
+	status, err := Status(ctx, m.To)
+	if err != nil && !isTooOld(err) {
+		return nil, fmt.Errorf("Muster: %w", err)
+	}
+	m.supported, m.mirrored = status.Supported, status.State == model.MirrorRunning || status.State == model.MirrorBehind
+	if m.Prefer != "" && !m.supported {
+		return nil, errNotUpgraded
 	}
 	if err := m.addEntries(ctx); err != nil {
 		return nil, fmt.Errorf("Muster: %w", err)
 	}
 	fromACLs, err := m.From.HasACLs(ctx)
+	if err == nil && !fromACLs {
+		err = m.From.CheckServersLackACLs(ctx)
+	}
+	m.From.ACLs = fromACLs
 	if err != nil {
 		return nil, fmt.Errorf("Consul: %w", err)
 	}
@@ -89,9 +120,7 @@ func (m *Migration) Read(ctx context.Context, section consul.Section) (*consul.D
 		}
 	}
 	if m.secondary {
-		data.Records = slices.DeleteFunc(data.Records, func(r model.ImportRecord) bool {
-			return r.Policy != nil || r.Role != nil || r.Token != nil && !r.Token.Local
-		})
+		data.Records = slices.DeleteFunc(data.Records, isThePrimarys)
 	}
 	return data, nil
 }
@@ -101,4 +130,13 @@ func (m *Migration) statuses(ctx context.Context, kind model.ImportKind) (status
 	return statuses, err
 }
 
-const importPath = "/v1/operator/import"
+// isTooOld reports whether an agent or server does not know a request.
+func isTooOld(err error) bool {
+	status, refused := errors.AsType[api.StatusError](err)
+	return refused && (status.Code == http.StatusNotFound || strings.Contains(status.Body, "not supported"))
+}
+
+const (
+	importPath    = "/v1/operator/import"
+	migrationPath = "/v1/operator/migration"
+)

@@ -1,12 +1,9 @@
 package migrate
 
 import (
-	"context"
-	"fmt"
-	"maps"
+	"bytes"
 	"slices"
 
-	"muster/internal/migrate/consul"
 	"muster/internal/model"
 )
 
@@ -16,55 +13,150 @@ type Plan struct {
 	Total  int // in Consul
 	Put    []model.ImportRecord
 	Remove []model.ImportRef
-	// Claimed is how many of Consul's records Muster has made its own.
+	Bases  []model.ImportBase
+	AsOf   uint64 // as in model.ImportBatch
+
+	Own       []Pair // changed only in Muster
+	Conflicts []Pair // changed on both sides
+	// Claimed is how many of Consul's records are left alone, for either reason.
 	Claimed int
-	// Withheld is how many removals wait for Options.Prune.
-	Withheld int
+	// Withheld are the IDs of removals that wait for Options.Prune.
+	Withheld []string
 }
+
+// A Pair is one record on both sides. The status says what they last had in common.
+type Pair struct {
+	model.ImportRef
+	Status model.ImportStatus
+	Consul *model.ImportRecord // nil if there is none
+	Muster *model.ImportRecord // likewise; known only if the status is Claimed
+}
+
+// Name returns the name by which an operator knows the record.
+func (p Pair) Name() string {
+	for _, record := range []*model.ImportRecord{p.Consul, p.Muster} {
+		if record != nil {
+			_, name := record.Ref()
+			return name
+		}
+	}
+	return p.ID
+}
+
+func (p Pair) consulDigest() string {
+	if p.Consul == nil {
+		return ""
+	}
+	return p.Consul.Digest
+}
+
+// moved reports whether it is the node of one of Muster's agents.
+func (p Pair) moved() bool { return p.Kind == model.ImportNodes && p.Status.Pinned }
+
+// equal reports whether both sides have the same, or both have nothing.
+func (p Pair) equal() bool {
+	a, b := p.Consul, p.Muster
+	switch {
+	case a == nil || b == nil:
+		return a == nil && p.Status.Missing
+	case a.Key != nil: // each side counts its own locks
+		return a.Key.Flags == b.Key.Flags && bytes.Equal(a.Key.Value, b.Key.Value)
+	case a.Token != nil && p.Status.Digest == "" && a.Token.IsOnlyManagement() && b.Token.IsOnlyManagement():
+		return true // both clusters were configured with it, and each chose an accessor
+	}
+	return a.Digest == b.Digest
+}
+
+// A Side is Consul or Muster.
+type Side string
+
+// The sides.
+const (
+	Consul Side = "consul"
+	Muster Side = "muster"
+)
 
 // fewRemovals is how many records may go at once whatever their share.
 const fewRemovals = 10
 
-// Plan compares what was read of a section with what Muster has imported.
-func (m *Migration) Plan(ctx context.Context, section consul.Section, data *consul.Data) (plans []Plan, _ error) {
-	for _, kind := range section.Kinds {
-		statuses, err := m.statuses(ctx, kind)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read Muster's %s: %w", kind, err)
-		}
-		plans = append(plans, m.plan(kind, data.Records, statuses))
-	}
-	return plans, nil
-}
+// neverAVersion is lower than any version after the first import, and is not that of a missing record.
+const neverAVersion = 1
 
-func (o Options) plan(kind model.ImportKind, records []model.ImportRecord, statuses map[string]model.ImportStatus) Plan {
+// plan judges some records of a kind. Stay is how many of that kind are in Consul and were imported.
+func (m *Migration) plan(kind model.ImportKind, pairs []Pair, stay int) Plan {
 	p := Plan{Kind: kind}
-	gone, stay := maps.Clone(statuses), 0
-	for _, record := range records {
-		ref, _ := record.Ref()
-		if ref.Kind != kind {
-			continue
+	var lost []string
+	for _, pair := range pairs {
+		if pair.Consul != nil {
+			p.Total++
 		}
-		p.Total++
-		delete(gone, ref.ID)
-		status := statuses[ref.ID]
-		if status.Digest != "" {
-			stay++
-		}
-		if !status.Accepts(o.Overwrite) {
-			p.Claimed++
-		} else if status.Digest != record.Digest || status.Missing || status.Claimed {
-			p.Put = append(p.Put, record)
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(gone)) {
-		if status := gone[id]; status.Digest != "" && !status.Claimed {
-			p.Remove = append(p.Remove, model.ImportRef{Kind: kind, ID: id})
+		switch status := pair.Status; {
+		case status.Claimed:
+			m.planClaimed(&p, pair)
+		case pair.Consul != nil:
+			if status.Digest != pair.Consul.Digest || status.Missing {
+				p.Put = append(p.Put, *pair.Consul)
+			}
+		case status.Digest == "":
+		case status.Agent || status.Missing: // nothing is lost, and a node that stayed would look alive
+			p.Remove = append(p.Remove, pair.ImportRef)
+		default:
+			lost = append(lost, pair.ID)
 		}
 	}
-	// More likely the wrong cluster, or one being taken apart, than a change to follow.
-	if !o.Prune && len(p.Remove) > max(fewRemovals, stay) {
-		p.Remove, p.Withheld = nil, len(p.Remove)
+	if m.withholds(len(lost), stay) {
+		p.Withheld = lost
+		return p
+	}
+	for _, id := range lost {
+		p.Remove = append(p.Remove, model.ImportRef{Kind: kind, ID: id})
 	}
 	return p
+}
+
+// withholds reports whether removals more likely mean the wrong cluster, or one being
+// taken apart, than a change to follow.
+func (o Options) withholds(removals, stay int) bool {
+	return !o.Prune && removals > max(fewRemovals, stay)
+}
+
+func (m *Migration) planClaimed(p *Plan, pair Pair) {
+	status := pair.Status
+	base := model.ImportBase{ImportRef: pair.ImportRef, Digest: pair.consulDigest(), Version: status.Version}
+	chosen := len(m.Only) == 0 || slices.Contains(m.Only, pair.Name())
+	switch {
+	case pair.moved():
+		if pair.Muster != nil && len(pair.Muster.Node.Services) > 0 {
+			p.Own = append(p.Own, pair)
+		}
+	case pair.equal():
+		// From here on either side may change it again. What was never imported stays Muster's, but for a key.
+		if m.supported && !status.Pinned && (status.Digest != "" || pair.Kind == model.ImportKeys) {
+			p.Bases = append(p.Bases, base)
+		}
+		return
+	case m.Overwrite && !status.Pinned && pair.Consul != nil:
+		p.Put = append(p.Put, *pair.Consul)
+		return
+	case base.Digest == status.Digest:
+		p.Own = append(p.Own, pair)
+	case chosen && m.Prefer == Muster:
+		base.Version = neverAVersion
+		p.Bases, p.Own = append(p.Bases, base), append(p.Own, pair)
+	case chosen && m.Prefer == Consul && !status.Pinned:
+		// Muster's version counts as imported, so it is replaced unless it changes meanwhile.
+		base.Digest = "superseded"
+		p.Bases = append(p.Bases, base)
+		if pair.Consul == nil {
+			p.Remove = append(p.Remove, pair.ImportRef)
+		} else {
+			p.Put = append(p.Put, *pair.Consul)
+		}
+		return
+	default:
+		p.Conflicts = append(p.Conflicts, pair)
+	}
+	if pair.Consul != nil {
+		p.Claimed++
+	}
 }

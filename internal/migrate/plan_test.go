@@ -3,68 +3,106 @@ package migrate
 import (
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 	"testing"
 
 	"muster/internal/model"
 )
 
-func keyRecord(key, digest string) model.ImportRecord {
-	return model.ImportRecord{Key: &model.KVEntry{Key: key}, Digest: digest}
+// keyPair takes each side's value, and the one that they last had in common. "" is no key.
+func keyPair(base, inConsul, inMuster string) Pair {
+	record := func(value string) *model.ImportRecord {
+		if value == "" {
+			return nil
+		}
+		return &model.ImportRecord{Key: &model.KVEntry{Key: "k", Value: []byte(value)}, Digest: value}
+	}
+	status := model.ImportStatus{Digest: base, Missing: inMuster == "", Claimed: inMuster != base}
+	return Pair{model.ImportRef{Kind: model.ImportKeys, ID: "k"}, status, record(inConsul), record(inMuster)}
 }
 
-func TestPlanSendsOnlyWhatMusterWouldTake(t *testing.T) {
-	statuses := map[string]model.ImportStatus{
-		"same": {Digest: "new"}, "changed": {Digest: "old"}, "lapsed": {Digest: "new", Missing: true},
-		"claimed": {Digest: "new", Claimed: true}, "locked": {Claimed: true, Pinned: true},
-		"gone": {Digest: "old"}, "gone but claimed": {Digest: "old", Claimed: true}, "own": {Claimed: true},
-	}
-	var records []model.ImportRecord
-	for _, key := range []string{"same", "changed", "lapsed", "claimed", "locked", "added"} {
-		records = append(records, keyRecord(key, "new"))
-	}
-	for overwrite, want := range map[bool]string{
-		false: "[changed lapsed added] [{keys gone}] 2",
-		true:  "[changed lapsed claimed added] [{keys gone}] 1",
+func outcome(p Plan) string {
+	var words []string
+	for word, count := range map[string]int{
+		"base": len(p.Bases), "put": len(p.Put), "remove": len(p.Remove), "own": len(p.Own), "conflict": len(p.Conflicts),
 	} {
-		plan := Options{Overwrite: overwrite}.plan(model.ImportKeys, records, statuses)
-		var put []string
-		for _, record := range plan.Put {
-			put = append(put, record.Key.Key)
+		if count > 0 {
+			words = append(words, word)
 		}
-		if got := fmt.Sprint(put, plan.Remove, plan.Claimed); got != want {
-			t.Errorf("with overwrite %v got %s, want %s", overwrite, got, want)
+	}
+	slices.Sort(words)
+	return strings.Join(words, " ")
+}
+
+func TestPlanFollowsTheSideThatChanged(t *testing.T) {
+	for _, c := range []struct {
+		base, consul, muster string
+		Options
+		want string
+	}{
+		{"a", "a", "a", Options{}, ""},
+		{"", "a", "", Options{}, "put"},
+		{"a", "b", "a", Options{}, "put"},
+		{"a", "", "a", Options{}, "remove"},
+		{"", "", "b", Options{}, "own"},
+		{"a", "a", "b", Options{}, "own"},
+		{"a", "a", "", Options{}, "own"},
+		{"a", "b", "b", Options{}, "base"},
+		{"a", "", "", Options{}, "base"},
+		{"a", "b", "c", Options{}, "conflict"},
+		{"", "b", "c", Options{}, "conflict"},
+		{"a", "", "c", Options{}, "conflict"},
+		{"a", "b", "", Options{}, "conflict"},
+		{"a", "a", "b", Options{Overwrite: true}, "put"},
+		{"a", "a", "b", Options{Prefer: Consul}, "own"},
+		{"a", "b", "c", Options{Prefer: Consul}, "base put"},
+		{"a", "", "c", Options{Prefer: Consul}, "base remove"},
+		{"a", "b", "c", Options{Prefer: Muster, Only: []string{"k"}}, "base own"},
+		{"a", "b", "c", Options{Prefer: Muster, Only: []string{"other"}}, "conflict"},
+	} {
+		m := &Migration{Options: c.Options, supported: true}
+		if got := outcome(m.plan(model.ImportKeys, []Pair{keyPair(c.base, c.consul, c.muster)}, 0)); got != c.want {
+			t.Errorf("from %q to %q in Consul and %q in Muster, preferring %q: got %q, want %q", c.base, c.consul, c.muster, c.Prefer, got, c.want)
+		}
+	}
+}
+
+func TestPlanLeavesALockedKeyAlone(t *testing.T) {
+	pair := keyPair("a", "b", "c")
+	pair.Status.Pinned = true
+	for _, opts := range []Options{{Overwrite: true}, {Prefer: Consul}} {
+		if got := outcome((&Migration{Options: opts}).plan(model.ImportKeys, []Pair{pair}, 0)); got != "conflict" {
+			t.Errorf("got %q", got)
 		}
 	}
 }
 
 func TestPlanWithholdsRemovingMostOfAKind(t *testing.T) {
 	for _, c := range []struct {
-		stay, gone      int
-		prune, withheld bool
+		stay, gone              int
+		prune, agents, withheld bool
 	}{
 		{stay: 0, gone: fewRemovals}, {stay: 0, gone: fewRemovals + 1, withheld: true},
-		{stay: 50, gone: 50}, {stay: 50, gone: 51, withheld: true}, {stay: 0, gone: 51, prune: true},
+		{stay: 50, gone: 50}, {stay: 50, gone: 51, withheld: true}, {gone: 51, prune: true}, {gone: 51, agents: true},
 	} {
-		statuses := map[string]model.ImportStatus{}
-		var records []model.ImportRecord
-		for i := range c.stay + c.gone {
-			statuses[strconv.Itoa(i)] = model.ImportStatus{Digest: "d"}
-			records = append(records, keyRecord(strconv.Itoa(i), "d"))
-		}
-		plan := Options{Prune: c.prune}.plan(model.ImportKeys, records[:c.stay], statuses)
-		if plan.Withheld+len(plan.Remove) != c.gone || (len(plan.Remove) == 0) != c.withheld {
-			t.Errorf("%+v: removes %d and withholds %d", c, len(plan.Remove), plan.Withheld)
+		pair := keyPair("a", "", "a")
+		pair.Status.Agent = c.agents
+		plan := (&Migration{Options: Options{Prune: c.prune}}).plan(model.ImportKeys, slices.Repeat([]Pair{pair}, c.gone), c.stay)
+		if len(plan.Withheld)+len(plan.Remove) != c.gone || (len(plan.Remove) == 0) != c.withheld {
+			t.Errorf("%+v: removes %d and withholds %d", c, len(plan.Remove), len(plan.Withheld))
 		}
 	}
 }
 
 func TestCompareTellsClaimsFromFaults(t *testing.T) {
-	source := []model.ImportRecord{keyRecord("same", "1"), keyRecord("claimed", "1"), keyRecord("wrong", "1"), keyRecord("missing", "1")}
-	target := []model.ImportRecord{keyRecord("same", "1"), keyRecord("claimed", "2"), keyRecord("wrong", "2"), keyRecord("own", "2")}
-	got := compare(model.ImportKeys, source, target, map[string]model.ImportStatus{"claimed": {Claimed: true}})
-	if want := "{keys 1 [claimed] [wrong missing] 1}"; fmt.Sprint(got) != want {
-		t.Errorf("got %v, want %s", got, want)
+	conflict := keyPair("a", "b", "c")
+	conflict.ID = "conflict"
+	got := compare(Plan{Conflicts: []Pair{conflict}}, []Pair{
+		keyPair("a", "a", "a"), keyPair("a", "a", "b"), keyPair("", "", "b"), conflict,
+		keyPair("a", "b", "a"), keyPair("", "a", ""), keyPair("a", "", "a"),
+	})
+	if got, want := fmt.Sprint(got.Same, len(got.Claimed), got.OnlyMuster, len(got.Conflicts), len(got.Different)), "1 1 1 1 3"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

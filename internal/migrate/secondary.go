@@ -32,3 +32,8 @@ func (m *Migration) leaveLoginsToPrimary(ctx context.Context, data *consul.Data)
 	data.Records = slices.DeleteFunc(data.Records, func(r model.ImportRecord) bool { return r.AuthMethod != nil || r.BindingRule != nil })
 	return nil
 }
+
+// isThePrimarys reports whether a secondary datacenter gets a record from its primary.
+func isThePrimarys(r model.ImportRecord) bool {
+	return r.Policy != nil || r.Role != nil || r.AuthMethod != nil || r.BindingRule != nil || r.Token != nil && !r.Token.Local
+}

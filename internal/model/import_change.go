@@ -24,3 +24,9 @@ type ImportBase struct {
 	Digest  string // of Consul's; empty if Consul has none, which forgets the record
 	Version uint64 // of Muster's
 }
+
+// IsOnlyManagement reports whether a token has the global-management policy, and no other
+// policy or role, whose deny rules would outweigh it.
+func (t *Token) IsOnlyManagement() bool {
+	return len(t.Policies) == 1 && len(t.Roles) == 0 && HasLink(t.Policies, ManagementPolicyID)
+}

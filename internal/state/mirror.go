@@ -27,6 +27,7 @@ var ReportMirror = commandAt(2, "mirror.report", func(tx *Mutation, report model
 		return model.MirrorLock{Host: mirror.Host}, nil
 	case report.ID == "" && mirror.ID != "":
 		// A single copy refreshes health, and the mirror stays dead.
+		mirror.MirrorBacklog = report.MirrorBacklog
 	default:
 		if report.HealthAge == nil {
 			report.ConsulServers = mirror.ConsulServers // it has not read them yet

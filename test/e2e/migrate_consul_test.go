@@ -66,7 +66,7 @@ func filesOf(t *testing.T, dir string) map[string]string {
 	return files
 }
 
-// TestMovingFromConsul follows docs/migrating.md, with the Consul on PATH.
+// TestMovingFromConsul mirrors one way, and restores an archive, with the Consul on PATH.
 func TestMovingFromConsul(t *testing.T) {
 	t.Parallel()
 	web := harness.Config{"service": harness.Config{
@@ -89,6 +89,9 @@ func TestMovingFromConsul(t *testing.T) {
 	cluster := newSampleCluster(t, 1, 0).Start()
 	server := cluster.Servers[0]
 	to := server.Client()
+
+	expectRun(t, oldServer.Agent, 0, `(?s)Consul 1\.7.*keys +2\n.*service/leader +patroni.*nothing that was examined stands`, "migrate", "-check", "-from", oldServer.URL())
+	expectRun(t, oldServer.Agent, 2, `(?s)The token lacks:.*acl:write.*global-management`, "migrate", "-check", "-from", oldServer.URL(), "-from-token", sampleSecret)
 
 	// Look first. The backup holds exactly what the API gives.
 	expectRun(t, server, 0, `service/leader +patroni +old`, "migrate", "-from", oldServer.URL(), "-dry-run")
@@ -114,7 +117,7 @@ func TestMovingFromConsul(t *testing.T) {
 	if !maps.Equal(before, filesOf(t, oldHost.DataDir)) {
 		t.Error("Consul's data directory was changed")
 	}
-	must(t, os.WriteFile(filepath.Join(host.DataDir, "node-id"), []byte(before[filepath.Join(oldHost.DataDir, "node-id")]), 0o600))
+	host.Configure(harness.Config{"import_data_dir": oldHost.DataDir})
 	host.Start()
 	waitInstances(t, to, "web", "[web1 passing]")
 
@@ -128,7 +131,7 @@ func TestMovingFromConsul(t *testing.T) {
 	putValue(t, from, "service/state", "last")
 	_, err := from.Session().Destroy(patroni, nil)
 	must(t, err)
-	expectRun(t, server, 0, "Both sides agree", "migrate", "-from", oldServer.URL())
+	expectRun(t, server, 0, "Muster has all of Consul's changes", "migrate", "-from", oldServer.URL())
 	must(t, hasValue(to, "service/state", "last"))
 	holdSampleLock(t, to, "service/leader", "patroni", api.SessionBehaviorDelete)
 	must(t, hasValue(to, "service/leader", "patroni"))

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -17,19 +18,36 @@ import (
 type following struct {
 	t   *testing.T
 	log string
+	cmd *exec.Cmd
 }
 
-func startFollowing(t *testing.T, to *harness.Agent, from string) following {
+func startFollowing(t *testing.T, to *harness.Agent, from string, flags ...string) following {
+	f := launchMirror(t, to, from, flags...)
+	f.waitFor("Following Consul")
+	return f
+}
+
+func launchMirror(t *testing.T, to *harness.Agent, from string, flags ...string) following {
 	log, err := os.Create(filepath.Join(t.TempDir(), "migrate.log"))
 	must(t, err)
 	defer log.Close()
-	cmd := to.Command("migrate", "-follow", "-from", from)
+	cmd := to.Command(append([]string{"migrate", "-follow", "-from", from}, flags...)...)
 	cmd.Stdout, cmd.Stderr = log, log
 	must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has ended it
-	f := following{t, log.Name()}
-	f.waitFor("Following Consul")
-	return f
+	t.Cleanup(func() {
+		_ = cmd.Wait() // the test's context has ended it
+		if text, _ := os.ReadFile(log.Name()); t.Failed() {
+			t.Logf("the mirror printed:\n%s", text[max(0, len(text)-4000):])
+		}
+	})
+	return following{t, log.Name(), cmd}
+}
+
+// stop returns the exit code.
+func (f following) stop() int {
+	must(f.t, f.cmd.Process.Signal(os.Interrupt))
+	_ = f.cmd.Wait() // the code is returned
+	return f.cmd.ProcessState.ExitCode()
 }
 
 func (f following) waitFor(pattern string) {
@@ -86,6 +104,10 @@ func TestMigrate(t *testing.T) {
 	}
 
 	migrate(1, "Nothing was copied: Consul: .*global-management", "-from-token", sampleSecret)
+	const partial = "8d1e0c5a-0000-4000-8000-00000000000d"
+	putJSON(t, from, "/v1/acl/policy", harness.Config{"Name": "hide", "Rules": `key_prefix "other/" { policy = "deny" }`})
+	putJSON(t, from, "/v1/acl/token", harness.Config{"SecretID": partial, "Policies": []harness.Config{{"Name": "global-management"}, {"Name": "hide"}}})
+	migrate(1, "Nothing was copied: Consul: .*could hide records", "-from-token", partial)
 	migrate(0, `(?s)keys +2 +2 +0 +0\n.*service/leader +patroni +old.*Nothing was changed`, "-dry-run")
 	must(t, hasValue(to, "other/config", ""))
 	migrate(0, `(?s)keys +2 +2 +0 +2 +0 +0 +0\n.*Both sides agree`)
@@ -94,7 +116,7 @@ func TestMigrate(t *testing.T) {
 
 	// A second run spares what was written in Muster, unless told not to.
 	putValue(t, to, "other/config", "moved")
-	migrate(0, `(?s)keys +2 +0 +0 +1 +1 +0 +0\n.*own keys: other/config`)
+	migrate(0, `(?s)keys +2 +0 +0 +1 +1 +0 +0\n.*own keys: other/config.*Records that are Muster's own: 1\.`)
 	must(t, hasValue(to, "other/config", "moved"))
 	migrate(0, "Both sides agree", "-overwrite")
 	must(t, hasValue(to, "other/config", "hidden"))

@@ -11,7 +11,7 @@ import (
 var _ = register(
 	route{"GET /v1/operator/migration", byServers, getMigration},
 	route{"PUT /v1/operator/migration", byServers, putMirrorReport},
-	route{"DELETE /v1/operator/migration", byServers, finishMigration},
+	route{"PUT /v1/operator/migration/finish", byServers, finishMigration},
 	route{"GET /v1/operator/migration/index/", byServers, getImportIndex},
 	route{"PUT /v1/operator/migration/changes", byServers, putImportChanges},
 )

@@ -63,6 +63,7 @@ func (d *Data) addHost(h *host) {
 		case h.services[id].Service == model.ServerServiceName:
 			// Agents and DNS must find Muster's servers under this name.
 			d.skip(`instances of the "consul" service`)
+			d.Servers = append(d.Servers, detail.Node.Name)
 		case err != nil:
 			d.Omitted.Refused = append(d.Omitted.Refused,
 				model.Refusal{Kind: "services", Name: detail.Node.Name + "/" + id, Reason: err.Error()})
@@ -74,6 +75,10 @@ func (d *Data) addHost(h *host) {
 		if k := h.checks[id]; kept[k.ServiceID] {
 			detail.Checks = append(detail.Checks, k.record())
 		}
+	}
+	if h.node.mirrored() {
+		d.Mirrored = append(d.Mirrored, detail)
+		return
 	}
 	d.add(model.NodeImport(detail))
 }

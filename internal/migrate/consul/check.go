@@ -53,6 +53,8 @@ func (c Cluster) Check(ctx context.Context) (Readiness, error) {
 		if err != nil {
 			r.MissingRights = append(c.deniedRights(ctx), fmt.Sprintf("the global-management policy, without which Consul hides records and says nothing (%v)", err))
 		}
+	} else if err := c.CheckServersLackACLs(ctx); err != nil {
+		r.MissingRights = append(r.MissingRights, err.Error())
 	}
 	for _, section := range sections {
 		data, err := section.read(c, ctx)

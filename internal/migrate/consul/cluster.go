@@ -23,6 +23,8 @@ const parallelReads = 8
 type Cluster struct {
 	Client     *api.Client
 	Datacenter string
+	// ACLs says whether they were on at first. A read fails if that has changed.
+	ACLs bool
 }
 
 // Options returns those of a request to the cluster.
@@ -46,17 +48,50 @@ func (c Cluster) HasACLs(ctx context.Context) (bool, error) {
 	if status, refused := errors.AsType[api.StatusError](err); refused && status.Code == http.StatusUnauthorized {
 		return false, nil
 	}
-	if err == nil && !model.HasLink(self.Policies, model.ManagementPolicyID) {
+	switch {
+	case err != nil:
+	case !model.HasLink(self.Policies, model.ManagementPolicyID):
 		err = errors.New("the token does not have the global-management policy")
+	case !self.IsOnlyManagement():
+		err = errors.New("the token has a role or policy besides global-management, which could hide records: use one without")
 	}
 	return true, err
+}
+
+// seesAll is called after each read, since the token may have lost its rights meanwhile.
+func (c Cluster) seesAll(ctx context.Context) error {
+	hasACLs, err := c.HasACLs(ctx)
+	if err == nil && hasACLs != c.ACLs {
+		return errors.New("ACLs have been turned on or off: start the command again")
+	}
+	return err
+}
+
+// Ping fails unless the cluster has a leader that shows the token everything.
+func (c Cluster) Ping(ctx context.Context) error {
+	return cmp.Or(c.Get(ctx, "/v1/health/node/"+MirrorMark, new([]check)), c.seesAll(ctx))
+}
+
+// CheckServersLackACLs is for an agent that has ACLs off. Its servers may still have them on,
+// and then hide records without a word.
+func (c Cluster) CheckServersLackACLs(ctx context.Context) error {
+	var members []api.AgentMember
+	if err := c.Get(ctx, "/v1/agent/members", &members); err != nil {
+		return err
+	}
+	for _, m := range members {
+		if m.Tags["role"] == "consul" && m.Status == memberAlive && cmp.Or(m.Tags["acls"], "0") != "0" {
+			return fmt.Errorf("the agent has ACLs off and the server %s has them on, so records could be hidden: name a server", m.Name)
+		}
+	}
+	return nil
 }
 
 // Read returns all of a section, or an error.
 func (c Cluster) Read(ctx context.Context, section Section) (*Data, error) {
 	data, err := section.read(c, ctx)
 	if err == nil {
-		_, err = c.HasACLs(ctx) // the token may have lost its rights meanwhile
+		err = c.seesAll(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -69,15 +104,7 @@ func (c Cluster) readKeys(ctx context.Context) (*Data, error) {
 	if err != nil {
 		return nil, fmt.Errorf("GET /v1/kv/: %w", err)
 	}
-	keys := make([]key, len(pairs))
-	for i, p := range pairs {
-		keys[i].KVEntry = model.KVEntry{Key: p.Key, Flags: p.Flags, Value: p.Value, LockIndex: p.LockIndex, Session: p.Session}
-	}
-	var sessions []session
-	var d Data
-	err = c.Get(ctx, "/v1/session/list", &sessions)
-	d.addKeys(keys, sessions)
-	return &d, err
+	return c.keyData(ctx, pairs)
 }
 
 func (c Cluster) readQueries(ctx context.Context) (*Data, error) {

@@ -17,6 +17,10 @@ import (
 type Data struct {
 	Records []model.ImportRecord
 	Omitted model.Omissions
+	// Mirrored are the nodes that a two-way mirror wrote, which must not come back.
+	Mirrored []*model.NodeDetail
+	// Servers are the names of the nodes that have the "consul" service.
+	Servers []string
 }
 
 // add keeps a record if it is valid, and reports whether it was.
@@ -59,4 +63,37 @@ func digest(record model.ImportRecord) (string, error) {
 	encoded, err := canonical.Marshal(record)
 	sum := sha256.Sum256(encoded)
 	return base64.RawURLEncoding.EncodeToString(sum[:12]), err
+}
+
+// AsRead returns one of Muster's stored keys or nodes as reading it through the API would have.
+func AsRead(record model.ImportRecord) model.ImportRecord {
+	if entry := record.Key; entry != nil {
+		record.Key = &model.KVEntry{Key: entry.Key, Flags: entry.Flags, Value: entry.Value, LockIndex: entry.LockIndex}
+	}
+	if stored := record.Node; stored != nil {
+		detail := &model.NodeDetail{Node: stored.Node}
+		detail.Node.Indexes = model.Indexes{}
+		kept := map[string]bool{"": true}
+		for _, service := range stored.Services {
+			if service.Name != model.ServerServiceName {
+				service.Indexes = model.Indexes{}
+				detail.Services, kept[service.ID] = append(detail.Services, service.WithoutVirtualIP()), true
+			}
+		}
+		for _, check := range stored.Checks {
+			if kept[check.ServiceID] {
+				check.Indexes = model.Indexes{}
+				detail.Checks = append(detail.Checks, check)
+			}
+		}
+		record = model.NodeImport(detail)
+	}
+	record.Digest, _ = digest(record) // what the state holds can be encoded
+	return record
+}
+
+// ServiceDigest returns a text that changes with a service.
+func ServiceDigest(service *model.Service) string {
+	sum, _ := digest(model.ImportRecord{Node: &model.NodeDetail{Services: []*model.Service{service}}}) // as in AsRead
+	return sum
 }

@@ -47,3 +47,6 @@ var (
 	Queries = Section{"prepared queries", []model.ImportKind{model.ImportQueries}, Cluster.readQueries, []Watch{watchPath("/v1/query")}}
 	Entries = Section{"configuration entries", []model.ImportKind{model.ImportEntries}, Cluster.readEntries, entryWatches()}
 )
+
+// WatchIndex returns the blocking query of a path that gives only an index.
+func WatchIndex(path string) Watch { return watchPath(path) }

@@ -2,9 +2,11 @@ package consul
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"reflect"
+	"strings"
 
 	"github.com/hashicorp/consul/api"
 
@@ -74,6 +76,7 @@ func (c Cluster) changeOwnNode(ctx context.Context, verb api.NodeOp, n *model.No
 
 // Statuses of a member of Consul's gossip.
 const (
+	memberAlive  = 1
 	memberLeft   = 3
 	memberFailed = 4
 )
@@ -91,16 +94,56 @@ func (c Cluster) DepartedClients(ctx context.Context) (names []string, _ error) 
 	return names, err
 }
 
-// WriteKey stores a key, or with a nil entry deletes it, if it still has a ModifyIndex.
-func (c Cluster) WriteKey(ctx context.Context, key string, entry *model.KVEntry, index uint64) (written bool, _ error) {
+// Prune removes a departed agent from Consul's gossip.
+func (c Cluster) Prune(ctx context.Context, name string) error {
+	return c.Client.Agent().ForceLeaveOptions(name, api.ForceLeaveOpts{Prune: true}, c.Options(ctx))
+}
+
+// maxTxnValue keeps a value, in base64, below Consul's limit on a transaction.
+const maxTxnValue = 256 << 10
+
+// WriteKey stores a key, or for a nil record deletes it, if it still has a ModifyIndex.
+// It returns the digest of what Consul then has.
+func (c Cluster) WriteKey(ctx context.Context, key string, record *model.ImportRecord, index uint64) (_ string, written bool, err error) {
 	op := object{"Verb": api.KVDeleteCAS, "Key": key, "Index": index}
-	if entry != nil {
+	var entry model.KVEntry
+	if record != nil {
+		entry = model.KVEntry{Key: key, Value: record.Key.Value, Flags: record.Key.Flags}
 		op["Verb"], op["Value"], op["Flags"] = api.KVCAS, entry.Value, entry.Flags
 	}
-	// A transaction takes any name as it is, where a path would be cleaned.
-	err := c.Put(ctx, "/v1/txn", []object{{"KV": op}}, nil)
-	if statusOf(err) == http.StatusConflict {
-		return false, nil
+	if len(entry.Value) > maxTxnValue && !isCleanedInURL(key) {
+		written, _, err = c.Client.KV().CAS(&api.KVPair{Key: key, Value: entry.Value, Flags: entry.Flags, ModifyIndex: index}, c.WriteOptions(ctx))
+	} else {
+		// A transaction takes any name as it is.
+		var answer struct{ Results []struct{ KV model.KVEntry } }
+		err = c.Put(ctx, "/v1/txn", []object{{"KV": op}}, &answer)
+		written = err == nil
+		for _, result := range answer.Results {
+			entry.LockIndex = result.KV.LockIndex
+		}
 	}
-	return err == nil, err
+	if statusOf(err) == http.StatusConflict {
+		return "", false, nil
+	}
+	if !written || record == nil {
+		return "", written, err
+	}
+	sum, err := digest(model.ImportRecord{Key: &entry})
+	return sum, true, err
+}
+
+// ErrRefused is a write that Consul cannot take.
+var ErrRefused = errors.New("refused")
+
+// IsRefusal reports whether an error is about what was written, and not about Consul's condition.
+// Consul answers an invalid registration with the same status as a lost leader.
+func IsRefusal(err error) bool {
+	switch statusOf(err) {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusConflict:
+		return true
+	case http.StatusInternalServerError:
+		text := strings.ToLower(err.Error())
+		return strings.Contains(text, "invalid") || strings.Contains(text, "must ") || strings.Contains(text, " occurred:")
+	}
+	return errors.Is(err, ErrRefused)
 }
