@@ -83,7 +83,8 @@ func (c *call) finishMigration(ctx context.Context, f *migrateFlags) error {
 		return err
 	}
 	c.printNames("Removed from Muster, as Consul's agents", removed)
-	c.sayf("The migration is finished. Consul can be stopped.")
+	c.sayf("The migration is finished. Consul can be stopped.\n" +
+		"If the two meshes trust each other, first run muster connect ca trust-consul -end.")
 	return nil
 }
 

@@ -39,6 +39,7 @@ var nodeImporter = importer{
 }
 
 func (tx *Mutation) importNode(detail model.NodeDetail) error {
+	tx.restartStaleTimer()
 	key := detail.Node.Key()
 	holder := tx.NodeByName(detail.Node.Name)
 	if other := tx.Node(key); other != nil && other != holder && tx.claimed(model.ImportRecord{Node: &model.NodeDetail{Node: other}}) {

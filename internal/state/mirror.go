@@ -25,6 +25,12 @@ var ReportMirror = commandAt(2, "mirror.report", func(tx *Mutation, report model
 	switch {
 	case report.ID != mirror.ID && mirror.Live(tx.now):
 		return model.MirrorLock{Host: mirror.Host}, nil
+	case report.ID != "" && report.Consul == nil && mirror.Consul != nil:
+		// Its reports would keep Muster's nodes in Consul from ever turning critical.
+		return model.MirrorLock{}, model.ErrConflict.Errorf("this migration has a two-way mirror's nodes in Consul: add -two-way")
+	case report.ID == "" && mirror.Consul != nil:
+		// A single copy refreshes nothing in Consul.
+		mirror.MirrorBacklog, report.HealthAge = report.MirrorBacklog, nil
 	case report.ID == "" && mirror.ID != "":
 		// A single copy refreshes health, and the mirror stays dead.
 		mirror.MirrorBacklog = report.MirrorBacklog
@@ -41,6 +47,16 @@ var ReportMirror = commandAt(2, "mirror.report", func(tx *Mutation, report model
 	mirrors.put(tx, "", &mirror)
 	return model.MirrorLock{Held: true, Host: report.Host}, nil
 })
+
+// restartStaleTimer is for a node that is imported after health was failed. It must be failed
+// again, even if its importer dies before it reports.
+func (tx *Mutation) restartStaleTimer() {
+	if old := tx.Mirror(); old != nil && old.Stale {
+		mirror := *old
+		mirror.Stale, mirror.Refreshed = false, tx.now
+		mirrors.put(tx, "", &mirror)
+	}
+}
 
 // importedNodes returns the nodes for which Consul still speaks.
 func (s *Snapshot) importedNodes() []*model.Node {

@@ -119,6 +119,7 @@ func TestMovingFromConsul(t *testing.T) {
 	}
 	host.Configure(harness.Config{"import_data_dir": oldHost.DataDir})
 	host.Start()
+	must(t, host.Client().Agent().UpdateTTL("service:web", "moved", api.HealthPassing))
 	waitInstances(t, to, "web", "[web1 passing]")
 
 	// Consul finds the host failed, which the mirror does not pass on.

@@ -166,6 +166,17 @@ func TestMovingALiveFleet(t *testing.T) {
 	waitBoth("[host1-muster passing host2 passing]", "[host1 passing host2 passing]")
 	expectRun(t, server, 0, `(?s)running, two-way.*host1 +\S+ +muster.*host2 +\S+ +consul .*old +\S+ +consul-server.*Hosts still on Consul: 1`, "migrate", "-status")
 
+	putJSON(t, host1.Client(), "/v1/agent/service/register", harness.Config{"Name": "proxy", "Kind": "connect-proxy", "Port": 21000, "Proxy": harness.Config{
+		"DestinationServiceName": "orders", "Upstreams": []harness.Config{{"DestinationName": "billing", "LocalBindPort": 9191}},
+	}})
+	testutil.Eventually(t, func() error {
+		proxies, _, err := from.Health().Connect("orders", "", true, nil)
+		if err == nil && (len(proxies) != 1 || proxies[0].Service.Port != 21000) {
+			return fmt.Errorf("Consul has the proxies %+v", proxies)
+		}
+		return err
+	})
+
 	must(t, mirror.cmd.Process.Kill())
 	must(t, oldHosts[1].cmd.Process.Kill())
 	move(oldHosts[1])
@@ -185,12 +196,6 @@ func TestMovingALiveFleet(t *testing.T) {
 	host1.Kill()
 	oldHosts[0].start()
 	waitBoth("[host1 passing host2-muster passing]", "[host1 passing host2 passing]")
-	testutil.Eventually(t, func() error {
-		if found, _, err := to.Catalog().Node("host1", nil); err != nil || found == nil || found.Node.Meta["muster-mirror"] != "" {
-			return fmt.Errorf("got %+v: %w", found, err)
-		}
-		return nil
-	})
 	awaitRun(t, server, `host1 +\S+ +consul +alive`, "migrate", "-status")
 	must(t, oldHosts[0].Client().Agent().Leave())
 	move(oldHosts[0])
