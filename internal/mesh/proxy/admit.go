@@ -26,6 +26,10 @@ func (x *exchange) admit(b *binding) *failure {
 	}
 	x.session.admitted.Store(true)
 	x.session.add(x)
+	// The caller learns it from this response, since a bare close could cross its next request.
+	if x.session.proxy.isOver(x.session.lease) {
+		x.session.drain()
+	}
 	// A plan that came since b was read may have missed this exchange.
 	if latest := x.session.bound(); latest != b {
 		if f := x.judge(latest); f != nil {

@@ -36,7 +36,9 @@ type endpoint struct {
 }
 
 func (p *Proxy) newEndpoint(address socketName, tls *plan.ClientTLS) *endpoint {
-	return &endpoint{socketName: address, proxy: p, tls: tls, seed: hashText(0, address.address)}
+	e := &endpoint{socketName: address, proxy: p, tls: tls, seed: hashText(0, address.address)}
+	e.http2.freed = make(chan struct{}, 1)
+	return e
 }
 
 func hashText(previous uint64, text string) uint64 {

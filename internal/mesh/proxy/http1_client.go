@@ -18,6 +18,7 @@ const uploadGrace = 50 * time.Millisecond
 // An http1Conn is a connection to an endpoint, which the exchange that has it reads directly.
 type http1Conn struct {
 	stream stream
+	lease  lease
 	in     *bufio.Reader
 	out    *bufio.Writer
 	// headBudget is what more may be read for a response's head, or negative outside one.
@@ -64,13 +65,15 @@ func (c *http1Conn) callerDone() {
 }
 
 func (x *exchange) roundTripHTTP1(cluster *cluster, e *endpoint, out *outgoing) (*answer, error) {
-	c := e.http1.take()
+	c := e.http1.take(e.proxy)
 	if c == nil {
+		rootRemovals := e.proxy.rootRemovals.Load()
 		s, err := e.dial(x.context(), cluster.ConnectTimeout, alpnHTTP1)
 		if err != nil {
 			return nil, err
 		}
 		c = newHTTP1Conn(s)
+		c.lease = newLease(s, rootRemovals)
 	}
 	if !x.use(c) {
 		c.interrupt()
@@ -100,6 +103,9 @@ func (c *http1Conn) writeRequest(x *exchange, out *outgoing) {
 	switch {
 	case x.websocket:
 		w.WriteString("Connection: Upgrade\r\nUpgrade: websocket\r\n")
+	case x.body != nil && isSafe(x.request.Method):
+		// A server that does not read such a body would serve it as a request that nobody judged.
+		w.WriteString("Connection: close\r\n")
 	case x.wantsTrailers:
 		w.WriteString("Connection: TE\r\nTE: trailers\r\n")
 	}
@@ -189,7 +195,6 @@ func (c *http1Conn) isClean(x *exchange) bool {
 	case x.body == nil:
 		return true
 	case isSafe(x.request.Method) || !x.body.complete():
-		// Some servers do not read the body of a GET, and would take it for the next request.
 		return false
 	case c.uploaded == nil:
 		return true

@@ -23,7 +23,7 @@ type http1Pool struct {
 
 // take returns a connection that is open and has nothing to say, or nil. No goroutine reads an idle
 // connection, so this is where a close is noticed, or stray bytes that would pass for the response.
-func (p *http1Pool) take() *http1Conn {
+func (p *http1Pool) take(proxy *Proxy) *http1Conn {
 	for {
 		c := p.pop()
 		if c == nil {
@@ -32,7 +32,7 @@ func (p *http1Pool) take() *http1Conn {
 		c.stream.socket.noWait = true
 		_, err := c.in.Peek(1)
 		c.stream.socket.noWait = false
-		if err == errWouldBlock { //nolint:errorlint // it is not wrapped
+		if err == errWouldBlock && !proxy.isOver(c.lease) { //nolint:errorlint // it is not wrapped
 			c.reused = true
 			return c
 		}

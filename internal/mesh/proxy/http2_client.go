@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -19,7 +20,7 @@ func (cancel cancelStream) callerDone() { cancel() }
 // roundTripHTTP2 does without net/http's Transport, which sends a request again after some resets
 // that do not rule out an effect.
 func (x *exchange) roundTripHTTP2(c *cluster, e *endpoint, out *outgoing) (*answer, error) {
-	conn, err := e.http2.reserve(x.context(), e, c.ConnectTimeout)
+	conn, err := e.http2.reserve(x.context(), c, e)
 	if err != nil {
 		return nil, err
 	}
@@ -32,6 +33,11 @@ func (x *exchange) roundTripHTTP2(c *cluster, e *endpoint, out *outgoing) (*answ
 			return nil, refusedError{err}
 		}
 		return nil, err
+	}
+	if status := response.StatusCode; status < http.StatusOK || status > 999 { // net/http takes any number
+		cancel()
+		response.Body.Close()
+		return nil, fmt.Errorf("unexpected status %d", status)
 	}
 	cleanHeader(response.Header)
 	body := response.Body

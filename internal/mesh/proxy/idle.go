@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -15,6 +16,9 @@ const (
 // drainGrace is how long a draining HTTP/1 connection may be idle. A busy one is told to close in
 // its next response, which cannot cross a request on the wire as a bare close can.
 const drainGrace = time.Second
+
+// maxIdleCallers bounds the callers' HTTP connections that have no request in flight.
+const maxIdleCallers = 8192
 
 // idleTimeout is that of the handler's connections.
 func (h *handler) idleTimeout() time.Duration {
@@ -38,6 +42,29 @@ func (x *exchange) idleTimeout() time.Duration {
 func (s *session) drain() {
 	if !s.draining.Swap(true) && s.binding.Load() != nil {
 		s.checkIdle()
+	}
+}
+
+// shedIdle drains all but the most recently used of the HTTP connections that have no request in
+// flight. A silent TCP connection stays, since its application may not be able to open another.
+func (p *Proxy) shedIdle(keep int) {
+	sessions := p.openSessions()
+	if len(sessions) <= keep {
+		return
+	}
+	type idler struct {
+		session *session
+		since   int64
+	}
+	var idle []idler
+	for _, s := range sessions {
+		if s.binding.Load() != nil && s.isHTTP && len(s.inFlight()) == 0 {
+			idle = append(idle, idler{s, s.activity.last.Load()})
+		}
+	}
+	slices.SortFunc(idle, func(a, b idler) int { return cmp.Compare(a.since, b.since) })
+	for _, each := range idle[:max(0, len(idle)-keep)] {
+		each.session.drain()
 	}
 }
 

@@ -8,8 +8,11 @@ import (
 
 // limits bounds what is open to one cluster.
 type limits struct {
-	// connections counts those in use. An HTTP/2 request needs none of its own.
+	// connections counts the TCP and HTTP/1 connections in use.
 	connections, pending, requests quota
+	// http2Connections counts the open ones. They stay open, so they would starve WebSockets of
+	// a quota that both shared.
+	http2Connections quota
 }
 
 func newLimits(spec *plan.Cluster) *limits {
@@ -17,6 +20,8 @@ func newLimits(spec *plan.Cluster) *limits {
 		connections: newQuota(spec.Service, "MaxConnections", spec.Limits.MaxConnections),
 		pending:     newQuota(spec.Service, "MaxPendingRequests", spec.Limits.MaxPendingRequests),
 		requests:    newQuota(spec.Service, "MaxConcurrentRequests", spec.Limits.MaxConcurrentRequests),
+
+		http2Connections: newQuota(spec.Service, "MaxConnections", spec.Limits.MaxConnections),
 	}
 }
 

@@ -77,6 +77,9 @@ func (x *exchange) sendOnce(c *cluster, ch *choice, out *outgoing) (*answer, *fa
 		if x.callerLeft.Load() { // the upstream heard of it, and is not to blame
 			return nil, newFailure(causeCancelled, "the caller left")
 		}
+		if f, ok := errors.AsType[*failure](err); ok && f.cause == causeOverflow {
+			return nil, f
+		}
 		_, unreachable := errors.AsType[connectError](err)
 		_, refused := errors.AsType[refusedError](err)
 		last = newFailure(causeReset, "%s at %s gave no response: %v", c.Service, e.address, err)

@@ -33,6 +33,7 @@ type session struct {
 	redirected          bool
 	serverName          string
 	caller              *caller // nil without mutual TLS
+	lease               lease
 	isHTTP              bool
 
 	binding  atomic.Pointer[binding]
@@ -83,6 +84,7 @@ var errHungUp = errors.New("the caller closed the connection")
 
 // start chooses the session's handler, and ends TLS if that says so.
 func (s *session) start(open int) (*binding, error) {
+	rootRemovals := s.proxy.rootRemovals.Load()
 	c := s.proxy.config.Load()
 	l := c.listeners[s.socket]
 	if l == nil {
@@ -123,6 +125,7 @@ func (s *session) start(open int) (*binding, error) {
 			return nil, fmt.Errorf("TLS handshake: %w", err)
 		}
 		s.conn.Conn = secure
+		s.lease = newLease(s.conn, rootRemovals)
 	}
 	s.isHTTP = h.Protocol.IsHTTP()
 	b := &binding{config: c, listener: l, handler: h, policy: c.policies[h.Policy]}

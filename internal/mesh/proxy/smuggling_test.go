@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -158,4 +159,27 @@ func TestHeadsAreBounded(t *testing.T) {
 	p.edit(func(d draft) { d.handler.HTTP.MaxHeaderBytes = 1 << 10 })
 	require.Equal(t, http.StatusOK, p.send(ofSize(1<<10)).StatusCode)
 	require.Equal(t, "headers-too-large", p.send(ofSize(1<<10+1)).cause())
+}
+
+func TestBodyOfAGetIsNeverServedAsARequest(t *testing.T) {
+	t.Parallel()
+	served := make(chan []string, 1)
+	p := startProxy(t, plan.HTTP, tcpApp(t, func(conn net.Conn) { // it reads no bodies
+		var paths []string
+		for in := bufio.NewReader(conn); ; {
+			request, err := http.ReadRequest(in)
+			if err != nil {
+				break
+			}
+			paths = append(paths, request.URL.Path)
+			_, _ = io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\n")
+			if request.Close {
+				break
+			}
+		}
+		served <- paths
+	}))
+	const hidden = "GET /admin HTTP/1.1\r\nHost: db\r\n\r\n"
+	p.send("GET / HTTP/1.1\r\nHost: db\r\nContent-Length: " + strconv.Itoa(len(hidden)) + "\r\n\r\n" + hidden)
+	require.Equal(t, []string{"/"}, <-served)
 }
