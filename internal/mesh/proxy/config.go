@@ -34,9 +34,6 @@ func (p *Proxy) compile(old *config, next *plan.Plan) *config {
 	c.compileAccessLog(old, p.options)
 	for name, spec := range next.Clusters {
 		c.clusters[name] = p.compileCluster(name, spec, next.Endpoints, old.clusters[name])
-		if wantsHTTP2(spec.Protocol) && spec.Limits.MaxConnections+spec.Limits.MaxPendingRequests > 0 {
-			c.problemf("Requests to %s share HTTP/2 connections, so only MaxConcurrentRequests limits them", spec.Service)
-		}
 	}
 	for name, spec := range next.Policies {
 		c.policies[name] = c.compilePolicy(name, spec, old)

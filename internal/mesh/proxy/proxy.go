@@ -39,6 +39,8 @@ type Proxy struct {
 	strangers waitingRoom
 	config    atomic.Pointer[config]
 	draining  atomic.Bool
+	// rootRemovals counts the plans that have stopped trusting a root.
+	rootRemovals atomic.Int64
 
 	// changing is held while the plan or the set of sockets changes.
 	changing   sync.Mutex
@@ -86,6 +88,9 @@ func (p *Proxy) apply(next *plan.Plan) error {
 	}
 	c := p.compile(old, next)
 	p.config.Store(c)
+	if removesRoot(old.plan, next) {
+		p.rootRemovals.Add(1)
+	}
 	for _, problem := range c.problems {
 		if !slices.Contains(old.problems, problem) {
 			p.log.Warn(problem)
@@ -108,6 +113,7 @@ func (p *Proxy) scheduleRefresh() {
 		return
 	}
 	p.refresh = time.AfterFunc(refreshInterval, func() {
+		p.shedIdle(maxIdleCallers)
 		p.changing.Lock()
 		defer p.changing.Unlock()
 		if err := p.apply(p.config.Load().plan); err != nil {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"sync/atomic"
+	"time"
 )
 
 // A socket is a TCP or Unix connection that can be read without waiting, and that can be handed
@@ -16,6 +17,9 @@ type socket struct {
 	unread []byte
 	// noWait makes Read return errWouldBlock if nothing has arrived.
 	noWait bool
+	// halfClosing makes SetWriteDeadline do nothing. crypto/tls gives its closing alert 5 s, after
+	// which a peer that reads slowly would never learn that the stream has ended.
+	halfClosing atomic.Bool
 	// onClose, if set, stops what waits to reset the socket.
 	onClose atomic.Pointer[func() bool]
 }
@@ -44,6 +48,13 @@ func (s *socket) Close() error {
 		(*stop)()
 	}
 	return s.Conn.Close()
+}
+
+func (s *socket) SetWriteDeadline(t time.Time) error {
+	if s.halfClosing.Load() {
+		return nil
+	}
+	return s.Conn.SetWriteDeadline(t)
 }
 
 // wouldBlock calls itself temporary, so that a tls.Conn above the socket stays usable after it.
@@ -86,6 +97,7 @@ func (s stream) closeWrite() {
 	conn := s.socket.Conn
 	if secure, ok := s.Conn.(*tls.Conn); ok {
 		conn = secure
+		s.socket.halfClosing.Store(true)
 	}
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite() // a broken connection shows in the next read
