@@ -174,6 +174,7 @@ func putNewerRecords(t *testing.T, a *harness.Agent) {
 	wantSessionCheckFollows(t, a)
 	putConfigEntries(t, a)
 	putIntentions(t, a)
+	putMirror(t, a)
 	putMeshServices(t, a)
 	putRevisions(t, a)
 	putPeering(t, a)
