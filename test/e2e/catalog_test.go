@@ -93,7 +93,7 @@ func TestCatalogOverHTTP(t *testing.T) {
 			{"GET /v1/kv/a?index=1&wait=long", "", 400, "wait"},
 			{"GET /v1/catalog/nodes?filter=Shade+%3D%3D+a", "", 400, "Shade"},
 			{"GET /v1/catalog/nodes?ns=team", "", 400, "not supported"},
-			{"GET /v1/connect/intentions", "", 400, "not supported"},
+			{"GET /v1/namespaces", "", 400, "not supported"},
 			{"POST /v1/kv/a", "", 405, "POST"},
 		} {
 			if reply := askAs(server, "", c.request, c.body); !strings.HasPrefix(reply, fmt.Sprint(c.status, " ")) || !strings.Contains(reply, c.mentions) {

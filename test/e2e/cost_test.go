@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/consul/api"
+
 	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
@@ -82,6 +84,8 @@ func TestSnapshotDecode(t *testing.T) {
 	server, file := harness.StartServer(t), filepath.Join(t.TempDir(), "backup.snap")
 	server.MustRun("kv", "put", "app/config", "hello")
 	expectExchange(t, server, "PUT", "/v1/session/create", `{"Name": "holder"}`, http.StatusOK, "ID")
+	awaitLeaf(t, server, "web", 0)
+	must(t, errorOf2(server.Client().ConfigEntries().Set(&api.ServiceConfigEntry{Kind: api.ServiceDefaults, Name: "web"}, nil)))
 	server.MustRun("snapshot", "save", file)
 	found := map[string]string{}
 	for line := range strings.Lines(server.MustRun("snapshot", "decode", file)) {
@@ -95,7 +99,7 @@ func TestSnapshotDecode(t *testing.T) {
 		must(t, json.Unmarshal([]byte(line), &record))
 		found[record.Type] = record.Data.Name + string(record.Data.Value) + "@" + record.Data.Node
 	}
-	if got, want := fmt.Sprint(found), fmt.Sprintf("map[KVS:hello@ Register:@%s Session:holder@%[1]s SnapshotHeader:@]", server.Name()); got != want {
+	if got, want := fmt.Sprint(found), fmt.Sprintf("map[ConfigEntry:web@ ConnectCA:Consul CA Root Cert@ KVS:hello@ Register:@%s Session:holder@%[1]s SnapshotHeader:@]", server.Name()); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"muster/internal/lib/testutil"
+	"muster/internal/mesh/plan"
+	"muster/internal/security/authmethod/authtest"
 	"muster/test/harness"
 )
 
@@ -23,9 +25,16 @@ func TestPromisedMetricsAreScraped(t *testing.T) {
 	c := closedCluster(t, 2, 0, rootEverywhere, aclSettings(harness.Config{"default_policy": "allow"}), harness.Config{
 		"telemetry": harness.Config{"prometheus_retention_time": "1h", "disable_hostname": true},
 		"tls":       harness.Config{"https": harness.Config{"cert_file": cert.CertFile, "key_file": cert.KeyFile}},
-	}).Start()
-	leader := c.Leader()
+	})
+	grpcAddresses := map[*harness.Agent]string{}
+	for _, a := range c.Servers {
+		grpcAddresses[a], _ = a.ServeGRPC()
+	}
+	leader := c.Start().Leader()
 	useEverything(t, leader)
+	useLoginAndTheMesh(t, leader, grpcAddresses[leader])
+	leader.Configure(harness.Config{"no_such_key": true})
+	require.NotZero(t, leader.Run("reload").Code)
 
 	var promised []string
 	for _, file := range []string{"../../docs/telemetry.md", "../../packaging/alerts.yml"} {
@@ -74,6 +83,23 @@ func useEverything(t *testing.T, a *harness.Agent) {
 	must(t, err)
 	_, _, err = client.Session().Renew(session, nil)
 	must(t, err)
+}
+
+func useLoginAndTheMesh(t *testing.T, a *harness.Agent, grpcAddress string) {
+	client, issuer := a.Client(), authtest.NewIssuer(t)
+	putLoginMethod(t, a, "workloads", issuer)
+	token := logIn(t, a, "workloads", issuer.Sign(jsonObject{"svc": "web"}))
+	must(t, errorOf(a.ClientAs(token.SecretID).ACL().Logout(nil)))
+	require.Error(t, errorOf(tryToLogIn(a, "workloads", "forged")))
+	must(t, errorOf(queryOverGRPC(t.Context(), dialGRPC(t, grpcAddress, nil), "consul.service.consul.")))
+
+	must(t, errorOf2(client.ConfigEntries().Set(&api.ServiceConfigEntry{Kind: api.ServiceDefaults, Name: "web"}, nil)))
+	must(t, errorOf(client.ConfigEntries().Delete(api.ServiceDefaults, "web", nil)))
+	a.MustRun("intention", "create", "-allow", "web", "db")
+	sidecar := &api.AgentServiceConnect{SidecarService: &api.AgentServiceRegistration{}}
+	must(t, client.Agent().ServiceRegister(&api.AgentServiceRegistration{Name: "web", Port: 80, Connect: sidecar}))
+	readPlans(t, a, a.Token, plan.Request{SidecarFor: "web"}).next()
+	putPeering(t, a)
 }
 
 func TestShellCompletion(t *testing.T) {

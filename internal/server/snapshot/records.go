@@ -70,6 +70,7 @@ func (a *Archive) Records(yield func(Record) bool) {
 		recordsOf("ACLBindingRule", state.BindingRules.All(s)),
 		recordsOf("KVS", s.KeysUnder("")),
 		recordsOf("PreparedQuery", s.Queries()),
+		recordsOf("ConfigEntry", state.ConfigEntries.All(s)),
 		recordsOf("ConnectCA", s.MeshRoots()),
 	} {
 		for record := range part {
