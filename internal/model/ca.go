@@ -22,10 +22,16 @@ type CARoot struct {
 	// AgentBridge is this root as signed by the agents' interim authority, for programs
 	// that verify an agent's HTTPS port against that.
 	AgentBridge string `cbor:",omitzero" level:"2"`
+	// ConsulBridge is the chain from this root to that of a Consul which is being left.
+	// Services' certificates carry it, so that Consul's proxies accept them.
+	ConsulBridge string `cbor:",omitzero" level:"2"`
 	// TrustedUntil is when a root that has been replaced is dropped.
 	TrustedUntil time.Time `cbor:",omitzero" level:"2"`
 	Indexes
 }
+
+// Foreign reports whether a root is trusted, but has never been this datacenter's active one.
+func (r *CARoot) Foreign() bool { return !r.Active && r.TrustedUntil.IsZero() }
 
 // CARoots are the roots that a datacenter trusts.
 type CARoots []*CARoot

@@ -44,12 +44,31 @@ var SetCAConfig = action(Action[CAConfigChange, None]{
 	Repeatable: true,
 })
 
+// ConsulTrust joins this mesh to that of a Consul which is being left. The zero value ends that.
+type ConsulTrust struct {
+	TrustDomain string
+	// ChangeTrustDomain lets Consul's trust domain replace a different one here.
+	ChangeTrustDomain bool
+	Roots             []string // Consul's, in PEM
+	// Bridge is the active root, as signed by one of Roots. It is empty if both sides have one root.
+	Bridge string
+}
+
+// TrustConsul replaces the roots of Consul's that the mesh trusts.
+var TrustConsul = action(Action[ConsulTrust, None]{
+	Name:       "CA.TrustConsul",
+	Allow:      requires[ConsulTrust](acl.Operator, acl.Write),
+	Repeatable: true,
+})
+
 // LeafRequest asks for a service's certificate.
 type LeafRequest struct {
 	Service string
 	CSR     []byte // DER; only its key is used
 	// DNSNames are for an ingress gateway, and must be hosts that its entry gives it.
 	DNSNames []string `cbor:",omitzero"`
+	// Accessor is the ID of the caller's token. The leader fills it in.
+	Accessor string `cbor:"-"`
 }
 
 // SignLeaf issues a service's certificate. It fails with model.ErrRateLimited past the

@@ -15,11 +15,15 @@ func (s *Server) ServeAuthority(a *authority.Authority) {
 	Handle(s, op.SetCAConfig, func(ctx context.Context, _ *Call, q op.CAConfigChange) (op.None, error) {
 		return op.None{}, a.SetConfig(ctx, q)
 	})
+	Handle(s, op.TrustConsul, func(ctx context.Context, _ *Call, q op.ConsulTrust) (op.None, error) {
+		return op.None{}, a.TrustConsul(ctx, q)
+	})
 	Handle(s, op.CAHealth, func(context.Context, *Call, op.None) (model.CAStatus, error) { return a.Status(), nil })
 	Handle(s, op.SignIntermediate, func(ctx context.Context, _ *Call, csr []byte) (op.Certificate, error) {
 		return a.SignIntermediate(ctx, csr)
 	})
 	Handle(s, op.SignLeaf, func(ctx context.Context, call *Call, q op.LeafRequest) (op.Certificate, error) {
+		q.Accessor = call.Rights.Accessor()
 		cert, err := a.SignService(ctx, q)
 		if err == nil {
 			s.auditLeaf(call, q.Service, cert)

@@ -2,6 +2,8 @@ package state
 
 import (
 	"bytes"
+	"maps"
+	"time"
 
 	"muster/internal/lib/codec"
 	"muster/internal/model"
@@ -18,7 +20,10 @@ type MeshCA struct {
 	Root model.CACredential
 	// Signer signs leaves. It is the root or an intermediate.
 	Signer model.CACredential
-	// Version is the index of the last change to any part.
+	// AgentDomains are the DNS domains in which client agents' certificates have names, and
+	// until when. Only ReserveAgentDomains changes them.
+	AgentDomains map[string]time.Time `cbor:",omitzero"`
+	// Version is the index of the last change to any other part.
 	Version uint64
 }
 
@@ -68,7 +73,40 @@ var SetMeshCA = commandAt(2, "mesh.ca.set", func(tx *Mutation, next MeshCA) (str
 	for _, id := range caKeys.keys(tx.Snapshot, "") {
 		caKeys.delete(tx, id)
 	}
-	next.Version = tx.index()
+	next.Version, next.AgentDomains = tx.index(), old.AgentDomains
+	meshCA.put(tx, "", &next)
+	return struct{}{}, nil
+})
+
+// maxAgentDomains bounds the authority's record. Most fleets have one or two.
+const maxAgentDomains = 4096
+
+// AgentDomainUse says that an agent's certificate has names in some DNS domains.
+type AgentDomainUse struct {
+	Domains []string
+	Until   time.Time
+	Now     time.Time // domains whose time has passed by then are dropped
+}
+
+// ReserveAgentDomains adds to the authority's AgentDomains.
+var ReserveAgentDomains = commandAt(2, "mesh.ca.agent-domains", func(tx *Mutation, use AgentDomainUse) (struct{}, error) {
+	stored := tx.MeshCA()
+	if stored == nil {
+		return struct{}{}, model.ErrConflict.Errorf("a restore has removed the certificate authority")
+	}
+	domains := map[string]time.Time{}
+	maps.Copy(domains, stored.AgentDomains)
+	maps.DeleteFunc(domains, func(_ string, until time.Time) bool { return until.Before(use.Now) })
+	for _, domain := range use.Domains {
+		if use.Until.After(domains[domain]) {
+			domains[domain] = use.Until
+		}
+	}
+	if len(domains) > maxAgentDomains {
+		return struct{}{}, model.ErrInvalid.Errorf("Invalid auto_encrypt.dns_san: agents' names would be in more than %d domains", maxAgentDomains)
+	}
+	next := *stored
+	next.AgentDomains = domains
 	meshCA.put(tx, "", &next)
 	return struct{}{}, nil
 })

@@ -63,7 +63,7 @@ func (s *servers) setRoots(ids ...string) {
 	s.with(func() {
 		s.roots = nil
 		for i, id := range ids {
-			s.roots = append(s.roots, &model.CARoot{ID: id, Active: i == 0})
+			s.roots = append(s.roots, &model.CARoot{ID: id, Active: i == 0, TrustDomain: "id.consul"})
 		}
 		s.version++
 		close(s.changed)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,7 +33,7 @@ type entry struct {
 	leaf    *Leaf
 	renewAt time.Time
 	checked *rootSet // the roots that renewAt takes into account
-	retired bool     // the leaf's root is no longer the active one
+	retired bool     // the leaf's chain is no longer the one that the servers give
 
 	signing bool
 	done    chan struct{} // closed when the present or next attempt to sign ends
@@ -103,12 +104,14 @@ func (e *entry) checkRoot(set *rootSet, now time.Time) {
 	}
 	e.checked = set
 	root := set.roots.Find(e.leaf.RootID)
-	if root != nil && root.Active {
+	// A root that is gone, as after a restore, makes the leaf useless. So does another trust domain.
+	usable := root != nil && root.TrustDomain == e.leaf.ID.TrustDomain
+	if usable && root.Active && strings.Contains(e.leaf.CertPEM, root.ConsulBridge) {
 		return
 	}
 	e.retired = true
-	turn := now // a root that is gone, as after a restore, makes the leaf useless
-	if root != nil {
+	turn := now
+	if usable {
 		turn = now.Add(rand.N(rotationSpread))
 	}
 	if turn.Before(e.renewAt) {
@@ -174,7 +177,7 @@ func (e *entry) current(ctx context.Context, eager bool) (*Leaf, error) {
 		failing := p.err != nil // so this attempt is not worth waiting for
 		switch {
 		case p.leaf != nil && (!p.signing || failing || waited >= renewalWait):
-			return p.leaf, nil
+			return p.leaf, nil //nolint:nilerr // a leaf that is still valid serves while its renewal fails
 		case p.leaf != nil:
 			p.next = renewalWait - waited
 		case p.signing:

@@ -172,8 +172,8 @@ func AgentIssuers(s *state.Snapshot) []*model.CARoot {
 	for _, root := range s.MeshRoots() {
 		if len(root.Intermediates) > 0 {
 			root = &model.CARoot{Cert: strings.Join(root.Intermediates, "")}
-		} else if !root.Active && root.TrustedUntil.IsZero() {
-			continue // it is trusted, but has never signed here
+		} else if root.Foreign() {
+			continue
 		}
 		issuers = append(issuers, root)
 	}

@@ -44,7 +44,10 @@ func (p namePolicy) agentNames(snapshot *state.Snapshot, node string, asked []st
 		if label, _, _ := strings.Cut(lower, "."); label == "server" || strings.Contains(name, "*") {
 			return nil, model.ErrInvalid.Errorf("Invalid auto_encrypt.dns_san %.300q: it could pass for a server's name", name)
 		}
-		if isHostName(name) && !taken[lower] && !p.isMeshName(lower, snapshot.MeshRoots().TrustDomain()) {
+		// An agent keeps a domain that it had before the gateway, whose wildcard is then left out.
+		domain := parentDomain(lower)
+		covered := taken["*."+domain] && !agentsUse(snapshot, domain)
+		if isHostName(name) && !taken[lower] && !covered && !p.isMeshName(lower, snapshot.MeshRoots().TrustDomain()) {
 			names = append(names, name)
 		} else {
 			left = append(left, name)
@@ -80,7 +83,9 @@ func (p namePolicy) gatewayNames(snapshot *state.Snapshot, q op.LeafRequest) (na
 			return nil, model.ErrInvalid.Errorf("%.300q is not a host of the ingress gateway %q", name, q.Service)
 		}
 		unused[name] = false
-		if fresh && isHostName(strings.TrimPrefix(name, "*.")) && !p.isAgentsName(name) {
+		domain, wildcard := strings.CutPrefix(name, "*.")
+		coversAgents := p.isAgentsName(name) || wildcard && agentsUse(snapshot, domain)
+		if fresh && isHostName(domain) && !coversAgents {
 			names = append(names, name)
 		} else if fresh {
 			p.logger.Warn("left a host out of a gateway's certificate, since it is not a host name or could pass for an agent's",

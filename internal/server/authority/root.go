@@ -80,11 +80,7 @@ func (c *change) takeRoot(ctx context.Context) error {
 	credential.Cert = ca.EncodeCerts(bundle...) // all may read it, and the text might also hold a key
 	c.next.Root = credential
 
-	digest := sha256.Sum256(bundle[0].Raw)
-	root := &model.CARoot{
-		ID: ca.ColonHex(digest[:20]), Name: rootNames[c.next.Config.Provider], TrustDomain: trustDomain,
-		Cert: credential.Cert, NotBefore: bundle[0].NotBefore, NotAfter: bundle[0].NotAfter,
-	}
+	root := newRoot(bundle, rootNames[c.next.Config.Provider], trustDomain)
 	before := c.old.Roots.Active()
 	if before != nil && before.ID == root.ID {
 		return nil
@@ -94,15 +90,24 @@ func (c *change) takeRoot(ctx context.Context) error {
 	} else if len(c.next.Roots) >= maxRoots {
 		return model.ErrInvalid.Errorf("the mesh trusts %d roots, which is the limit: each is dropped twice LeafCertTTL after it was replaced", maxRoots)
 	}
-	root.CrossSigned = ""
+	root.CrossSigned, root.ConsulBridge = "", ""
 	if before != nil && !c.force && c.old.Root.Cert != "" && time.Now().Before(before.NotAfter) {
 		if root.CrossSigned, err = c.crossSign(ctx, bundle[len(bundle)-1]); err != nil {
 			return adviseForce(err)
 		}
 		c.previous = before
 	}
+	c.extendConsulBridge(before, root)
 	c.activate(root)
 	return nil
+}
+
+func newRoot(bundle []*x509.Certificate, name, trustDomain string) *model.CARoot {
+	digest := sha256.Sum256(bundle[0].Raw)
+	return &model.CARoot{
+		ID: ca.ColonHex(digest[:20]), Name: name, TrustDomain: trustDomain,
+		Cert: ca.EncodeCerts(bundle...), NotBefore: bundle[0].NotBefore, NotAfter: bundle[0].NotAfter,
+	}
 }
 
 // rootNames are Consul's.

@@ -118,7 +118,7 @@ func (a *Authority) askPrimary(ctx context.Context, request *x509.CertificateReq
 func mergeRoots(own, primary model.CARoots) (merged model.CARoots) {
 	for _, root := range own {
 		if theirs := primary.Find(root.ID); theirs != nil {
-			root.CrossSigned = theirs.CrossSigned
+			root.TrustDomain, root.CrossSigned, root.ConsulBridge = theirs.TrustDomain, theirs.CrossSigned, theirs.ConsulBridge
 		} else if !root.Active && time.Now().After(root.TrustedUntil) {
 			continue
 		}
@@ -128,7 +128,7 @@ func mergeRoots(own, primary model.CARoots) (merged model.CARoots) {
 		if own.Find(root.ID) == nil {
 			merged = append(merged, &model.CARoot{
 				ID: root.ID, Name: root.Name, TrustDomain: root.TrustDomain, Cert: root.Cert,
-				NotBefore: root.NotBefore, NotAfter: root.NotAfter, CrossSigned: root.CrossSigned,
+				NotBefore: root.NotBefore, NotAfter: root.NotAfter, CrossSigned: root.CrossSigned, ConsulBridge: root.ConsulBridge,
 			})
 		}
 	}

@@ -59,7 +59,7 @@ func (a *Authority) SignService(ctx context.Context, q op.LeafRequest) (none op.
 	if err != nil {
 		return none, err
 	}
-	if err := current.provider.limits.enter(ctx); err != nil {
+	if err := current.provider.limits.enter(ctx, q.Accessor); err != nil {
 		metrics.IncrCounter([]string{"mesh", "ca", "limited"}, 1)
 		return none, err
 	}
@@ -74,7 +74,12 @@ func (a *Authority) SignService(ctx context.Context, q op.LeafRequest) (none op.
 	}
 	// It has no subject, since some programs take that for a host name.
 	id := spiffe.Service{TrustDomain: current.Roots.TrustDomain(), Datacenter: a.Datacenter, Name: q.Service}
-	return a.sign(ctx, current, ca.LeafSpec{URI: id.URL(), DNSNames: hosts}, request)
+	cert, err := a.sign(ctx, current, ca.LeafSpec{URI: id.URL(), DNSNames: hosts}, request)
+	if err != nil {
+		return none, err
+	}
+	cert.PEM += current.Roots.Active().ConsulBridge
+	return cert, nil
 }
 
 // SignAgent issues a client agent's certificate. The caller has checked the right to it.
@@ -102,6 +107,9 @@ func (a *Authority) SignAgent(ctx context.Context, q op.CertificateRequest) (non
 	}
 	if current == nil {
 		return a.signAsInterim(spec, request)
+	}
+	if err := a.reserveDomains(ctx, current, hosts); err != nil {
+		return none, err
 	}
 	cert, err := a.sign(ctx, current, spec, request)
 	if err != nil {

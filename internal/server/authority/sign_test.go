@@ -45,7 +45,8 @@ func (f fixture) addGateway() {
 		Kind = "ingress-gateway"
 		Name = "edge"
 		Listeners = [{ Port = 443, Protocol = "http", Services = [
-			{ Name = "web", Hosts = ["Shop.example.com:443", "localhost", "10.0.0.1", "server.dc1.consul", "*.node.consul"] }
+			{ Name = "web", Hosts = ["Shop.example.com:443", "localhost", "10.0.0.1", "server.dc1.consul", "*.node.consul",
+				"*.hosts.example.com", "*.apps.example.com"] }
 		] }]`)
 	require.NoError(f.t, err)
 	defaults, err := entry.Parse(`Kind = "service-defaults", Name = "web", Protocol = "http"`)
@@ -107,7 +108,7 @@ func TestSigningIsLimited(t *testing.T) {
 	for range 60 {
 		f.leaf("web")
 	}
-	require.NoError(t, f.opened.provider.limits.enter(t.Context()))
+	require.NoError(t, f.opened.provider.limits.enter(t.Context(), "other"))
 	_, err = f.tryLeaf("web")
 	require.ErrorContains(t, err, "CSRMaxConcurrent")
 }
