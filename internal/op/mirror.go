@@ -36,9 +36,9 @@ func allowFollowing(rights *acl.Rights, kind model.ImportKind) (err error) {
 	return cmp.Or(rights.Require(acl.ACL, "", acl.Write), err)
 }
 
-// ReportMirror takes or renews the mirror's lock.
+// ReportMirror takes or renews the mirror's lock. Busy servers must not make the mirror lose it.
 var ReportMirror = action(Action[model.MirrorReport, model.MirrorLock]{
-	Name: "Import.Report",
+	Name: "Operator.ReportMirror",
 	Allow: func(rights *acl.Rights, _ *state.Snapshot, report model.MirrorReport) (err error) {
 		if report.StaleAfter < time.Second || report.Lag < 0 || report.HealthAge != nil && *report.HealthAge < 0 {
 			err = model.ErrInvalid.Errorf("StaleAfter must be a second or more, and Lag and HealthAge may not be negative")

@@ -18,20 +18,23 @@ import (
 )
 
 var (
-	_ = addSuite("mirror", func() error { return runMirror(1) })
-	_ = addSuite("mirror-large", func() error { return runMirror(10) })
+	_ = addSuite("mirror", func() error { return runMirror(1, 1) })
+	_ = addSuite("mirror-instances", func() error { return runMirror(1, 10) })
+	_ = addSuite("mirror-large", func() error { return runMirror(10, 10) })
 )
 
 const (
 	mirrorKeys      = 50_000
 	mirrorInstances = 5_000
+	mirrorMoved     = 2_500
 	mirrorPerNode   = 10
 	mirrorServices  = 200
-	mirrorChanges   = 21
+	mirrorChanges   = 11
 )
 
-// runMirror measures a two-way mirror. Consul starts with all the keys, and each side with half of the instances.
-func runMirror(scale int) error {
+// runMirror measures a two-way mirror. Consul starts with all the keys, and all but mirrorMoved of the instances.
+func runMirror(keysScale, instancesScale int) error {
+	keys, instances := keysScale*mirrorKeys, instancesScale*mirrorInstances
 	if *consul == "" || *release || *secure {
 		return errors.New("it needs Consul, and goes with neither -release nor -secure")
 	}
@@ -42,9 +45,9 @@ func runMirror(scale int) error {
 				return err
 			}
 			to := moved.servers[0]
-			nodes := scale * mirrorInstances / mirrorPerNode / 2
+			oldNodes, newNodes := (instances-mirrorMoved)/mirrorPerNode, mirrorMoved/mirrorPerNode
 			progress("filling both sides")
-			if err := errors.Join(fillKeys(from.api, scale*mirrorKeys), fillNodes(from.api, "old", nodes), fillNodes(to.api, "new", nodes)); err != nil {
+			if err := errors.Join(fillKeys(from.api, keys), fillNodes(from.api, "old", oldNodes), fillNodes(to.api, "new", newNodes)); err != nil {
 				return err
 			}
 			mirror := &daemon{
@@ -52,13 +55,13 @@ func runMirror(scale int) error {
 				logPath: filepath.Join(scratch, "mirror.log"),
 			}
 			defer mirror.kill()
-			return measureMirror(mirror, from, to, scale)
+			return measureMirror(mirror, from, to, keys, instances)
 		})
 	})
 }
 
-func measureMirror(mirror *daemon, from, to *agent, scale int) error {
-	printHeader(fmt.Sprintf("%s keys, %s instances", count(float64(scale*mirrorKeys)), count(float64(scale*mirrorInstances))),
+func measureMirror(mirror *daemon, from, to *agent, keys, instances int) error {
+	printHeader(fmt.Sprintf("%s keys, %s instances", count(float64(keys)), count(float64(instances))),
 		"Median", "Slowest", "CPU of Consul's leader, each")
 	row := func(name string, times int, work func(i int) error) error {
 		before, err := from.usage()
@@ -84,7 +87,7 @@ func measureMirror(mirror *daemon, from, to *agent, scale int) error {
 		work  func(int) error
 	}{
 		{"First copy, both ways", 1, func(int) error { return startMirror(mirror) }},
-		{"Ten idle seconds, after ten to settle", 2, func(int) error { time.Sleep(10 * time.Second); return nil }},
+		{"The next five seconds, with no change", 1, func(int) error { time.Sleep(5 * time.Second); return nil }},
 		{"Health, Consul to Muster", mirrorChanges, func(i int) error { return crossHealth(from.api, to.api, "old0", "old0", status(i)) }},
 		{"Health, Muster to Consul", mirrorChanges, func(i int) error { return crossHealth(to.api, from.api, "new0", "new0-muster", status(i)) }},
 		{"Key, Consul to Muster", mirrorChanges, func(i int) error { return crossKey(from.api, to.api, mirrorKey(1), i) }},
