@@ -139,7 +139,7 @@ func TestWhatHasNoEffectGetsOneWarning(t *testing.T) {
 
 func TestAskingForNothingGetsNoWarning(t *testing.T) {
 	for _, content := range []string{
-		`segment = ""`, `segment = "a", segment = ""`, `peering { enabled = false }`,
+		`segment = ""`, `segment = "a", segment = ""`, `peering { enabled = true }`,
 		`auto_config { enabled = false }`, `partition = "default"`, `raft_protocol = 3`, `segments = []`,
 		`retry_max = -1`, `log_rotate_bytes = -1`, `discovery_max_stale = "-1s"`, `tls_min_version = ""`,
 		`disable_update_check = true`, `connect { ca_provider = "consul" }`,
