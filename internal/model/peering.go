@@ -66,7 +66,7 @@ func (p *Peering) DialAddresses() []string {
 // PeerCluster is what a cluster tells its peers of itself. A peer may lie in any of it.
 type PeerCluster struct {
 	Datacenter  string
-	TrustDomain string           // never this cluster's own
+	TrustDomain string           // may be this cluster's own, or another peer's
 	Roots       []string         // in PEM
 	Addresses   []string         // HOST:PORT, at which it takes peering connections
 	Gateways    []ServiceAddress // its healthy mesh gateways, as peers reach them

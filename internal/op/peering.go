@@ -91,30 +91,6 @@ var PeerStreams = action(Action[None, map[string]model.PeerStream]{
 	ReadOnly: true,
 })
 
-// PeerClusters reads what each peer says of its cluster, by the peer's name: its trust bundle and its
-// mesh gateways. It leaves out peerings that have not begun or have ended, and the servers' addresses.
-var PeerClusters = read(Read[None, map[string]model.PeerCluster]{
-	Name:  "Peering.Clusters",
-	Topic: func(None) state.Topic { return state.PeeringsTopic() },
-	Run: func(s *state.Snapshot, _ None) (map[string]model.PeerCluster, error) {
-		clusters := map[string]model.PeerCluster{}
-		for _, peering := range s.Peerings() {
-			if cluster := peering.Remote; cluster.TrustDomain != "" && !peering.State.Ended() {
-				cluster.Addresses = nil
-				clusters[peering.Name] = cluster
-			}
-		}
-		return clusters, nil
-	},
-	Filter: func(rights *acl.Rights, all map[string]model.PeerCluster) (map[string]model.PeerCluster, bool) {
-		if MayReadImports(rights) {
-			return all, false
-		}
-		return nil, len(all) > 0
-	},
-	IgnoresCacheControl: true,
-})
-
 // Export is a service with the peers that it is offered to.
 type Export struct {
 	Service string

@@ -40,9 +40,12 @@ func (s *Snapshot) PeerMeshes() (meshes []model.PeerMesh) {
 			continue
 		}
 		mesh := model.PeerMesh{Peer: peering.Name, TrustDomain: peering.Remote.TrustDomain}
-		if owner := owners[mesh.TrustDomain]; owner == peering {
+		switch owner := owners[mesh.TrustDomain]; {
+		case mesh.TrustDomain == s.MeshRoots().TrustDomain(): // its services would pass for local ones
+			mesh.Conflict = fmt.Sprintf("its trust domain %s is this cluster's own", mesh.TrustDomain)
+		case owner == peering:
 			mesh.Roots, mesh.Gateways = peering.Remote.Roots, peering.Remote.Gateways
-		} else {
+		default:
 			mesh.Conflict = fmt.Sprintf("its trust domain %s is that of the older peering %q", mesh.TrustDomain, owner.Name)
 		}
 		meshes = append(meshes, mesh)

@@ -23,13 +23,14 @@ func (m *Manager) describeCluster(s *state.Snapshot, dialled bool) (model.PeerCl
 }
 
 // checkCluster returns model.ErrInvalid unless a peer's description of itself may be stored.
-func checkCluster(s *state.Snapshot, cluster *model.PeerCluster) error {
+func (m *Manager) checkCluster(s *state.Snapshot, cluster *model.PeerCluster) error {
 	if err := cluster.Validate(); err != nil {
 		return err
 	}
-	if cluster.TrustDomain == s.MeshRoots().TrustDomain() {
-		return model.ErrInvalid.Errorf("both sides have the trust domain %s: a cluster cannot peer with itself, "+
-			"with a datacenter of its federation, or with a copy restored from its snapshot", cluster.TrustDomain)
+	// A peer that shares only the trust domain can export services, and is kept out of the mesh.
+	if cluster.TrustDomain == s.MeshRoots().TrustDomain() && cluster.Datacenter == m.Datacenter {
+		return model.ErrInvalid.Errorf("both sides are %s in the trust domain %s: a cluster cannot peer with itself, "+
+			"or with a copy restored from its snapshot", cluster.Datacenter, cluster.TrustDomain)
 	}
 	for _, root := range cluster.Roots {
 		if _, err := ca.ParseCerts(root); err != nil {

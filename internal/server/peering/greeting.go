@@ -77,7 +77,7 @@ func (m *Manager) greet(c *conn, h hello) (none model.PeerCluster, _ error) {
 	if answer.Cluster == nil {
 		return none, errOutOfTurn
 	}
-	return *answer.Cluster, checkCluster(m.Store.Snapshot(), answer.Cluster)
+	return *answer.Cluster, m.checkCluster(m.Store.Snapshot(), answer.Cluster)
 }
 
 var errOutOfTurn = model.ErrInvalid.Errorf("a message came out of turn")
@@ -198,7 +198,7 @@ func (m *Manager) admit(ctx context.Context, h *hello) (none state.StreamRef, _ 
 		return none, spent
 	}
 	remote := model.PeerCluster{Datacenter: h.Datacenter, TrustDomain: h.TrustDomain}
-	if err := checkCluster(s, &remote); err != nil {
+	if err := m.checkCluster(s, &remote); err != nil {
 		return none, &refusal{Reason: err.Error()}
 	}
 	if !model.IsUUID(h.PeerID) || h.Secrets.Stream == "" {

@@ -101,7 +101,7 @@ func (s *stream) store(ctx context.Context, update *model.PeerUpdate) error {
 		return err
 	}
 	if cluster := update.Cluster; cluster != nil {
-		if err := checkCluster(s.Store.Snapshot(), cluster); err != nil {
+		if err := s.checkCluster(s.Store.Snapshot(), cluster); err != nil {
 			return err
 		}
 	}

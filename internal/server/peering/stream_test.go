@@ -130,3 +130,14 @@ func TestOtherCallersKeepThePort(t *testing.T) {
 	defer caller.Close()
 	require.Equal(t, "h2", caller.ConnectionState().NegotiatedProtocol)
 }
+
+func TestPeerWithTheSameTrustDomainStaysOutOfTheMesh(t *testing.T) {
+	east, west := newSide(t), newSide(t)
+	remote, _ := west.describeCluster(west.Store.Snapshot(), false)
+	remote.Datacenter, remote.TrustDomain = "dc2", east.Store.Snapshot().MeshRoots().TrustDomain()
+	require.NoError(t, east.checkCluster(east.Store.Snapshot(), &remote))
+	apply(east, state.EstablishPeering, state.PeeringWrite{Peering: model.Peering{ID: "id", Name: "west", Remote: remote}})
+	mesh := east.Store.Snapshot().PeerMeshes()[0]
+	require.Contains(t, mesh.Conflict, "this cluster's own")
+	require.Empty(t, mesh.Roots)
+}

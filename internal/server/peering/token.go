@@ -137,7 +137,7 @@ func (m *Manager) Establish(ctx context.Context, proposer state.Proposer, q op.E
 		Remote: model.PeerCluster{Datacenter: t.Remote.Datacenter, TrustDomain: t.Remote.TrustDomain, Roots: t.CA, Addresses: t.ServerAddresses},
 	}
 	s := m.Store.Snapshot()
-	if err := checkCluster(s, &peering.Remote); err != nil {
+	if err := m.checkCluster(s, &peering.Remote); err != nil {
 		return err
 	}
 	if err := s.CheckPeeringName(q.Peer, true); err != nil {
