@@ -24,6 +24,9 @@ const (
 	// sweepPause spaces the reads of all checks. They find only what changes no status,
 	// such as the output of a passing check.
 	sweepPause = time.Minute
+	// agentsPause spaces the reads of the agents that are alive. An agent that joins may register
+	// its node before the leader adds a passing serfHealth, which no short list shows.
+	agentsPause = 5 * time.Second
 )
 
 // A CatalogWatch finds out which of Consul's nodes have changed. A change of health shows in
@@ -43,8 +46,9 @@ type listed struct {
 }
 
 type watchedList struct {
-	path  string
-	pause time.Duration
+	path   string
+	filter string
+	pause  time.Duration
 	// services is set for the list of services' names, which stands for their instances.
 	services map[string]*watchedList
 
@@ -60,6 +64,7 @@ func (c Cluster) WatchCatalog(ctx context.Context) (*CatalogWatch, error) {
 		{path: "/v1/health/state/warning"},
 		{path: "/v1/catalog/nodes"},
 		{path: "/v1/catalog/services", services: map[string]*watchedList{}},
+		{path: "/v1/health/state/passing", filter: `CheckID == "serfHealth"`, pause: agentsPause},
 		{path: "/v1/health/state/any", pause: sweepPause},
 	}}
 	return w, Each(ctx, w.lists, func(ctx context.Context, _ int, list *watchedList) error {
@@ -109,7 +114,7 @@ func (w *CatalogWatch) poll(ctx context.Context, list *watchedList) (time.Durati
 	ctx, cancel := context.WithTimeout(ctx, 2*WatchTime)
 	defer cancel()
 	opts := w.cluster.Options(ctx)
-	opts.WaitIndex, opts.WaitTime = list.index, WatchTime
+	opts.WaitIndex, opts.WaitTime, opts.Filter = list.index, WatchTime, list.filter
 	var body json.RawMessage
 	meta, err := w.cluster.Client.Raw().Query(list.path, &body, opts)
 	if err != nil {
