@@ -212,7 +212,8 @@ func (e *exporter) sentTo(id string) map[string]string {
 // removes its critical copies of the services, and lets the bare node stay.
 func (e *exporter) forgetOldAgents(ctx context.Context, pairs []Pair, periodic bool) error {
 	for _, pair := range pairs {
-		failed, left := liveness(pair.Consul) == model.Critical, pair.Consul == nil && e.observed[pair.ID] == nil
+		// An agent that is leaving may register its services once more, without a serfHealth check.
+		failed, left := pair.Consul != nil && liveness(pair.Consul) != model.Passing, pair.Consul == nil && e.observed[pair.ID] == nil
 		if pair.moved() && liveness(pair.Muster) == model.Passing && (failed || left) && e.mirror.servers[pair.ID] == "" {
 			e.waiting[pair.ID], periodic = pair, true
 		} else {
