@@ -14,7 +14,8 @@ import (
 func (a *Agent) servePeering() {
 	opts := peering.Options{
 		Datacenter: a.cfg.Datacenter, Store: a.store, Proposer: a.consensus, Logger: a.named("peering"),
-		Sign: a.authority.SignPeering, Servers: a.peeringAddresses, DialLeader: a.dialLeaderForPeer,
+		Sign: a.authority.SignPeering, SignForGateways: a.authority.SignForGateways,
+		Servers: a.peeringAddresses, DialLeader: a.dialLeaderForPeer,
 	}
 	if a.cfg.CA.NoPeering {
 		opts.Disabled = model.ErrFailed.Errorf("peering is off: set peering.enabled on the servers")
@@ -52,7 +53,7 @@ func (a *Agent) shareWithPeers(port net.Listener) net.Listener {
 		return port
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	shared := peering.Share(port, a.cfg.Limits.HTTPSHandshakeTimeout, func(conn net.Conn) {
+	shared := a.peering.Share(port, a.cfg.Limits.HTTPSHandshakeTimeout, func(conn net.Conn) {
 		if limit.Excess(conn) != nil {
 			conn.Close()
 			return

@@ -57,8 +57,16 @@ type GatewayExport struct {
 
 // A DialledPeer is one to which this datacenter's servers open the peering's stream.
 type DialledPeer struct {
-	ServerName string
-	Addresses  []string
+	ID        string // of the peering
+	Addresses []string
+}
+
+// OutboundMeshName is what a proxy asks its own mesh gateway for, to reach a peer's gateways.
+func OutboundMeshName(peer, trustDomain string) string { return peer + ".outbound-mesh." + trustDomain }
+
+// OutboundStreamName is what a leader asks its own mesh gateway for, to reach a peer's servers.
+func OutboundStreamName(peeringID, trustDomain string) string {
+	return peeringID + ".outbound-stream." + trustDomain
 }
 
 // MeshAddress returns where an instance takes traffic: from another network if wan is set.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"net"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -52,6 +53,8 @@ type Peering struct {
 	ManualAddresses []string
 	// Remote is zero until the token is used. Trust nothing in it once the state has Ended.
 	Remote PeerCluster
+	// DomainIndex is the index since which the peer of this name has had its trust domain.
+	DomainIndex uint64
 	Indexes
 }
 
@@ -106,7 +109,7 @@ func ValidatePeerAddresses(addresses []string) error {
 		return ErrInvalid.Errorf("%d server addresses are over the limit of %d", len(addresses), MaxPeerAddresses)
 	}
 	for _, address := range addresses {
-		if len(address) > maxHostPortBytes || !isHostAndPort(address) {
+		if !isHostAndPort(address) {
 			return ErrInvalid.Errorf("Invalid server address %.80q: write HOST:PORT", address)
 		}
 	}
@@ -114,6 +117,9 @@ func ValidatePeerAddresses(addresses []string) error {
 }
 
 func isHostAndPort(address string) bool {
+	if validateName("address", address, maxHostPortBytes) != nil { // an IPv6 zone could be any text
+		return false
+	}
 	if parsed, err := netip.ParseAddrPort(address); err == nil {
 		return parsed.Port() != 0
 	}
@@ -140,11 +146,8 @@ func (c *PeerCluster) Validate() error {
 		}
 	}
 	for _, gateway := range c.Gateways {
-		if err := validateName("gateway address", gateway.Address, maxHostPortBytes); err != nil {
-			return err
-		}
-		if err := validatePort("gateway port", gateway.Port); err != nil {
-			return err
+		if address := net.JoinHostPort(gateway.Address, strconv.Itoa(gateway.Port)); !isHostAndPort(address) {
+			return ErrInvalid.Errorf("Invalid gateway address %.80q", address)
 		}
 	}
 	return ValidatePeerAddresses(c.Addresses)

@@ -156,8 +156,9 @@ func (u *PeerUpdate) Validate() error {
 		if err := service.Validate(); err != nil {
 			return err
 		}
+		name := strings.ToLower(service.Name) // as the catalog folds names, which EqualFold does not
 		for _, instance := range service.Instances {
-			if !strings.EqualFold(instance.Service, service.Name) {
+			if strings.ToLower(instance.Service) != name {
 				return ErrInvalid.Errorf("service %q has an instance of %.80q", service.Name, instance.Service)
 			}
 			if err := instance.Validate(); err != nil {

@@ -2,6 +2,7 @@ package op
 
 import (
 	"slices"
+	"time"
 
 	"muster/internal/acl"
 	"muster/internal/model"
@@ -30,6 +31,7 @@ var ImportedMeshServices = read(Read[None, []model.ImportedMeshService]{
 	Name:  "Peering.MeshServices",
 	Topic: func(None) state.Topic { return state.ImportedMeshServicesTopic() },
 	Allow: mayCallPeers[None],
+	Pace:  250 * time.Millisecond,
 	Run: func(s *state.Snapshot, _ None) ([]model.ImportedMeshService, error) {
 		return s.ImportedMeshServices(), s.RequireMesh()
 	},

@@ -1,9 +1,7 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"muster/internal/model"
 )
@@ -26,12 +24,12 @@ func isInForce(peering *model.Peering) bool {
 }
 
 // PeerMeshes returns the mesh of each peering in force, by name. Its topic is PeeringsTopic. A trust
-// domain belongs to the oldest peering that gives it, so that no peer can draw another's traffic.
+// domain belongs to the peering that gave it first, so that no peer can draw another's traffic.
 func (s *Snapshot) PeerMeshes() (meshes []model.PeerMesh) {
 	all, owners := s.Peerings(), map[string]*model.Peering{}
 	for _, peering := range all {
 		owner := owners[peering.Remote.TrustDomain]
-		if isInForce(peering) && (owner == nil || peering.CreateIndex < owner.CreateIndex) {
+		if isInForce(peering) && (owner == nil || peering.DomainIndex < owner.DomainIndex) {
 			owners[peering.Remote.TrustDomain] = peering
 		}
 	}
@@ -53,15 +51,16 @@ func (s *Snapshot) PeerMeshes() (meshes []model.PeerMesh) {
 	return meshes
 }
 
-// DialledPeers returns the peers that this datacenter's servers dial, the oldest first. Its topic is
-// PeeringsTopic. One that is being deleted is among them, since it has yet to be told.
+// DialledPeers returns the peers that this datacenter's servers dial. Its topic is PeeringsTopic.
+// Those that have yet to be told of a deletion are among them.
 func (s *Snapshot) DialledPeers() (dialled []model.DialledPeer) {
-	all := s.Peerings()
-	slices.SortFunc(all, func(a, b *model.Peering) int { return cmp.Compare(a.CreateIndex, b.CreateIndex) })
-	for _, peering := range all {
+	for _, peering := range s.Peerings() {
 		if peering.Dials && peering.Remote.TrustDomain != "" {
-			dialled = append(dialled, model.DialledPeer{ServerName: peering.Remote.ServerName(), Addresses: peering.DialAddresses()})
+			dialled = append(dialled, model.DialledPeer{ID: peering.ID, Addresses: peering.DialAddresses()})
 		}
+	}
+	for _, goodbye := range s.Goodbyes() {
+		dialled = append(dialled, model.DialledPeer{ID: goodbye.Peering.ID, Addresses: goodbye.Peering.DialAddresses()})
 	}
 	return dialled
 }

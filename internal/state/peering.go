@@ -220,8 +220,12 @@ var EndPeering = commandAt(2, "peering.end", func(tx *Mutation, ref StreamRef) (
 })
 
 func (tx *Mutation) putPeering(peering model.Peering) {
-	peering.Indexes = model.Indexes{}
-	if old := tx.Peering(peering.Name); old != nil && old.ID == peering.ID {
+	old := tx.Peering(peering.Name)
+	peering.Indexes, peering.DomainIndex = model.Indexes{}, tx.index()
+	if old != nil && old.Remote.TrustDomain == peering.Remote.TrustDomain {
+		peering.DomainIndex = old.DomainIndex
+	}
+	if old != nil && old.ID == peering.ID {
 		peering.Indexes = old.Indexes
 		if encodeAlike(old, &peering) {
 			return

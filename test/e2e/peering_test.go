@@ -107,6 +107,13 @@ func putPeering(t *testing.T, a *harness.Agent) {
 	must(t, other.Client().Agent().ServiceRegister(&api.AgentServiceRegistration{Name: "shared", Port: 81, Connect: &api.AgentServiceConnect{Native: true}}))
 	exportOnly(t, other, "upgraded", "shared")
 	peerClusters(t, other, a, "upgraded", "other")
+
+	// A peer that misses a deletion leaves a record too.
+	gone := startPeerable(t, 1, 0).Servers[0]
+	peerClusters(t, gone, a, "upgraded", "gone")
+	gone.Kill()
+	a.MustRun("peering", "delete", "-name", "gone")
+	awaitPeering(t, a, "gone", "")
 }
 
 // Both clusters have the same names for their datacenter, servers, nodes and services.

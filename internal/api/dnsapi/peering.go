@@ -1,6 +1,7 @@
 package dnsapi
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -89,10 +90,7 @@ func (r *request) importedNode(q question) (found answer, _ error) {
 // The peer means its own catalog by it, and here it would lead to a local service or node.
 func (r *request) outsideZones(instances []model.Instance) []model.Instance {
 	return slices.DeleteFunc(slices.Clone(instances), func(i model.Instance) bool {
-		if i.Service.Address == "" {
-			return r.isInZone(i.Node.Address)
-		}
-		return r.isInZone(i.Service.Address)
+		return r.isInZone(cmp.Or(i.Service.Address, i.Node.Address)) || r.isInZone(i.Service.TaggedAddresses["wan"].Address)
 	})
 }
 

@@ -38,6 +38,8 @@ type ClientTLS struct {
 	Identities []string `json:",omitzero"`
 	// Peer, if set, is the key in Proxy.Peers of the roots to use in place of Proxy.Roots.
 	Peer string `json:",omitzero"`
+	// Through, if set, is a session with a local gateway, inside which this one runs.
+	Through *ClientTLS `json:",omitzero"`
 	// CAFile is set in place of Identities for an endpoint outside the mesh. Its certificate
 	// must chain to this file and, if SNI is set, be valid for that name.
 	CAFile  string     `json:",omitzero"`

@@ -36,16 +36,23 @@ func (e *endpoint) dial(ctx context.Context, timeout time.Duration, protocol str
 	}
 	trusted := e.proxy.config.Load().trust
 	trusted.closeWithPeer(e.tls.Peer, s)
-	settings, err := clientTLS(trusted, e.tls, protocol)
-	if err == nil {
-		secure := tls.Client(s.socket, settings)
-		s.Conn, err = secure, secure.HandshakeContext(ctx)
-	}
-	if err != nil {
+	if s.Conn, err = startTLS(ctx, s.socket, trusted, e.tls, protocol); err != nil {
 		s.reset()
 		return stream{}, connectError{fmt.Errorf("TLS with %s: %w", e.address, err)}
 	}
 	return s, nil
+}
+
+func startTLS(ctx context.Context, conn net.Conn, t *trust, spec *plan.ClientTLS, protocol string) (net.Conn, error) {
+	settings, err := clientTLS(t, spec, protocol)
+	if err == nil && spec.Through != nil {
+		conn, err = startTLS(ctx, conn, t, spec.Through, "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	secure := tls.Client(conn, settings)
+	return secure, secure.HandshakeContext(ctx)
 }
 
 func clientTLS(t *trust, spec *plan.ClientTLS, protocol string) (*tls.Config, error) {

@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 
 	"muster/internal/mesh/spiffe"
+	"muster/internal/model"
+	"muster/internal/op"
 	"muster/internal/security/ca"
 )
 
@@ -16,5 +18,11 @@ func (a *Authority) SignPeering(ctx context.Context, request *x509.CertificateRe
 		return "", err
 	}
 	cert, err := a.sign(ctx, current, ca.LeafSpec{URI: spiffe.Peering(current.Roots.TrustDomain(), a.Datacenter)}, request)
+	return cert.PEM, err
+}
+
+// SignForGateways issues the leader a certificate of the servers' own service, in PEM with its chain.
+func (a *Authority) SignForGateways(ctx context.Context, request *x509.CertificateRequest) (string, error) {
+	cert, err := a.SignService(ctx, op.LeafRequest{Service: model.ServerServiceName, CSR: request.Raw})
 	return cert.PEM, err
 }

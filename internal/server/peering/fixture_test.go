@@ -40,6 +40,7 @@ func newSide(t *testing.T) *side {
 		Store: store, Proposer: proposer, Logger: logger, Datacenter: "dc1", Files: model.CAConfig{Provider: "consul", Settings: "{}", FromFiles: true},
 	})
 	s := &side{t: t, authority: a, Manager: New(Options{Datacenter: "dc1", Store: store, Proposer: proposer, Logger: logger, Sign: a.SignPeering})}
+	s.SignForGateways = a.SignForGateways
 	apply(s, state.RaiseLevel, 2)
 	s.background(a.Run)
 	testutil.Eventually(t, func() error {
@@ -63,7 +64,7 @@ func (s *side) lead() net.Listener {
 	require.NoError(s.t, err)
 	s.Servers = func() []string { return []string{port.Addr().String()} }
 	s.background(s.Run)
-	others := Share(port, testutil.Patience, s.ServeRelayed)
+	others := s.Share(port, testutil.Patience, s.ServeRelayed)
 	s.t.Cleanup(func() { others.Close() })
 	return others
 }

@@ -5,11 +5,7 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"net"
-	"slices"
-	"time"
 
 	"muster/internal/model"
 	"muster/internal/state"
@@ -33,22 +29,10 @@ type hello struct {
 	Datacenter, TrustDomain string
 }
 
-const (
-	// dialHeadStart is how long an address may stay silent before the next is tried as well.
-	dialHeadStart = 500 * time.Millisecond
-	dialTimeout   = 5 * time.Second
-)
-
 // dial greets the peer, and returns what it says of its cluster.
 func (m *Manager) dial(ctx context.Context, p *model.Peering, secrets state.PeeringSecrets, why purpose) (*conn, model.PeerCluster, error) {
 	s := m.Store.Snapshot()
-	direct := slices.Clone(p.DialAddresses())
-	rand.Shuffle(len(direct), func(i, j int) { direct[i], direct[j] = direct[j], direct[i] })
-	addresses, _ := dialAddresses(s, direct) // without a gateway, the peer's own are still worth a try
-	if !slices.Equal(addresses, direct) {
-		addresses = slices.Concat(addresses, direct)
-	}
-	c, err := connectToAny(ctx, addresses, clientTLS(&p.Remote))
+	c, err := connectToAny(ctx, m.routesTo(ctx, s, p), clientTLS(&p.Remote))
 	if err != nil {
 		return nil, model.PeerCluster{}, err
 	}
@@ -81,65 +65,6 @@ func (m *Manager) greet(c *conn, h hello) (none model.PeerCluster, _ error) {
 }
 
 var errOutOfTurn = model.ErrInvalid.Errorf("a message came out of turn")
-
-// connectToAny returns the first connection whose TLS handshake succeeds, or else the first error.
-func connectToAny(ctx context.Context, addresses []string, config *tls.Config) (*conn, error) {
-	type attempt struct {
-		conn *conn
-		err  error
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	attempts := make(chan attempt)
-	var failures []error
-	for started := 0; len(failures) < len(addresses); {
-		var impatient <-chan time.Time
-		if started < len(addresses) {
-			go func(address string) {
-				c, err := connect(ctx, address, config)
-				select {
-				case attempts <- attempt{c, err}:
-				case <-ctx.Done():
-					if err == nil {
-						c.close()
-					}
-				}
-			}(addresses[started])
-			started++
-			impatient = time.After(dialHeadStart)
-		}
-		select {
-		case a := <-attempts:
-			if a.err == nil {
-				return a.conn, nil
-			}
-			failures = append(failures, a.err)
-		case <-impatient:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-	if len(failures) == 0 {
-		return nil, errors.New("the peer has no address")
-	}
-	return nil, failures[0]
-}
-
-// connect resolves a host name anew each time, so that the peering follows it.
-func connect(ctx context.Context, address string, config *tls.Config) (*conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	secure := tls.Client(socket, config)
-	if err := secure.HandshakeContext(ctx); err != nil {
-		socket.Close()
-		return nil, fmt.Errorf("TLS with %s: %w", address, err)
-	}
-	return newConn(secure, socket), nil
-}
 
 // answer takes a peer's connection on the leader, and returns once it is closed.
 func (m *Manager) answer(lead *leadership, socket net.Conn) {

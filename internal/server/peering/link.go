@@ -14,15 +14,16 @@ import (
 )
 
 const (
-	// goodbyeTimeout bounds the attempts to tell a peer of a deletion.
-	goodbyeTimeout = 5 * time.Second
-
 	// The rate at which a peer's messages are read. Each counts as at least minMessageCost.
 	bytesPerSecond = 1 << 20
 	burstBytes     = model.MaxImportedBytes
 	minMessageCost = 1 << 10
 	// withdrawalCost is added for each withdrawn service, which leaves tombstones for some minutes.
 	withdrawalCost = 4 << 10
+	// openingCost is for each new stream, which has this side read all its exports and imports.
+	openingCost = 512 << 10
+	// clusterCost is for each list of roots and gateways, which has every proxy's plan compiled again.
+	clusterCost = 512 << 10
 )
 
 // A link runs one peering's streams on the leader, one after another, and records its state.
@@ -72,8 +73,7 @@ func (l *link) run(ctx context.Context) {
 		case peering == nil || !needsLink(peering):
 			pace.Doze(ctx, time.Minute, watch.C)
 		case peering.State == model.PeeringDeleting:
-			l.sayGoodbye(ctx, peering)
-			l.end(ctx)
+			l.finishDeleting(ctx, peering)
 		case l.Disabled != nil:
 			l.streamEnded(ctx, l.Disabled)
 			pace.Doze(ctx, time.Minute, watch.C)
@@ -143,27 +143,5 @@ func (l *link) streamEnded(ctx context.Context, cause error) {
 func (l *link) end(ctx context.Context) {
 	if _, err := state.EndPeering.Submit(ctx, l.Proposer, l.ref); err != nil {
 		pace.Sleep(ctx, time.Second)
-	}
-}
-
-// sayGoodbye tells a dialled peer of the deletion. A dialling peer hears of it when it dials again.
-func (l *link) sayGoodbye(ctx context.Context, peering *model.Peering) {
-	if !peering.Dials || l.Disabled != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, goodbyeTimeout)
-	defer cancel()
-	for {
-		c, _, err := l.dial(ctx, peering, l.Store.Snapshot().PeeringSecrets(peering.Name), toEnd)
-		if err == nil {
-			c.close()
-		}
-		if _, answered := errors.AsType[*refusal](err); answered {
-			return
-		}
-		if !pace.Sleep(ctx, 250*time.Millisecond) {
-			l.Logger.Warn("could not tell the peer that the peering is deleted: delete it there too", "peer", peering.Name, "error", err)
-			return
-		}
 	}
 }

@@ -8,20 +8,31 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"time"
+
+	"muster/internal/model"
 )
 
 // Share returns a listener with the connections of a TLS port that are not peers'. It gives the
 // others to serve. Both get a connection from its first byte.
-func Share(port net.Listener, helloTimeout time.Duration, serve func(net.Conn)) net.Listener {
+func (m *Manager) Share(port net.Listener, helloTimeout time.Duration, serve func(net.Conn)) net.Listener {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	l := &sharedListener{Listener: port, ctx: ctx, others: make(chan net.Conn), failures: make(chan error), stop: cancel}
+	l := &sharedListener{Listener: port, isPeer: m.isPeer, ctx: ctx, others: make(chan net.Conn), failures: make(chan error), stop: cancel}
 	go l.sort(helloTimeout, serve)
 	return l
 }
 
+// isPeer also goes by the name, since a mesh gateway passes that on whatever the protocol is, and
+// must not open the gRPC services to its callers.
+func (m *Manager) isPeer(hello *tls.ClientHelloInfo) bool {
+	name := model.PeeringServerName(m.Datacenter, m.Store.Snapshot().MeshRoots().TrustDomain())
+	return slices.Contains(hello.SupportedProtos, ALPN) || strings.EqualFold(hello.ServerName, name)
+}
+
 type sharedListener struct {
 	net.Listener
+	isPeer   func(*tls.ClientHelloInfo) bool
 	ctx      context.Context
 	stop     context.CancelCauseFunc
 	others   chan net.Conn
@@ -40,7 +51,7 @@ func (l *sharedListener) sort(helloTimeout time.Duration, serve func(net.Conn)) 
 			}
 		}
 		go func() {
-			whole, isPeer, err := readHello(socket, helloTimeout)
+			whole, isPeer, err := l.readHello(socket, helloTimeout)
 			if err != nil {
 				socket.Close()
 				return
@@ -77,7 +88,7 @@ func (l *sharedListener) Close() error {
 var errHelloRead = errors.New("the hello has been read")
 
 // readHello has package tls parse the caller's first message, and returns the connection as it was before.
-func readHello(socket net.Conn, timeout time.Duration) (whole net.Conn, isPeer bool, _ error) {
+func (l *sharedListener) readHello(socket net.Conn, timeout time.Duration) (whole net.Conn, isPeer bool, _ error) {
 	if timeout > 0 {
 		if err := socket.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 			return nil, false, err
@@ -86,7 +97,7 @@ func readHello(socket net.Conn, timeout time.Duration) (whole net.Conn, isPeer b
 	var seen bytes.Buffer
 	err := tls.Server(&replayed{socket, io.TeeReader(socket, &seen), io.Discard}, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			isPeer = slices.Contains(hello.SupportedProtos, ALPN)
+			isPeer = l.isPeer(hello)
 			return nil, errHelloRead
 		},
 	}).Handshake()

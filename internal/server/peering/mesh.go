@@ -29,7 +29,7 @@ func meshExport(s *state.Snapshot, datacenter, peer, service string) (*model.Mes
 	}
 	for _, target := range chain.ForPeers(entries, name, datacenter) {
 		identity := spiffe.Service{TrustDomain: trustDomain, Datacenter: datacenter, Name: target.Service}.String()
-		if slices.Contains(export.Identities, identity) {
+		if slices.Contains(export.Identities, identity) || spiffe.ValidateName(target.Service) != nil {
 			continue
 		}
 		export.Identities = append(export.Identities, identity)
@@ -77,11 +77,6 @@ func advertisedAddresses(s *state.Snapshot, servers []string) ([]string, error) 
 	return gatewaysOr(s, true, servers)
 }
 
-// dialAddresses returns what the leader connects to, to reach a peer at some addresses.
-func dialAddresses(s *state.Snapshot, remote []string) ([]string, error) {
-	return gatewaysOr(s, false, remote)
-}
-
 // gatewaysOr returns the mesh gateways if the mesh entry sends peering streams through them.
 func gatewaysOr(s *state.Snapshot, wan bool, direct []string) (addresses []string, _ error) {
 	if !entry.Get[*entry.Mesh](s.Entries(), entry.MeshName).PeersThroughGateways() {
@@ -94,4 +89,17 @@ func gatewaysOr(s *state.Snapshot, wan bool, direct []string) (addresses []strin
 		return nil, model.ErrInvalid.Errorf("the mesh entry sets PeerThroughMeshGateways, and this datacenter has no mesh gateway")
 	}
 	return addresses, nil
+}
+
+// checkIdentities keeps a peer from having a local service, or another peer's, answer for its own.
+func checkIdentities(export *model.MeshExport, trustDomain string) error {
+	if export == nil {
+		return nil
+	}
+	for _, identity := range export.Identities {
+		if id, err := spiffe.ParseService(identity); err != nil || id.TrustDomain != trustDomain {
+			return model.ErrInvalid.Errorf("%.200q is not a service in the trust domain %s", identity, trustDomain)
+		}
+	}
+	return nil
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Proposer   state.Proposer
 	// Sign issues the peering certificate, in PEM with its chain.
 	Sign func(context.Context, *x509.CertificateRequest) (string, error)
+	// SignForGateways issues the service certificate that this datacenter's mesh gateways ask for.
+	SignForGateways func(context.Context, *x509.CertificateRequest) (string, error)
 	// Servers returns the addresses at which the live servers take peers' connections.
 	Servers func() []string
 	// DialLeader opens a connection that the leader gives to ServeRelayed.
@@ -43,6 +45,7 @@ type Options struct {
 type Manager struct {
 	Options
 	certificate certificate
+	forGateways certificate
 	relays      atomic.Int32
 	leadership  atomic.Pointer[leadership] // nil on a follower
 }
@@ -66,6 +69,7 @@ const addressInterval = time.Second
 func (m *Manager) Run(ctx context.Context) {
 	lead := &leadership{ctx: ctx, links: map[state.StreamRef]*link{}}
 	m.leadership.Store(lead)
+	lead.running.Go(func() { m.repeatGoodbyes(ctx) })
 	watch := m.Store.Watch(state.PeeringsTopic())
 	defer watch.Close()
 	for running := true; running; running = pace.Doze(ctx, addressInterval, watch.C) {

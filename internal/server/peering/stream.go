@@ -37,6 +37,9 @@ var (
 func (l *link) runStream(ctx context.Context, c *conn, dialled bool) error {
 	defer c.close()
 	defer context.AfterFunc(ctx, c.close)()
+	if err := l.allowance.WaitN(ctx, openingCost); err != nil {
+		return err
+	}
 	s := &stream{link: l, conn: c, history: l.Store.Snapshot().History(), toAck: make(chan struct{}, 1), acked: make(chan struct{}, 1)}
 	exports := newExporter(l.Manager, l.ref.Name, dialled)
 	defer exports.close()
@@ -97,19 +100,44 @@ func (s *stream) receiveUpdates(ctx context.Context) error {
 }
 
 func (s *stream) store(ctx context.Context, update *model.PeerUpdate) error {
-	if err := update.Validate(); err != nil {
+	if err := s.check(update); err != nil {
 		return err
-	}
-	if cluster := update.Cluster; cluster != nil {
-		if err := s.checkCluster(s.Store.Snapshot(), cluster); err != nil {
-			return err
-		}
 	}
 	_, err := state.ImportFromPeer.Submit(ctx, s.Proposer, state.PeerImport{Stream: s.ref, Update: *update})
 	if err != nil {
 		return err
 	}
-	return s.allowance.WaitN(ctx, withdrawalCost*len(update.Withdrawn))
+	return s.allowance.WaitN(ctx, costOf(update))
+}
+
+// check returns model.ErrInvalid unless the peer may send the update.
+func (s *stream) check(update *model.PeerUpdate) error {
+	if err := update.Validate(); err != nil {
+		return err
+	}
+	now := s.Store.Snapshot()
+	peering := now.Streamed(s.ref)
+	if peering == nil {
+		return errReplaced
+	}
+	for _, service := range update.Services {
+		if err := checkIdentities(service.Mesh, peering.Remote.TrustDomain); err != nil {
+			return err
+		}
+	}
+	if update.Cluster == nil {
+		return nil
+	}
+	return s.checkCluster(now, update.Cluster)
+}
+
+// costOf returns what an update takes from the allowance, beside its bytes.
+func costOf(update *model.PeerUpdate) int {
+	cost := withdrawalCost * len(update.Withdrawn)
+	if update.Cluster != nil {
+		cost += clusterCost
+	}
+	return cost
 }
 
 func (s *stream) sendUpdates(ctx context.Context, exports *exporter) error {

@@ -16,7 +16,10 @@ import (
 // ALPN names the protocol between peers, in TLS and in tokens.
 const ALPN = "muster-peering/1"
 
-// certificate is the one that the leader shows to dialling peers. Its key never leaves memory.
+// A signer issues a certificate, in PEM with its chain.
+type signer func(context.Context, *x509.CertificateRequest) (string, error)
+
+// A certificate is one of the leader's. Its key never leaves memory.
 type certificate struct {
 	mu      sync.Mutex
 	current *tls.Certificate
@@ -24,10 +27,13 @@ type certificate struct {
 	renewAt time.Time
 }
 
-// ownCertificate returns the peering certificate, and renews it halfway through its life or
-// after a change of root.
+// ownCertificate returns the peering certificate.
 func (m *Manager) ownCertificate(ctx context.Context) (*tls.Certificate, error) {
-	c := &m.certificate
+	return m.renewed(ctx, &m.certificate, m.Sign)
+}
+
+// renewed returns a certificate, and renews it halfway through its life or after a change of root.
+func (m *Manager) renewed(ctx context.Context, c *certificate, sign signer) (*tls.Certificate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var rootID string
@@ -38,7 +44,7 @@ func (m *Manager) ownCertificate(ctx context.Context) (*tls.Certificate, error) 
 	if c.current != nil && c.rootID == rootID && now.Before(c.renewAt) {
 		return c.current, nil
 	}
-	cert, err := m.issueCertificate(ctx)
+	cert, err := issueCertificate(ctx, sign)
 	if err != nil && c.current != nil && now.Before(c.current.Leaf.NotAfter) {
 		m.Logger.Warn("could not renew the peering certificate", "error", err)
 		c.rootID, c.renewAt = rootID, now.Add(renewalRetry)
@@ -53,7 +59,7 @@ func (m *Manager) ownCertificate(ctx context.Context) (*tls.Certificate, error) 
 
 const renewalRetry = 10 * time.Second
 
-func (m *Manager) issueCertificate(ctx context.Context) (*tls.Certificate, error) {
+func issueCertificate(ctx context.Context, sign signer) (*tls.Certificate, error) {
 	key, keyPEM, err := ca.NewKey()
 	if err != nil {
 		return nil, err
@@ -62,7 +68,7 @@ func (m *Manager) issueCertificate(ctx context.Context) (*tls.Certificate, error
 	if err != nil {
 		return nil, err
 	}
-	chain, err := m.Sign(ctx, request)
+	chain, err := sign(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +80,17 @@ func (m *Manager) serverTLS() *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13, NextProtos: []string{ALPN}, SessionTicketsDisabled: true,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return m.ownCertificate(hello.Context()) },
+	}
+}
+
+// gatewayTLS proves to a local mesh gateway that the caller is of this cluster. The gateway need
+// not prove itself, since it only carries the session with the peer.
+func (m *Manager) gatewayTLS(ctx context.Context, serverName string) *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12, ServerName: serverName, InsecureSkipVerify: true,
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return m.renewed(ctx, &m.forGateways, m.SignForGateways)
+		},
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"muster/internal/mesh/chain"
-	"muster/internal/mesh/entry"
 	"muster/internal/mesh/plan"
 	"muster/internal/model"
 )
@@ -50,7 +49,7 @@ func (b *builder) importedHandler(u upstream, service model.ImportedMeshService)
 	cluster := u.cluster(service.Name, protocol, cmp.Or(u.request.ConnectTimeout, chain.DefaultConnectTimeout))
 	cluster.Targets = []plan.Target{b.importedTarget(service, cmp.Or(u.request.MeshGateway, b.proxy.MeshGateway.Mode), onlyTier)}
 	b.plan.Clusters[u.key] = cluster
-	b.routeBytes += targetBytes + textsSize(service.Identities)
+	b.routeBytes += targetBytes + len(service.SNI) + textsSize(service.Identities)
 	return b.handler(service.Name, protocol, routeTo(u.key))
 }
 
@@ -67,13 +66,14 @@ func (b *builder) peerTarget(target *chain.Target, place tier) plan.Target {
 func (b *builder) importedTarget(service model.ImportedMeshService, mode string, place tier) plan.Target {
 	_, isTrusted := b.plan.Proxy.Peers[service.Peer]
 	var key string
+	var through *plan.ClientTLS
 	switch {
 	// A gateway is healthy whatever is behind it, and must not stop a failover.
 	case !isTrusted, service.SNI == "", place == oneOfTiers && service.Status == model.Critical:
 		key = "peer:"
 		b.plan.Endpoints[key] = nil
 	case mode == model.MeshGatewayLocal:
-		key = "local-gateways"
+		key, through = "local-gateways", b.toOwnGateways(service.Peer)
 		if _, added := b.plan.Endpoints[key]; !added {
 			b.plan.Endpoints[key] = b.gatewaysOf(b.Datacenter)
 		}
@@ -84,7 +84,7 @@ func (b *builder) importedTarget(service model.ImportedMeshService, mode string,
 	return plan.Target{
 		Service: service.Name, Endpoints: key,
 		TLS: &plan.ClientTLS{
-			SNI: service.SNI, Certificate: b.identity, Peer: service.Peer, Identities: service.Identities,
+			SNI: service.SNI, Certificate: b.identity, Peer: service.Peer, Identities: service.Identities, Through: through,
 			Options: tlsOptions(outgoing.TLSMinVersion, outgoing.TLSMaxVersion, outgoing.CipherSuites),
 		},
 	}
@@ -164,80 +164,4 @@ func (b *builder) terminateForPeers(service string, settings Settings, bySubset 
 		}
 	}
 	return own, others
-}
-
-// gatewayForPeers returns a mesh gateway's handlers for traffic from peers and to them.
-func (b *builder) gatewayForPeers() (handlers []plan.Handler) {
-	for _, export := range b.settings.Peering.Exports {
-		handlers = append(handlers, b.exportHandler(export))
-	}
-	for _, mesh := range b.settings.Peering.Meshes {
-		if mesh.Conflict == "" && len(mesh.Gateways) > 0 {
-			key := b.addPeerGateways(mesh.Peer)
-			handlers = append(handlers, b.relay("*.external."+mesh.TrustDomain, b.plan.Endpoints[key]))
-			delete(b.plan.Endpoints, key)
-		}
-	}
-	if !b.mesh.PeersThroughGateways() {
-		return handlers
-	}
-	handlers = append(handlers, b.relay(model.PeeringServerName(b.Datacenter, b.plan.Proxy.TrustDomain), endpointsAt(b.settings.Peering.Servers)))
-	for _, peer := range b.settings.Peering.Dialled {
-		handlers = append(handlers, b.relay(peer.ServerName, endpointsAt(peer.Addresses)))
-	}
-	return handlers
-}
-
-func (b *builder) exportHandler(export model.GatewayExport) plan.Handler {
-	if export.Routed {
-		b.warn("calls from peers skip the service-router and service-splitter of %q, since a mesh gateway ends no TLS", export.Service)
-	}
-	key, resolver := "export:"+export.Service, resolverOf(b.settings.Entries, export.Service)
-	cluster := &plan.Cluster{
-		Service: export.Service, Protocol: plan.TCP,
-		ConnectTimeout: cmp.Or(resolver.ConnectTimeout, milliseconds(b.config.ConnectTimeoutMs), chain.DefaultConnectTimeout),
-	}
-	if !resolver.LoadBalancer.IsHashed() {
-		cluster.Balancer = balancerOf(resolver.LoadBalancer)
-	}
-	b.addTargets(cluster, chain.ForPeers(b.settings.Entries, export.Service, b.Datacenter))
-	for i := range cluster.Targets {
-		cluster.Targets[i].TLS = nil
-	}
-	b.plan.Clusters[key] = cluster
-	handler := b.handler(export.Service, plan.TCP, routeTo(key))
-	handler.Match.ServerNames, handler.Revocable = b.exportNames(export), true
-	return handler
-}
-
-// relay passes a server name on to some addresses. The first to ask for a name keeps it.
-func (b *builder) relay(serverName string, endpoints []plan.Endpoint) plan.Handler {
-	key := "relay:" + serverName
-	if b.plan.Clusters[key] == nil {
-		// A peer on another network may have this gateway's own address, and the relay would never end.
-		own := func(e plan.Endpoint) bool { return slices.Contains(b.ownAddresses(), e.Address) }
-		if slices.ContainsFunc(endpoints, own) {
-			b.warn("%s is not relayed to this gateway's own address: the peer's gateways need a WAN address", serverName)
-		}
-		b.plan.Endpoints[key] = slices.DeleteFunc(slices.Clone(endpoints), own)
-		b.plan.Clusters[key] = &plan.Cluster{
-			Service: serverName, Protocol: plan.TCP, Targets: []plan.Target{{Service: serverName, Endpoints: key}},
-			ConnectTimeout: cmp.Or(milliseconds(b.config.ConnectTimeoutMs), chain.DefaultConnectTimeout),
-			Limits:         plan.Limits{MaxConnections: maxRelayed},
-		}
-	}
-	handler := b.handler(entry.Wildcard, plan.TCP, routeTo(key))
-	handler.Match.ServerNames, handler.Revocable = []string{serverName}, true
-	return handler
-}
-
-// maxRelayed bounds a gateway's connections to one peer, which could send each one back to it.
-const maxRelayed = 16384
-
-func (b *builder) ownAddresses() []string {
-	addresses := []string{hostPort(b.Service.Address, b.Service.DefaultPort())}
-	for _, tagged := range b.Service.TaggedAddresses {
-		addresses = append(addresses, hostPort(tagged.Address, tagged.Port))
-	}
-	return addresses
 }
