@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -18,6 +17,9 @@ import (
 //
 //   - a stand-in, NAME-muster, has its services and checks, and the leader never touches it;
 //   - a bare node, NAME, answers lookups of the node while no agent of Consul's has that name.
+//
+// Pruning the old agent from gossip would end those removals, but an agent that comes back soon
+// after a prune is not marked alive.
 const (
 	standInSuffix   = "-muster"
 	standInLiveness = "musterHealth" // in place of serfHealth
@@ -28,8 +30,6 @@ const (
 type exporter struct {
 	mirror   *nodeMirror
 	observed map[string]*model.NodeDetail // the mirror's nodes in Consul, by lower-case name
-	// waiting are the hosts whose old agent Consul still lists.
-	waiting map[string]Pair
 
 	mu sync.Mutex
 	// sent has the digests of services as they were written, by node and ID, since an older
@@ -38,7 +38,7 @@ type exporter struct {
 }
 
 func newExporter(mirror *nodeMirror) *exporter {
-	return &exporter{mirror: mirror, observed: map[string]*model.NodeDetail{}, waiting: map[string]Pair{}, sent: map[string]map[string]string{}}
+	return &exporter{mirror: mirror, observed: map[string]*model.NodeDetail{}, sent: map[string]map[string]string{}}
 }
 
 // observe replaces some or all of the observed nodes, and has those that they stand for judged again.
@@ -64,7 +64,7 @@ func standsFor(detail *model.NodeDetail) string {
 }
 
 // export brings Consul in line for some nodes, and returns how many it changed.
-func (e *exporter) export(ctx context.Context, pairs []Pair, periodic bool) (written int, _ error) {
+func (e *exporter) export(ctx context.Context, pairs []Pair) (written int, _ error) {
 	err := consul.Each(ctx, pairs, func(ctx context.Context, _ int, pair Pair) error {
 		changed, err := e.exportNode(ctx, pair)
 		e.mu.Lock()
@@ -79,9 +79,6 @@ func (e *exporter) export(ctx context.Context, pairs []Pair, periodic bool) (wri
 		}
 		return err
 	})
-	if err == nil {
-		err = e.forgetOldAgents(ctx, pairs, periodic)
-	}
 	if err != nil {
 		return 0, fmt.Errorf("cannot write nodes to Consul: %w", err)
 	}
@@ -206,28 +203,4 @@ func (e *exporter) sentTo(id string) map[string]string {
 		e.sent[id] = map[string]string{}
 	}
 	return e.sent[id]
-}
-
-// forgetOldAgents has Consul's gossip drop the old agent of a host that is alive in Muster. That
-// removes its critical copies of the services, and lets the bare node stay.
-func (e *exporter) forgetOldAgents(ctx context.Context, pairs []Pair, periodic bool) error {
-	for _, pair := range pairs {
-		// An agent that is leaving may register its services once more, without a serfHealth check.
-		failed, left := pair.Consul != nil && liveness(pair.Consul) != model.Passing, pair.Consul == nil && e.observed[pair.ID] == nil
-		if pair.moved() && liveness(pair.Muster) == model.Passing && (failed || left) && e.mirror.servers[pair.ID] == "" {
-			e.waiting[pair.ID], periodic = pair, true
-		} else {
-			delete(e.waiting, pair.ID)
-		}
-	}
-	if !periodic || len(e.waiting) == 0 {
-		return nil
-	}
-	from := e.mirror.From
-	departed, err := from.DepartedClients(ctx)
-	if err != nil {
-		return err
-	}
-	departed = slices.DeleteFunc(departed, func(name string) bool { return e.waiting[strings.ToLower(name)].ID == "" })
-	return consul.Each(ctx, departed, func(ctx context.Context, _ int, name string) error { return from.Prune(ctx, name) })
 }

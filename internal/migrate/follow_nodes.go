@@ -59,7 +59,7 @@ func (n *nodeMirror) pass(ctx context.Context, periodic bool) (Pass, error) {
 	}
 	pass := Pass{Plans: []Plan{plan}}
 	if err == nil && n.exporter != nil {
-		pass.Written, err = n.exporter.export(ctx, pairs, periodic)
+		pass.Written, err = n.exporter.export(ctx, pairs)
 	}
 	if err != nil {
 		return Pass{}, err

@@ -4,12 +4,14 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -114,11 +116,20 @@ func TestMovingALiveFleet(t *testing.T) {
 			must(t, host.Client().Agent().UpdateTTL("service:"+service, "up", api.HealthPassing))
 		}
 	}
-	waitBoth := func(inConsul, inMuster string) {
+	// Consul may also list, for a while, what an agent that has gone had registered.
+	waitBoth := func(inConsul ...string) {
 		t.Helper()
 		for _, service := range []string{"orders", "billing"} {
-			waitInstances(t, from, service, inConsul)
-			waitInstances(t, to, service, inMuster)
+			testutil.Eventually(t, func() error {
+				entries, _, err := from.Health().Service(service, "", true, nil)
+				for _, name := range inConsul {
+					if err == nil && !slices.ContainsFunc(entries, func(e *api.ServiceEntry) bool { return e.Node.Node == name }) {
+						return fmt.Errorf("Consul has no healthy %s on %s", service, name)
+					}
+				}
+				return err
+			})
+			waitInstances(t, to, service, "[host1 passing host2 passing]")
 		}
 	}
 
@@ -132,7 +143,7 @@ func TestMovingALiveFleet(t *testing.T) {
 	mirror := startFollowing(t, server, oldServer.URL(), append(tls, "-two-way")...)
 	standby := launchMirror(t, server, oldServer.URL(), append(tls, "-two-way")...)
 	standby.waitFor("Standing by")
-	waitBoth("[host1 passing host2 passing]", "[host1 passing host2 passing]")
+	waitBoth("host1", "host2")
 
 	// Callers on both sides resolve, call and write keys until the end.
 	ctx, stopCallers := context.WithCancel(t.Context())
@@ -163,7 +174,7 @@ func TestMovingALiveFleet(t *testing.T) {
 	// One agent leaves, so Consul's leader removes its node. The other is killed, so the leader fails it.
 	must(t, oldHosts[0].Client().Agent().Leave())
 	host1 := move(oldHosts[0])
-	waitBoth("[host1-muster passing host2 passing]", "[host1 passing host2 passing]")
+	waitBoth("host1-muster", "host2")
 	expectRun(t, server, 0, `(?s)running, two-way.*host1 +\S+ +muster.*host2 +\S+ +consul .*old +\S+ +consul-server.*Hosts still on Consul: 1`, "migrate", "-status")
 
 	putJSON(t, host1.Client(), "/v1/agent/service/register", harness.Config{"Name": "proxy", "Kind": "connect-proxy", "Port": 21000, "Proxy": harness.Config{
@@ -181,7 +192,14 @@ func TestMovingALiveFleet(t *testing.T) {
 	must(t, oldHosts[1].cmd.Process.Kill())
 	move(oldHosts[1])
 	standby.waitFor("Following Consul")
-	waitBoth("[host1-muster passing host2-muster passing]", "[host1 passing host2 passing]")
+	testutil.Eventually(t, func() error {
+		checks, _, err := from.Health().Node("host2", nil)
+		if err == nil && checks.AggregatedStatus() != api.HealthCritical {
+			return errors.New("Consul has yet to miss host2")
+		}
+		return err
+	})
+	waitBoth("host1-muster", "host2-muster")
 	for _, name := range []string{"host1", "host2"} {
 		testutil.Eventually(t, func() error {
 			reply, err := oldServer.Lookup(name+".node.consul", dns.TypeA)
@@ -195,11 +213,11 @@ func TestMovingALiveFleet(t *testing.T) {
 	// One host goes back, without leaving, and then moves again.
 	host1.Kill()
 	oldHosts[0].start()
-	waitBoth("[host1 passing host2-muster passing]", "[host1 passing host2 passing]")
+	waitBoth("host1", "host2-muster")
 	awaitRun(t, server, `host1 +\S+ +consul +alive`, "migrate", "-status")
 	must(t, oldHosts[0].Client().Agent().Leave())
 	move(oldHosts[0])
-	waitBoth("[host1-muster passing host2-muster passing]", "[host1 passing host2 passing]")
+	waitBoth("host1-muster", "host2-muster")
 
 	stopCallers()
 	callers.Wait()
@@ -217,10 +235,13 @@ func TestMovingALiveFleet(t *testing.T) {
 	awaitRun(t, server, "Nothing blocks the finish", "migrate", "-status")
 	require.Equal(t, 0, standby.stop())
 	migrate(0, "The migration is finished", "-finish")
-	waitBoth("[]", "[host1 passing host2 passing]")
-	for side, want := range []int{1, 3} {
-		nodes, _, err := clients[side].Catalog().Nodes(nil)
-		must(t, err)
-		require.Len(t, nodes, want)
+	waitBoth()
+	inConsul, _, err := from.Catalog().Nodes(nil)
+	must(t, err)
+	for _, node := range inConsul {
+		require.NotContains(t, node.Meta, "muster-mirror")
 	}
+	inMuster, _, err := to.Catalog().Nodes(nil)
+	must(t, err)
+	require.Len(t, inMuster, 3)
 }

@@ -221,3 +221,6 @@ func statusOf(err error) int {
 	status, _ := errors.AsType[api.StatusError](err)
 	return status.Code
 }
+
+// memberAlive is the status of a live member of Consul's gossip.
+const memberAlive = 1

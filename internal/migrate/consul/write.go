@@ -74,31 +74,6 @@ func (c Cluster) changeOwnNode(ctx context.Context, verb api.NodeOp, n *model.No
 	return c.Put(ctx, "/v1/txn", []object{{"Node": object{"Verb": verb, "Node": body}}}, nil)
 }
 
-// Statuses of a member of Consul's gossip.
-const (
-	memberAlive  = 1
-	memberLeft   = 3
-	memberFailed = 4
-)
-
-// DepartedClients returns the client agents that Consul's gossip lists as left or failed.
-// For as long as it does, the leader removes or fails the node with that name once a minute.
-func (c Cluster) DepartedClients(ctx context.Context) (names []string, _ error) {
-	var members []api.AgentMember
-	err := c.Get(ctx, "/v1/agent/members", &members)
-	for _, m := range members {
-		if m.Tags["role"] == "node" && m.Tags["dc"] == c.Datacenter && (m.Status == memberLeft || m.Status == memberFailed) {
-			names = append(names, m.Name)
-		}
-	}
-	return names, err
-}
-
-// Prune removes a departed agent from Consul's gossip.
-func (c Cluster) Prune(ctx context.Context, name string) error {
-	return c.Client.Agent().ForceLeaveOptions(name, api.ForceLeaveOpts{Prune: true}, c.Options(ctx))
-}
-
 // maxTxnValue keeps a value, in base64, below Consul's limit on a transaction.
 const maxTxnValue = 256 << 10
 
