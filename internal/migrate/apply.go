@@ -22,7 +22,7 @@ type Progress func(plan Plan, sent int)
 func (m *Migration) Apply(ctx context.Context, plans []Plan, progress Progress) (refused []model.Refusal, _ error) {
 	for _, plan := range plans {
 		for bases := range slices.Chunk(plan.Bases, batchRecords) {
-			if _, err := m.send(ctx, model.ImportBatch{Bases: bases}); err != nil {
+			if _, err := m.send(ctx, model.ImportBatch{Bases: bases, AsOf: plan.AsOf}); err != nil {
 				return nil, fmt.Errorf("cannot tell Muster which %s are in step: %w", plan.Kind, err)
 			}
 		}

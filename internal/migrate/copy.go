@@ -33,7 +33,7 @@ func (m *Migration) Plan(ctx context.Context, section consul.Section) (source *c
 		stay, newest := 0, uint64(neverAVersion)
 		for _, pair := range pairs {
 			newest = max(newest, pair.Status.Version)
-			if pair.Consul != nil && pair.Status.Digest != "" {
+			if pair.Consul != nil && pair.Status.Digest != "" && !m.wary {
 				stay++
 			}
 		}

@@ -86,9 +86,9 @@ func (e *exporter) export(ctx context.Context, pairs []Pair) (written int, _ err
 }
 
 // shown returns what Consul is to show of a node, or nil. A node without an agent that Consul
-// has too is Consul's there.
+// has too, or has deleted, is Consul's there.
 func shown(pair Pair) *model.NodeDetail {
-	if pair.Muster == nil || !pair.moved() && pair.Consul != nil {
+	if pair.Muster == nil || !pair.moved() && (pair.Consul != nil || pair.Status.Digest != "") {
 		return nil
 	}
 	return pair.Muster.Node

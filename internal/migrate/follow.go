@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -123,11 +124,13 @@ func (m *Migration) followWhole(ctx context.Context, running *sync.WaitGroup, se
 	for _, w := range section.Watches {
 		running.Go(func() { watch(ctx, m.From, w, leastRest, func() { pace.Nudge(f.wake) }) })
 	}
+	planner := *m // each section is wary for itself
 	f.pass = func(ctx context.Context, _ bool) (Pass, error) {
-		data, plans, err := m.Plan(ctx, section)
+		data, plans, err := planner.Plan(ctx, section)
 		if err != nil {
 			return Pass{}, err
 		}
+		planner.wary = slices.ContainsFunc(plans, func(p Plan) bool { return len(p.Withheld) > 0 })
 		refused, err := m.Apply(ctx, plans, progress)
 		backlog := Backlog{Refused: append(data.Omitted.Refused, refused...), Withheld: map[model.ImportKind]int{}}
 		for _, plan := range plans {

@@ -59,13 +59,14 @@ func (k *keyMirror) pass(ctx context.Context, periodic bool) (Pass, error) {
 			return Pass{}, fmt.Errorf("cannot read Consul's keys: %w", err)
 		}
 	}
+	withheld := maps.Clone(k.withheld)
 	_, plan, err := k.importChanges(ctx, changes)
 	if err != nil {
 		return Pass{}, err
 	}
 	pass := Pass{Plans: []Plan{plan}}
 	if k.TwoWay {
-		if pass.Written, err = k.export(ctx, plan.Own); err != nil {
+		if pass.Written, err = k.export(ctx, plan.Own, withheld); err != nil {
 			return Pass{}, err
 		}
 	}
@@ -76,7 +77,7 @@ func (k *keyMirror) pass(ctx context.Context, periodic bool) (Pass, error) {
 }
 
 func (k *keyMirror) refresh(ctx context.Context) error {
-	changed, data, err := k.keys.Refresh(ctx)
+	changed, reverted, data, err := k.keys.Refresh(ctx)
 	if err != nil {
 		return err
 	}
@@ -87,15 +88,25 @@ func (k *keyMirror) refresh(ctx context.Context) error {
 	for _, lock := range data.Omitted.Locks {
 		k.locks[lock.Key] = lock
 	}
-	return nil
+	if len(reverted) == 0 {
+		return nil
+	}
+	// Muster may have the only copy of what Consul lost. With a base that neither side has, each is a conflict.
+	for _, key := range reverted {
+		k.unsaved = append(k.unsaved, model.ImportBase{ImportRef: model.ImportRef{Kind: model.ImportKeys, ID: key}, Digest: "reverted", Version: neverAVersion})
+	}
+	return cmp.Or(k.saveBases(ctx), fmt.Errorf("%d have gone back to an earlier state, as after a restore", len(reverted)))
 }
 
 // export writes to Consul the keys that changed only in Muster, unless either side has them locked.
-func (k *keyMirror) export(ctx context.Context, own []Pair) (written int, _ error) {
+// A removal that was withheld stays so.
+func (k *keyMirror) export(ctx context.Context, own []Pair, withheld map[string]bool) (written int, _ error) {
 	var puts, deletes []Pair
 	for _, pair := range own {
 		switch _, locked := k.locks[pair.ID]; {
 		case locked || pair.Status.Pinned:
+		case pair.Muster == nil && withheld[pair.ID]:
+			k.withheld[pair.ID] = true
 		case pair.Muster == nil:
 			deletes = append(deletes, pair)
 		default:

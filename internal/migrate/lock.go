@@ -45,7 +45,7 @@ func (m *Migration) Follow(ctx context.Context, observer Observer) error {
 			observer.Warning(fmt.Errorf("cannot take the lock: %w", err))
 		case err != nil:
 			// Without Muster's leader, only a mirror can fail Muster's nodes in Consul.
-			if m.TwoWay && time.Since(cutOff) > m.StaleAfter && m.failInConsul(ctx) == nil {
+			if m.TwoWay && time.Since(cutOff) > m.StaleAfter && m.failInConsul(ctx) {
 				cutOff = asked
 			}
 		case lock.Held:
@@ -65,10 +65,12 @@ func (m *Migration) Follow(ctx context.Context, observer Observer) error {
 	return nil
 }
 
-func (m *Migration) failInConsul(ctx context.Context) error {
+// failInConsul reports whether Consul is left without stale health.
+func (m *Migration) failInConsul(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return consul.FailMirrored(ctx, m.Access)
+	err := consul.FailMirrored(ctx, m.Access)
+	return err == nil || errors.Is(err, consul.ErrMirrorWorks)
 }
 
 // hold works and renews the lock, until ctx ends or the lock is lost.

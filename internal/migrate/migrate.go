@@ -48,6 +48,8 @@ type Migration struct {
 	supported bool
 	// mirrored is set if a mirror runs beside this copy.
 	mirrored bool
+	// wary is set if removals were withheld last time. What was imported then must not outweigh them now.
+	wary bool
 }
 
 // New checks that both clusters answer, and that the tokens suffice.
@@ -66,6 +68,7 @@ func New(ctx context.Context, opts Options) (*Migration, error) {
 		return nil, fmt.Errorf("Muster: %w", err)
 	}
 	m.supported, m.mirrored = status.Supported, status.State == model.MirrorRunning || status.State == model.MirrorBehind
+	m.wary = status.Withheld > 0
 	if m.Prefer != "" && !m.supported {
 		return nil, errNotUpgraded
 	}

@@ -130,13 +130,36 @@ func (t *tracker) pairs(ctx context.Context, changes model.ImportChanges) (pairs
 	return pairs, nil
 }
 
+// judge plans for the records that have changed. New records do not outweigh a mass
+// removal, now or later, since the wrong cluster or an emptied one has those too.
+func (t *tracker) judge(pairs []Pair) Plan {
+	stay, held := len(t.source), map[string]bool{}
+	for _, pair := range pairs {
+		if pair.Consul != nil && pair.Status.Digest == "" {
+			stay--
+		}
+		held[pair.ID] = t.withheld[pair.ID] && !pair.Status.Missing
+	}
+	if t.wary && t.since == 0 {
+		stay = 0
+	}
+	plan := t.plan(t.kind, pairs, stay)
+	plan.Remove = slices.DeleteFunc(plan.Remove, func(ref model.ImportRef) bool {
+		if held[ref.ID] {
+			plan.Withheld = append(plan.Withheld, ref.ID)
+		}
+		return held[ref.ID]
+	})
+	return plan
+}
+
 // importChanges judges the records that have changed, and brings Muster in line.
 func (t *tracker) importChanges(ctx context.Context, changes model.ImportChanges) ([]Pair, Plan, error) {
 	pairs, err := t.pairs(ctx, changes)
 	if err != nil {
 		return nil, Plan{}, err
 	}
-	plan := t.plan(t.kind, pairs, len(t.source))
+	plan := t.judge(pairs)
 	plan.AsOf = changes.Index
 	refused, err := t.Apply(ctx, []Plan{plan}, t.progress)
 	if err != nil {

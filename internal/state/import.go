@@ -66,7 +66,10 @@ var Import = command("import", func(tx *Mutation, batch model.ImportBatch) (refu
 		tx.startHistory(HistoryStart{ID: "first import"})
 	}
 	for _, base := range batch.Bases {
-		tx.setImportBase(base)
+		// A mirror may have set a later one meanwhile.
+		if batch.AsOf == 0 || importMarks.get(tx.Snapshot, join(string(base.Kind), base.ID)).Version <= batch.AsOf {
+			tx.setImportBase(base)
+		}
 	}
 	newer := func(status model.ImportStatus) bool { return batch.AsOf != 0 && status.Version > batch.AsOf }
 	for _, ref := range batch.Remove {

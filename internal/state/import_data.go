@@ -33,6 +33,10 @@ var nodeImporter = importer{
 		status.Agent = s.Check(nodeNames.get(s, name), model.SerfCheckID) != nil
 		// A node whose agent left may have gone back to Consul, which then speaks for it again.
 		status.Claimed = status.Pinned || status.Claimed && !status.Missing
+		// An agent of Consul's speaks for its node whatever others write, or its health would freeze here.
+		if s.Level() >= 2 && status.Agent && !status.Pinned && status.Digest != "" {
+			status.Claimed = false
+		}
 	},
 	put:    func(tx *Mutation, r model.ImportRecord) error { return tx.importNode(*r.Node) },
 	remove: func(tx *Mutation, name string) { tx.deleteNode(nodeNames.get(tx.Snapshot, name)) },

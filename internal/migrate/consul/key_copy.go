@@ -23,10 +23,14 @@ const keysPerRequest = 20
 type KeyCopy struct {
 	Cluster Cluster
 
-	index uint64 // as of which the copy is whole; 0 if it must all be read
+	index uint64 // as of which the copy was last whole
+	whole bool   // unless a Refresh has failed since
 	mu    sync.Mutex
 	pairs btree.Map[string, *api.KVPair]
-	stale map[string]bool // keys that Refresh has yet to report
+	// stale has the keys that Refresh has yet to report, with the ModifyIndex that each had, or 0.
+	stale map[string]uint64
+	// restored is set once an index is seen to have fallen.
+	restored bool
 }
 
 // ModifyIndex returns that of a key, or 0 if there is none.
@@ -40,28 +44,34 @@ func (k *KeyCopy) ModifyIndex(key string) uint64 {
 }
 
 // Refresh returns the keys that were changed or deleted since it last succeeded, and the data of the former.
-func (k *KeyCopy) Refresh(ctx context.Context) (changed []string, _ *Data, _ error) {
+// After a restore of Consul, reverted has those of them that are gone or older than they were.
+func (k *KeyCopy) Refresh(ctx context.Context) (changed, reverted []string, _ *Data, _ error) {
 	if k.stale == nil {
-		k.stale = map[string]bool{}
+		k.stale = map[string]uint64{}
 	}
-	since := k.index
-	k.index = 0 // unless all goes well
+	wasWhole := k.whole
+	k.whole = false
 	names, meta, err := k.Cluster.Client.KV().Keys("", "/", k.Cluster.Options(ctx))
-	switch {
-	case err != nil:
-	case since == 0 || meta.LastIndex < since: // as after a restore
+	if err == nil && meta.LastIndex < k.index {
+		k.restored = true
+	}
+	if err == nil && wasWhole && meta.LastIndex > k.index {
+		err = k.descend(ctx, "", names, k.index)
+	}
+	if err == nil && (!wasWhole || k.restored) {
 		err = k.readWhole(ctx, "")
-	case meta.LastIndex > since:
-		err = k.descend(ctx, "", names, since)
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("GET /v1/kv/: %w", err)
+		return nil, nil, nil, fmt.Errorf("GET /v1/kv/: %w", err)
 	}
 	var present api.KVPairs
-	for key := range k.stale {
+	for key, before := range k.stale {
 		changed = append(changed, key)
 		if pair, found := k.pairs.Get(key); found {
 			present = append(present, pair)
+		}
+		if k.restored && k.ModifyIndex(key) < before {
+			reverted = append(reverted, key)
 		}
 	}
 	data, err := k.Cluster.keyData(ctx, present)
@@ -69,10 +79,10 @@ func (k *KeyCopy) Refresh(ctx context.Context) (changed []string, _ *Data, _ err
 		err = k.Cluster.seesAll(ctx)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
-	k.index, k.stale = meta.LastIndex, nil
-	return changed, data, nil
+	k.index, k.whole, k.stale, k.restored = meta.LastIndex, true, nil, false
+	return changed, reverted, data, nil
 }
 
 // descend reads what has changed in a folder, given the names of its keys and folders.
@@ -105,7 +115,10 @@ func (k *KeyCopy) descend(ctx context.Context, folder string, names []string, si
 		}
 		// Without its slash, the folder is one name in the answer, and still counts in the index.
 		_, meta, err := kv.Keys(strings.TrimSuffix(name, "/"), "/", k.Cluster.Options(ctx))
-		risen[i] = err == nil && meta.LastIndex > since
+		if err == nil {
+			risen[i] = meta.LastIndex > since
+			k.checkIndex(name, meta.LastIndex)
+		}
 		return err
 	})
 	for i, name := range names {
@@ -118,6 +131,17 @@ func (k *KeyCopy) descend(ctx context.Context, folder string, names []string, si
 		}
 	}
 	return err
+}
+
+// checkIndex notices a restore that later writes to other folders would hide.
+func (k *KeyCopy) checkIndex(folder string, index uint64) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.pairs.Ascend(folder, func(key string, pair *api.KVPair) bool {
+		inside := strings.HasPrefix(key, folder)
+		k.restored = k.restored || inside && pair.ModifyIndex > index
+		return inside
+	})
 }
 
 // isCleanedInURL reports whether a name such as "a//" would be taken for another in a request's path.
@@ -162,11 +186,17 @@ func (k *KeyCopy) set(key string, pair *api.KVPair) {
 	switch {
 	case pair == nil && existed:
 		k.pairs.Delete(key)
-		k.stale[key] = true
 	case pair != nil && (!existed || old.ModifyIndex != pair.ModifyIndex || !slices.Equal(old.Value, pair.Value)):
 		k.pairs.Set(key, pair)
-		k.stale[key] = true
+	default:
+		return
 	}
+	var before uint64
+	if existed {
+		before = old.ModifyIndex
+	}
+	k.stale[key] = max(k.stale[key], before)
+	k.restored = k.restored || pair != nil && pair.ModifyIndex < before
 }
 
 // keyData looks up the holders of locked keys. A session may have ended since its key was

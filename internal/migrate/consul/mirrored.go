@@ -2,11 +2,15 @@ package consul
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/consul/api"
 
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 )
 
@@ -57,24 +61,52 @@ func (c Cluster) mirroredNodes(ctx context.Context) (mirrored []node, _ error) {
 	return mirrored, err
 }
 
+// ErrMirrorWorks says that a mirror still keeps its nodes in Consul up to date.
+var ErrMirrorWorks = errors.New("a mirror is at work there")
+
+const (
+	probeNode = MirrorMark + "-probe"
+	probeTime = 5 * time.Second
+)
+
 // FailMirrored gives a critical check to each of the mirror's nodes that has services.
 // A mirror that works removes it again.
+//
+// The caller may be a standby that is cut off, or a copy of the cluster that was restored
+// from a snapshot. So it first writes a node that a working mirror would remove as surplus.
 func FailMirrored(ctx context.Context, access model.ConsulAccess) error {
 	c, err := Connect(access)
 	if err != nil {
 		return err
 	}
 	nodes, err := c.mirroredNodes(ctx)
-	if err != nil {
+	if err != nil || !slices.ContainsFunc(nodes, node.isStandIn) {
 		return err
 	}
-	return Each(ctx, nodes, func(ctx context.Context, _ int, n node) error {
-		if strings.EqualFold(n.Node, n.Meta[MirrorMark]) {
+	if err := c.PutBareNode(ctx, &model.Node{Name: probeNode, Address: "127.0.0.1", Meta: map[string]string{MirrorMark: probeNode}}); err != nil {
+		return err
+	}
+	pace.Sleep(ctx, probeTime)
+	if nodes, err = c.mirroredNodes(ctx); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(nodes, func(n node) bool { return n.Node == probeNode }) {
+		return ErrMirrorWorks
+	}
+	err = Each(ctx, nodes, func(ctx context.Context, _ int, n node) error {
+		if !n.isStandIn() {
 			return nil
 		}
 		return c.Register(ctx, n.record(), nil, []*model.Check{new(model.StaleCheck())})
 	})
+	if err != nil {
+		return err
+	}
+	return c.RemoveNode(ctx, probeNode)
 }
+
+// isStandIn tells those of the mirror's nodes that have services from the bare ones.
+func (n node) isStandIn() bool { return !strings.EqualFold(n.Node, n.Meta[MirrorMark]) }
 
 // RemoveMirrored removes all of the mirror's nodes, and returns their number.
 func (c Cluster) RemoveMirrored(ctx context.Context) (int, error) {

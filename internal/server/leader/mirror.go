@@ -29,8 +29,18 @@ type MirrorWatch struct {
 func (w MirrorWatch) Run(ctx context.Context) {
 	began := time.Now()
 	var failedInConsul time.Time // the Refreshed for which that has been done
+	var last *model.Mirror
 	for pace.Sleep(ctx, mirrorTick) {
 		mirror := w.Store.Snapshot().Mirror()
+		if mirror != nil {
+			last = mirror
+		} else if last != nil {
+			// A forced finish, or a restore, may have left the mirror's nodes in a Consul that still runs.
+			if last.Consul != nil {
+				_ = w.failInConsul(ctx, *last.Consul) // most often Consul is gone
+			}
+			last = nil
+		}
 		// A mirror cannot report while there is no leader, so it gets time to catch up.
 		if !mirror.Overdue(time.Now()) || time.Since(began) < min(mirror.StaleAfter, 2*model.MirrorLease) {
 			continue
@@ -45,13 +55,16 @@ func (w MirrorWatch) Run(ctx context.Context) {
 		if mirror.Consul == nil || failedInConsul.Equal(mirror.Refreshed) {
 			continue
 		}
-		attempt, cancel := context.WithTimeout(ctx, failInConsulTimeout)
-		err := w.FailInConsul(attempt, *mirror.Consul)
-		cancel()
-		if err == nil {
+		if err := w.failInConsul(ctx, *mirror.Consul); err == nil {
 			failedInConsul = mirror.Refreshed
 		} else if pace.Sleep(ctx, model.MirrorLease) {
 			w.Logger.Warn("could not fail mirrored health in Consul", "error", err)
 		}
 	}
+}
+
+func (w MirrorWatch) failInConsul(ctx context.Context, access model.ConsulAccess) error {
+	ctx, cancel := context.WithTimeout(ctx, failInConsulTimeout)
+	defer cancel()
+	return w.FailInConsul(ctx, access)
 }
