@@ -127,7 +127,8 @@ func (tx *Mutation) putCheck(nodeKey string, check model.Check) error {
 			check.ID, check.ServiceID, node.Name)
 	}
 	if tx.isDrainCheck(nodeKey, check.ID) {
-		if hidden := hiddenChecks.get(tx.Snapshot, join(nodeKey, check.ID)); hidden == nil || !hidden.Equal(&check) {
+		// A copy of the drain's own check would outlast the drain.
+		if hidden := hiddenChecks.get(tx.Snapshot, join(nodeKey, check.ID)); check.Type != model.CheckDrain && (hidden == nil || !hidden.Equal(&check)) {
 			hiddenChecks.put(tx, join(nodeKey, check.ID), &check)
 		}
 		return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"muster/internal/model"
@@ -60,9 +61,9 @@ type DrainChange struct {
 }
 
 // DrainTarget returns the node and the service that a change is about, and its key in
-// drains. It finds those of an existing drain even while they are out of the catalog.
+// drains. It also finds a node that has left the catalog, and a drained service that has.
 func (s *Snapshot) DrainTarget(c DrainChange) (target model.Drain, key string, _ error) {
-	node := cmp.Or(s.NodeByName(c.Node), s.Node(fold(c.Node)))
+	node := cmp.Or(s.Node(fold(c.Node)), s.NodeByName(c.Node)) // a name must not stand in for another's ID
 	if node != nil {
 		target, key = model.Drain{Node: node.Name, NodeID: node.ID, ServiceID: c.ServiceID}, join(node.Key(), c.ServiceID)
 		if service := s.Service(node.Key(), c.ServiceID); service != nil {
@@ -77,10 +78,27 @@ func (s *Snapshot) DrainTarget(c DrainChange) (target model.Drain, key string, _
 			return s.showDrain(stored, d), stored, nil
 		}
 	}
+	if node == nil && c.ServiceID == "" {
+		if last := s.lastEventOfAbsentNode(c.Node); last != nil {
+			return model.Drain{Node: last.Node, NodeID: last.NodeID}, join(last.NodeID, ""), nil
+		}
+	}
 	if node == nil {
 		return target, "", model.ErrNotFound.Errorf("the catalog has no node with the name or ID %.200q", c.Node)
 	}
 	return target, "", model.ErrNotFound.Errorf("node %q has no service with the ID %.200q", node.Name, c.ServiceID)
+}
+
+// lastEventOfAbsentNode finds the node that last left the catalog with a name or an ID.
+func (s *Snapshot) lastEventOfAbsentNode(node string) *model.NodeEvent {
+	seen := map[string]bool{"": true}
+	for _, event := range slices.Backward(s.NodeEvents(node)) {
+		if !seen[event.NodeID] && s.Node(event.NodeID) == nil && (event.NodeID == fold(node) || fold(event.Node) == fold(node)) {
+			return event
+		}
+		seen[event.NodeID] = true
+	}
+	return nil
 }
 
 // ChangeDrain replies whether the target is in maintenance afterwards. After a lift that
@@ -123,8 +141,32 @@ func (tx *Mutation) showDrains(nodeKey string) {
 	}
 }
 
-// resumeDrain puts a node, or a service of it, that has just been registered into any drain
-// that is waiting for it.
+// followName keeps the drains in step with a node that has just taken a name. It inherits
+// those of an absent node with that name: a host that comes back with a new ID, as one with
+// an empty disk does, is still the host that was drained.
+func (tx *Mutation) followName(node *model.Node) {
+	var keys []string
+	for key, d := range drains.scan(tx.Snapshot, "") {
+		owner, _, _ := strings.Cut(key, "\x00")
+		if owner == node.Key() || strings.EqualFold(d.Node, node.Name) && tx.Node(owner) == nil {
+			keys = append(keys, key)
+		}
+	}
+	for _, key := range keys {
+		d := *drains.get(tx.Snapshot, key)
+		d.Node, d.NodeID = node.Name, node.ID
+		drains.delete(tx, key)
+		if own := join(node.Key(), d.ServiceID); drains.get(tx.Snapshot, own) == nil {
+			drains.put(tx, own, &d)
+		}
+	}
+	if len(keys) > 0 {
+		tx.touch(DrainsTopic())
+		tx.showDrains(node.Key())
+	}
+}
+
+// resumeDrain puts a service that has just been registered into any drain that is waiting for it.
 func (tx *Mutation) resumeDrain(nodeKey string, service *model.Service) {
 	if drains.len(tx.Snapshot) > 0 {
 		tx.showDrainOf(nodeKey, service)
@@ -155,7 +197,7 @@ func (tx *Mutation) showDrainOf(nodeKey string, service *model.Service) {
 		tx.storeCheck(tx.Node(nodeKey), check)
 		tx.author = writer
 	case shown == nil || shown.Type != model.CheckDrain:
-	case hidden != nil:
+	case hidden != nil && (hidden.ServiceID == "" || tx.Service(nodeKey, hidden.ServiceID) != nil):
 		hiddenChecks.delete(tx, hiddenKey)
 		tx.storeCheck(tx.Node(nodeKey), *hidden)
 	default:

@@ -157,7 +157,7 @@ func (tx *Mutation) deleteKeys(del KVDelete) (bool, error) {
 
 func (tx *Mutation) deleteKey(key string) {
 	if old := tx.Key(key); old != nil {
-		tx.reviseDeletedKey(old, model.Deleted)
+		tx.reviseDeletedKey(old, revision{Change: model.Deleted})
 		tx.dropKey(key)
 	}
 }

@@ -69,7 +69,7 @@ var ExpireKeys = commandAt(2, "kv.expire", func(tx *Mutation, _ struct{}) (struc
 		due = append(due, key)
 	}
 	for _, key := range due {
-		tx.reviseDeletedKey(tx.Key(key), model.TimedOut)
+		tx.reviseDeletedKey(tx.Key(key), revision{Change: model.TimedOut})
 		tx.dropKey(key)
 	}
 	return struct{}{}, nil

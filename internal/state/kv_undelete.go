@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"muster/internal/model"
@@ -54,27 +56,11 @@ func (s *Snapshot) planUndelete(u KVUndelete) (outcome model.Undelete, restored 
 			}
 		}
 	}
-	losses := s.lossesOfTrees(u)
-	choose := func(r *revision) {
-		if index := r.Index; index == u.Index || u.Index == 0 && index > outcome.Index {
-			outcome = model.Undelete{Index: index, Time: r.time(), Author: r.Author}
-		}
-	}
-	for _, r := range deletes {
-		choose(r.revision)
-	}
-	for _, loss := range losses {
-		choose(loss.revision)
-	}
-	if outcome.Index == 0 {
+	chosen, lost := s.chooseDelete(u, deletes)
+	if chosen == nil {
 		return outcome, nil, model.ErrNotFound.Errorf("history keeps no such delete of %.200q", u.Key)
 	}
-
-	for _, loss := range losses {
-		if loss.Index == outcome.Index {
-			outcome.Lost += loss.keys
-		}
-	}
+	outcome = model.Undelete{Index: chosen.Index, Time: chosen.time(), Author: chosen.Author, Lost: lost}
 	for _, r := range deletes {
 		switch key := r.key; {
 		case r.Index != outcome.Index:
@@ -97,33 +83,55 @@ func appendName(names []string, name string) []string {
 	return append(names, name)
 }
 
-// A treeLoss is the delete of a tree, of which some keys are not kept.
-type treeLoss struct {
-	*revision
-	keys int
-}
-
-// lossesOfTrees returns the losses that may concern an undelete.
-func (s *Snapshot) lossesOfTrees(u KVUndelete) (losses []treeLoss) {
-	if !u.Recurse {
-		return nil // one key is kept or it is not
+// chooseDelete returns the delete that an undelete means, or nil, and how many of its keys
+// are not kept. That may be the delete of a tree of which nothing is kept.
+func (s *Snapshot) chooseDelete(u KVUndelete, deletes []deletedKey) (chosen *revision, lost int) {
+	candidates := slices.Clone(deletes)
+	if u.Recurse {
+		for _, tree := range s.trailsOf(treeSubject, "", true) {
+			if prefix := tree.name(); strings.HasPrefix(prefix, u.Key) || strings.HasPrefix(u.Key, prefix) {
+				for _, r := range tree.all() {
+					candidates = append(candidates, deletedKey{prefix, r})
+				}
+			}
+		}
 	}
-	for _, tree := range s.trailsOf(treeSubject, "", true) {
-		prefix := tree.name()
-		if !strings.HasPrefix(prefix, u.Key) && !strings.HasPrefix(u.Key, prefix) {
+	slices.SortStableFunc(candidates, func(a, b deletedKey) int { return cmp.Compare(b.Index, a.Index) })
+
+	kept := map[string]map[uint64]int{} // by prefix, so that each tree is read once
+	counted := map[string]bool{}
+	for _, r := range candidates {
+		if chosen != nil && r.Index != chosen.Index {
+			break
+		}
+		if u.Index != 0 && r.Index != u.Index {
 			continue
 		}
-		kept := map[uint64]int{}
-		for _, t := range s.trailsOf(model.KeySubject, prefix, true) {
-			for _, r := range t.all() {
-				kept[r.Index]++
-			}
+		if r.Before.Index != 0 {
+			chosen = r.revision
 		}
-		for _, r := range tree.all() {
-			if missing := r.Took - kept[r.Index]; missing > 0 {
-				losses = append(losses, treeLoss{r, missing})
-			}
+		// One key is kept or it is not. A transaction may have deleted several trees.
+		prefix := r.key[:r.Depth]
+		if !u.Recurse || r.Took == 0 || counted[prefix] {
+			continue
+		}
+		if kept[prefix] == nil {
+			kept[prefix] = s.countRevisions(prefix)
+		}
+		if missing := r.Took - kept[prefix][r.Index]; missing > 0 {
+			chosen, lost, counted[prefix] = r.revision, lost+missing, true
 		}
 	}
-	return losses
+	return chosen, lost
+}
+
+// countRevisions returns, by index, how many revisions the keys under a prefix have.
+func (s *Snapshot) countRevisions(prefix string) map[uint64]int {
+	counts := map[uint64]int{}
+	for _, t := range trails.scan(s, trailKey(model.KeySubject, prefix)) {
+		for _, r := range t.all() {
+			counts[r.Index]++
+		}
+	}
+	return counts
 }

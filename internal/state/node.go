@@ -94,10 +94,10 @@ func (tx *Mutation) putNode(node model.Node) {
 			tx.touchCheckLists(&node, check)
 		}
 		tx.renameSessions(&node)
+		tx.followName(&node)
 	} else {
 		tx.touchChecksByMeta(old, &node)
 	}
-	tx.resumeDrain(key, nil)
 }
 
 // vacateName takes a node out of every result that goes by its name.

@@ -21,8 +21,10 @@ type revision struct {
 	Author model.Author `cbor:"2,keyasint,omitzero"`
 	Change model.Change `cbor:"3,keyasint,omitzero"`
 	Before content      `cbor:"4,keyasint,omitzero"`
-	// Took counts the keys that the delete of a tree removed. See treeSubject.
+	// Took counts the keys that the delete of a tree removed, and Depth is the length of its
+	// prefix. The tree's revision has both, and so has each key's, since either may go first.
 	Took   int           `cbor:"5,keyasint,omitzero"`
+	Depth  int           `cbor:"7,keyasint,omitzero" level:"2"`
 	Health *healthChange `cbor:"6,keyasint,omitzero"`
 }
 
@@ -193,8 +195,12 @@ func (tx *Mutation) extendTrail(key string, old *trail, r revision) {
 	if next.Size > maxTrailSize {
 		next = cmp.Or(next.within(key, trimmedSize(maxTrailSize)), newTrail(key, []*revision{&r}))
 	}
-	tx.Retained += next.Size - trails.get(tx.Snapshot, key).size()
-	trails.put(tx, key, next)
+	tx.putTrail(key, next)
+}
+
+func (tx *Mutation) putTrail(key string, t *trail) {
+	tx.Retained += t.Size - trails.get(tx.Snapshot, key).size()
+	trails.put(tx, key, t)
 }
 
 // changeFrom names a write by what it replaces.

@@ -32,10 +32,19 @@ func (h *healthChange) size() int {
 	return size
 }
 
-// reviseCheck records a check's move between two statuses. A check that starts out
-// passing is no news, and recording it would make a large registration fill the history.
+// registrationOf stands in history for an instance without checks, which can only come and go.
+func registrationOf(serviceID string) *model.Check {
+	return &model.Check{ID: "_registration:" + serviceID, Name: "Service registration", ServiceID: serviceID}
+}
+
+// reviseCheck records a check's move between two statuses. A check that starts out passing
+// is news only if it was there before. Otherwise a large registration would fill the history.
 func (tx *Mutation) reviseCheck(node *model.Node, check *model.Check, from, to model.Status) {
-	if from == to || from == "" && to == model.Passing || !tx.keepsRevisions() {
+	if from == to || !tx.keepsRevisions() {
+		return
+	}
+	name := node.Key() + "/" + check.ID
+	if from == "" && to == model.Passing && trails.get(tx.Snapshot, trailKey(healthSubject, name)) == nil {
 		return
 	}
 	change := &healthChange{HealthChange: model.HealthChange{
@@ -54,7 +63,7 @@ func (tx *Mutation) reviseCheck(node *model.Node, check *model.Check, from, to m
 		slices.Sort(change.Services)
 		change.Services = slices.Compact(change.Services)
 	}
-	tx.revise(healthSubject, node.Key()+"/"+check.ID, revision{Health: change})
+	tx.revise(healthSubject, name, revision{Health: change})
 }
 
 // HealthHistory returns the periods of the checks that concern a service, a node, or a

@@ -43,7 +43,12 @@ func (tx *Mutation) reviseKey(old, entry *model.KVEntry) {
 	case !tx.keepsRevisionsOf(entry.Key), tx.endsWithSession(old):
 	case tx.endsWithSession(entry):
 		tx.forgetKeyRevisions(entry.Key, false) // they would have a gap
-	case old != nil && old.Flags == entry.Flags && bytes.Equal(old.Value, entry.Value): // only its lock changed
+	case old != nil && old.Flags == entry.Flags && bytes.Equal(old.Value, entry.Value):
+		// Only its lock changed. Its folder's trail stops speaking for it, so it needs its own.
+		if creation := tx.creationOf(old); creation != nil && len(tx.trailsOf(model.KeySubject, old.Key, false)) == 0 {
+			key := trailKey(model.KeySubject, old.Key)
+			tx.putTrail(key, newTrail(key, []*revision{creation}))
+		}
 	default:
 		before := keyContent(old)
 		if past := tx.keyTrail(entry.Key, old); past != nil || old != nil {
@@ -53,9 +58,10 @@ func (tx *Mutation) reviseKey(old, entry *model.KVEntry) {
 }
 
 // reviseDeletedKey records a key's end.
-func (tx *Mutation) reviseDeletedKey(old *model.KVEntry, change model.Change) {
+func (tx *Mutation) reviseDeletedKey(old *model.KVEntry, r revision) {
 	if tx.keepsRevisionsOf(old.Key) && !tx.endsWithSession(old) {
-		tx.extendTrail(trailKey(model.KeySubject, old.Key), tx.keyTrail(old.Key, old), revision{Change: change, Before: keyContent(old)})
+		r.Before = keyContent(old)
+		tx.extendTrail(trailKey(model.KeySubject, old.Key), tx.keyTrail(old.Key, old), r)
 	}
 }
 
@@ -64,23 +70,22 @@ func (tx *Mutation) reviseDeletedTree(prefix string, doomed []*model.KVEntry) {
 	if !tx.keepsRevisionsOf(prefix) {
 		return
 	}
-	full, took := tx.Retained+trimmedSize(tx.Retention().MaxSize), 0
+	doomed = slices.DeleteFunc(slices.Clone(doomed), tx.endsWithSession)
+	if len(doomed) == 0 {
+		return
+	}
+	r := revision{Change: model.Deleted, Took: len(doomed), Depth: len(prefix)}
+	full := tx.Retained + trimmedSize(tx.Retention().MaxSize)
 	var unrecorded []keyedTrail
 	for _, entry := range doomed {
-		switch {
-		case tx.endsWithSession(entry):
-			continue
-		case tx.Retained < full:
-			tx.reviseDeletedKey(entry, model.Deleted)
-		default:
+		if tx.Retained < full {
+			tx.reviseDeletedKey(entry, r)
+		} else {
 			unrecorded = append(unrecorded, tx.trailsOf(model.KeySubject, entry.Key, false)...)
 		}
-		took++
 	}
 	tx.forgetTrails(unrecorded) // they would end in a value that is gone
-	if took > 0 {
-		tx.revise(treeSubject, prefix, revision{Change: model.Deleted, Took: took})
-	}
+	tx.revise(treeSubject, prefix, r)
 }
 
 func (tx *Mutation) forgetKeyRevisions(name string, recurse bool) {

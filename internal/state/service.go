@@ -73,6 +73,9 @@ func (tx *Mutation) putService(nodeKey string, service model.Service) error {
 		tx.recountNames(old, &service)
 		tx.touchServiceChecks(node, service.ID)
 	}
+	if old.Name == "" {
+		tx.reviseCheck(node, registrationOf(service.ID), "", model.Passing)
+	}
 	tx.resumeDrain(nodeKey, &service)
 	return nil
 }
@@ -83,10 +86,13 @@ func (tx *Mutation) deleteService(nodeKey, id string) {
 	if service == nil {
 		return
 	}
-	for _, check := range tx.checksOf(nodeKey, id) {
+	node, own := tx.Node(nodeKey), tx.checksOf(nodeKey, id)
+	for _, check := range own {
 		tx.removeCheck(nodeKey, check.ID)
 	}
-	node := tx.Node(nodeKey)
+	if len(own) == 0 {
+		tx.reviseCheck(node, registrationOf(id), model.Passing, model.CheckRemoved)
+	}
 	services.delete(tx, join(nodeKey, id))
 	tx.moveAddress(nodeKey, id, service.Address, "")
 	tx.unlistInstance(node, service)
