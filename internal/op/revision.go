@@ -50,7 +50,9 @@ func Versions(s *state.Snapshot, rights *acl.Rights, q VersionsRequest) (version
 	} else if versions, err = kind.versions(s, q.Name); err != nil {
 		return nil, err
 	}
-	versions = newest(slices.DeleteFunc(versions, func(v model.Version) bool { return v.Time.Before(q.Since) }), q.Limit)
+	versions = newest(slices.DeleteFunc(versions, func(v model.Version) bool {
+		return v.Time.Before(q.Since) || kind.require(rights, v.Name, acl.Read) != nil
+	}), q.Limit)
 	for i, v := range versions {
 		if kind.require(rights, v.Name, acl.Write) != nil {
 			versions[i] = model.Version{Name: v.Name, Index: v.Index, Change: v.Change, Time: v.Time, Current: v.Current, Expires: v.Expires, Hidden: true}
@@ -107,6 +109,12 @@ func ApplyRollback(ctx context.Context, p state.Proposer, s *state.Snapshot, rig
 	case plan.To.Index == 0:
 		return plan, model.ErrNotFound.Errorf("history keeps no value of %.200q with the index %d", q.Name, q.To)
 	}
+	// The plan shows both values, and each may spell the name otherwise than the request.
+	for _, v := range []*model.Version{&plan.To, cmp.Or(plan.From, &plan.To)} {
+		if err := kind.require(rights, v.Name, acl.Write); err != nil {
+			return model.Rollback{}, err
+		}
+	}
 	plan.ModifyIndex = kind.modifyIndex(s, plan.To.Name)
 	if q.CAS != nil && *q.CAS != plan.ModifyIndex {
 		return plan, errChangedSince(q.Name, *q.CAS)
@@ -114,7 +122,7 @@ func ApplyRollback(ctx context.Context, p state.Proposer, s *state.Snapshot, rig
 	if q.DryRun {
 		return plan, nil
 	}
-	return plan, kind.restore(ctx, p, rights, plan.To, plan.ModifyIndex)
+	return plan, kind.restore(ctx, p, s, rights, plan.To, plan.ModifyIndex)
 }
 
 // RetentionStatus is the bounds on history, and how much there is.

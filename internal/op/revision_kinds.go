@@ -22,7 +22,7 @@ type subjectKind struct {
 	// modifyIndex is that of a subject, by the name that its versions have. It is 0 if there is none.
 	modifyIndex func(s *state.Snapshot, name string) uint64
 	// restore writes a version again, if the subject still has the ModifyIndex cas.
-	restore func(ctx context.Context, p state.Proposer, rights *acl.Rights, version model.Version, cas uint64) error
+	restore func(ctx context.Context, p state.Proposer, s *state.Snapshot, rights *acl.Rights, version model.Version, cas uint64) error
 }
 
 var subjectKinds = map[model.SubjectKind]subjectKind{
@@ -34,7 +34,7 @@ var subjectKinds = map[model.SubjectKind]subjectKind{
 		modifyIndex: func(s *state.Snapshot, key string) uint64 {
 			return cmp.Or(s.Key(key), &model.KVEntry{}).ModifyIndex
 		},
-		restore: func(ctx context.Context, p state.Proposer, _ *acl.Rights, v model.Version, cas uint64) error {
+		restore: func(ctx context.Context, p state.Proposer, _ *state.Snapshot, _ *acl.Rights, v model.Version, cas uint64) error {
 			written, err := state.SetKey.Submit(ctx, p, state.KVSet{Key: v.Name, Value: v.Value, Flags: v.Flags, CAS: &cas})
 			if err == nil && !written {
 				return errChangedSince(v.Name, cas)
@@ -49,7 +49,7 @@ var subjectKinds = map[model.SubjectKind]subjectKind{
 			return state.RecordVersions(s, state.Policies, s.PolicyID(name))
 		},
 		modifyIndex: func(s *state.Snapshot, id string) uint64 { return state.Policies.Indexes(s, id).ModifyIndex },
-		restore: func(ctx context.Context, p state.Proposer, _ *acl.Rights, v model.Version, cas uint64) error {
+		restore: func(ctx context.Context, p state.Proposer, _ *state.Snapshot, _ *acl.Rights, v model.Version, cas uint64) error {
 			w := state.RecordWrite[model.Policy]{Create: cas == 0, CAS: &cas}
 			if err := json.Unmarshal(v.Value, &w.Record); err != nil {
 				return err
@@ -67,22 +67,38 @@ var subjectKinds = map[model.SubjectKind]subjectKind{
 			}
 			return entry.AllowChange(rights, key)
 		},
-		global: true,
-		versions: func(s *state.Snapshot, id string) ([]model.Version, error) {
-			return state.RecordVersions(s, state.ConfigEntries, id)
-		},
+		global:      true,
+		versions:    entryVersions,
 		modifyIndex: func(s *state.Snapshot, id string) uint64 { return state.ConfigEntries.Indexes(s, id).ModifyIndex },
 		restore:     restoreEntry,
 	},
 }
 
+// entryVersions names each version as it spelt its name, since entries ignore case and ACLs do not.
+func entryVersions(s *state.Snapshot, id string) ([]model.Version, error) {
+	versions, err := state.RecordVersions(s, state.ConfigEntries, id)
+	for i, v := range versions {
+		var key entry.Key
+		switch {
+		case v.Value != nil:
+			if err := json.Unmarshal(v.Value, &key); err != nil {
+				return nil, err
+			}
+			versions[i].Name = string(key.Kind) + "/" + key.Name
+		case i > 0:
+			versions[i].Name = versions[i-1].Name
+		}
+	}
+	return versions, err
+}
+
 // restoreEntry checks an old entry as if the caller had just written it.
-func restoreEntry(ctx context.Context, p state.Proposer, rights *acl.Rights, v model.Version, cas uint64) error {
+func restoreEntry(ctx context.Context, p state.Proposer, s *state.Snapshot, rights *acl.Rights, v model.Version, cas uint64) error {
 	e, err := entry.Parse(string(v.Value))
 	if err != nil {
 		return err
 	}
-	if err := entry.AllowWrite(rights, e); err != nil {
+	if err := cmp.Or(entry.AllowWrite(rights, e), allowChangeOfStored(rights, s, e.Head().Key())); err != nil {
 		return err
 	}
 	record, err := entry.Prepare(e)
