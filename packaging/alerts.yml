@@ -106,6 +106,23 @@ groups:
           summary: "The fleet of {{ $labels.job }} has the finding {{ $labels.code }}, {{ $value }} times"
           description: Run `muster doctor` on any agent.
 
+      # The findings that are left out have rules of their own above.
+      - alert: MusterClusterFinding
+        expr: max by (job, code) (consul_doctor_cluster{code!~"no-leader|quorum-at-risk"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The datacenter of {{ $labels.job }} has the finding {{ $labels.code }}"
+          description: Run `muster doctor` on any agent.
+
+      - alert: MusterClientsNotReporting
+        expr: min by (job) (consul_doctor_clients) - sum by (job) (consul_doctor_reports) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nothing is known of the troubles of {{ $value }} clients of {{ $labels.job }}"
+          description: Run `muster doctor` on any agent.
+
       - alert: MusterSnapshotFailed
         expr: increase(consul_snapshot_schedule_failed[1h]) > 0
         labels: {severity: warning}

@@ -43,3 +43,18 @@ tests:
         exp_samples:
           - {labels: '{alertname="MusterAgentFinding", code="wrong-clock"}', value: 1}
           - {labels: '{alertname="MusterFleetFinding", code="low-disk"}', value: 1}
+
+  - name: two servers see the quorum lost, and one of five clients reports to neither
+    interval: 1m
+    input_series:
+      - {series: 'consul_doctor_cluster{job="dc1", instance="a", code="quorum-lost"}', values: 2x40}
+      - {series: 'consul_doctor_cluster{job="dc1", instance="b", code="quorum-lost"}', values: 2x40}
+      - {series: 'consul_doctor_clients{job="dc1", instance="a"}', values: 5x40}
+      - {series: 'consul_doctor_reports{job="dc1", instance="a"}', values: 3x40}
+      - {series: 'consul_doctor_reports{job="dc1", instance="b"}', values: 1x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing", alertname=~"MusterCl.*"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="MusterClusterFinding"}', value: 1}
+          - {labels: '{alertname="MusterClientsNotReporting"}', value: 1}

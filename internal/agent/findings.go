@@ -8,6 +8,7 @@ import (
 	"muster/internal/acl"
 	"muster/internal/doctor"
 	"muster/internal/doctor/diagnose"
+	"muster/internal/model"
 	"muster/internal/op"
 )
 
@@ -15,10 +16,13 @@ import (
 func (a *Agent) serveFleet() {
 	reports := &doctor.Reports{LAN: a.lan}
 	a.server.ServeFleet(reports)
-	reported := findingGauge{name: "reported"}
+	reported := newFindingGauge("reported", diagnose.RegistrationDenied)
 	a.metrics.Sample(func() {
 		counts := map[diagnose.Code]int{}
-		for _, report := range reports.Current() {
+		current := reports.Current()
+		metrics.SetGauge([]string{"doctor", "reports"}, float32(len(current)))
+		metrics.SetGauge([]string{"doctor", "clients"}, float32(countLiveClients(a.lan.All())))
+		for _, report := range current {
 			if report.Agent != nil {
 				for code := range codesOf(diagnose.Own(*report.Agent, a.cfg.Datacenter, time.Now())) {
 					counts[code]++
@@ -33,12 +37,24 @@ func (a *Agent) serveFleet() {
 	})
 }
 
+func countLiveClients(members []model.Member) (n int) {
+	for _, m := range members {
+		if m.Server == nil && m.Status == model.MemberAlive {
+			n++
+		}
+	}
+	return n
+}
+
 // startReporting has the agent examine itself from now on.
 func (a *Agent) startReporting() error {
 	reporter := &doctor.Reporter{Doctor: a.newDoctor()}
 	a.background(reporter.Run)
-	own := findingGauge{name: "finding"}
+	own := newFindingGauge("finding", diagnose.RegistrationDenied)
 	a.metrics.Sample(func() { own.set(codesOf(reporter.Findings())) })
+	if a.cfg.Server {
+		a.measureCluster()
+	}
 	return nil
 }
 
@@ -57,10 +73,12 @@ type findingGauge struct {
 	seen map[diagnose.Code]bool
 }
 
+// newFindingGauge starts with one series, so that a scrape of a healthy agent shows the metric.
+func newFindingGauge(name string, first diagnose.Code) *findingGauge {
+	return &findingGauge{name: name, seen: map[diagnose.Code]bool{first: true}}
+}
+
 func (g *findingGauge) set(values map[diagnose.Code]int) {
-	if g.seen == nil {
-		g.seen = map[diagnose.Code]bool{}
-	}
 	for code := range values {
 		g.seen[code] = true
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -40,16 +39,32 @@ func doctorCommand(flags *flag.FlagSet) action {
 		if _, err := c.client.Raw().Query("/v1/operator/doctor", &report, c.query().WithContext(ctx)); err != nil {
 			return exitWith(diagnose.Critical.Rank(), fmt.Errorf("Error examining the cluster: %w", err))
 		}
+		if report.FleetSeverity == "" {
+			report = withFleetUnseen(report)
+		}
 		if *format != "json" {
 			c.printReport(report)
 		} else if err := c.printJSON(report); err != nil {
 			return err
 		}
 		if *fleet {
-			return exitWith(cmp.Or(report.FleetSeverity, diagnose.Warning).Rank(), nil) // release 0.1.0 does not say
+			return exitWith(report.FleetSeverity.Rank(), nil)
 		}
 		return exitWith(report.Severity.Rank(), nil)
 	}
+}
+
+// withFleetUnseen completes the report of an agent of release 0.1.0.
+func withFleetUnseen(report diagnose.Report) diagnose.Report {
+	report.FleetSeverity = diagnose.Warning
+	if report.Severity == diagnose.Critical {
+		report.FleetSeverity = diagnose.Critical
+	}
+	report.Fleet = []diagnose.Finding{{
+		Code: diagnose.NotExamined, Severity: diagnose.Warning, Nodes: []string{report.Agent}, Command: "muster doctor -http-addr=NEWER_AGENT",
+		Summary: "Other clients and the catalog were not examined", Detail: "The agent that looked runs release 0.1.0. Ask a newer one.",
+	}}
+	return report
 }
 
 func (t terminal) printReport(report diagnose.Report) {

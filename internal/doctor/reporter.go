@@ -127,6 +127,6 @@ func essentials(a diagnose.Agent) diagnose.Agent {
 		NodeDenied: a.NodeDenied, DeniedServices: a.DeniedServices[:min(len(a.DeniedServices), maxListed)],
 		Certificates: a.Certificates[:min(len(a.Certificates), maxListed)], OpenAPI: a.OpenAPI[:min(len(a.OpenAPI), maxListed)],
 		Disk: a.Disk, Security: diagnose.Security{PassesForServer: a.Security.PassesForServer},
-		ClockOffset: a.ClockOffset, ReloadFailure: a.ReloadFailure,
+		Claim: a.Claim, ClockOffset: a.ClockOffset, ReloadFailure: a.ReloadFailure,
 	}
 }

@@ -48,6 +48,25 @@ func awaitDiagnosis(t *testing.T, a *harness.Agent, code int, want ...string) []
 	return report.Findings
 }
 
+// awaitFleetFinding waits until the doctor has a finding about the fleet, and exits with a code without -fleet.
+func awaitFleetFinding(t *testing.T, a *harness.Agent, code int, want string) (found diagnose.Finding) {
+	t.Helper()
+	testutil.Eventually(t, func() error {
+		var report diagnose.Report
+		result := a.Run("doctor", "-format=json")
+		if err := json.Unmarshal([]byte(result.Stdout), &report); err == nil && result.Code == code {
+			for _, found = range report.Fleet {
+				if fmt.Sprintf("%s %s", found.Code, strings.Join(found.Nodes, ",")) == want {
+					return nil
+				}
+			}
+		}
+		return fmt.Errorf("want %q and exit code %d: %+v", want, code, result)
+	})
+	require.NotZero(t, a.Run("doctor", "-fleet").Code)
+	return found
+}
+
 func expectFindings(report diagnose.Report, want []string) error {
 	var got []string
 	for _, f := range report.Findings {
@@ -120,7 +139,7 @@ func TestDoctorOnAgentsThatCannotJoin(t *testing.T) {
 
 	namesake := harness.New(t, "loner", quickToJudge, join).Start()
 	require.Contains(t, awaitDiagnosis(t, namesake, 1, "name-conflict loner")[0].Detail, loner.LANAddr())
-	awaitDiagnosis(t, server, 1, "name-conflict loner")
+	awaitFleetFinding(t, server, 0, "name-conflict loner")
 	namesake.Stop()
 
 	id, err := os.ReadFile(filepath.Join(loner.DataDir, "node-id"))
@@ -142,7 +161,7 @@ func TestDoctorOnFailedMembersAndMixedVersions(t *testing.T) {
 	for _, client := range c.Clients {
 		client.Kill()
 	}
-	pile := awaitDiagnosis(t, server, 1, "failed-members client1,client2,client3,client4,client5")[0]
+	pile := awaitFleetFinding(t, server, 0, "failed-members client1,client2,client3,client4,client5")
 	followAdvice(t, server, pile.Command)
 	awaitDiagnosis(t, server, 0)
 
@@ -152,7 +171,7 @@ func TestDoctorOnFailedMembersAndMixedVersions(t *testing.T) {
 	require.NoError(t, err, "%s", output)
 	runThrough(t, harness.New(t, "old", c.Join()), other)
 	testutil.Eventually(t, func() error {
-		if result := server.Run("doctor"); result.Code != 1 || !strings.Contains(result.Stdout, "0.0.1 on old") {
+		if result := server.Run("doctor"); result.Code != 0 || !strings.Contains(result.Stdout, "0.0.1 on old") {
 			return fmt.Errorf("%+v", result)
 		}
 		return nil

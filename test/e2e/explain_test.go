@@ -20,14 +20,14 @@ func TestExplainAndDoctorShowOnlyWhatATokenMayRead(t *testing.T) {
 			`{"Node": "private-node", "Address": "127.0.0.1", "Service": {"Kind": "connect-proxy", "Port": 21000, `+service+`}}`))
 	}
 	awaitRun(t, a, `(?s)WRONG +intention.*muster intention create web db`, "connect", "explain", "web", "db")
-	findings := awaitDiagnosis(t, a, 1, "upstream-denied ")
-	require.Equal(t, "muster intention create web db", findings[0].Command)
+	denied := awaitFleetFinding(t, a, 0, "upstream-denied ")
+	require.Equal(t, "muster intention create web db", denied.Command)
 	operator := grant(t, a, `operator = "read"`).SecretID
 	expectRun(t, a, 0, "is healthy", "doctor", "-token", operator)
 
 	a.MustRun("intention", "create", "web", "db")
 	expectRun(t, a, 0, "web can reach db", "connect", "explain", "web", "db")
-	awaitDiagnosis(t, a, 0)
+	require.NotContains(t, a.MustRun("doctor"), "upstream-denied")
 
 	for _, entry := range []string{
 		`{"Kind": "service-defaults", "Name": "db", "Protocol": "http"}`,

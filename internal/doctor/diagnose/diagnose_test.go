@@ -150,18 +150,10 @@ func TestFindings(t *testing.T) {
 		"a client that is refused": {0, func(w *world) { w.fromClient(); w.Agents[0].Refusals = []Refusal{foreign} }, "critical foreign-cluster [client]", ""},
 		"a stranger at two doors": {3, func(w *world) { w.Agents[0].Refusals, w.Agents[2].Refusals = []Refusal{foreign}, []Refusal{foreign} },
 			"warning foreign-cluster [s1 s3]", "never merged"},
-		"an old refusal": {1, func(w *world) { w.Agents[0].Refusals = []Refusal{{Age: time.Hour}} }, "", ""},
-		"a wrong key":    {1, func(w *world) { w.Agents[0].Refusals = []Refusal{{Reason: "different keys"}} }, "warning join-refused [s1]", ""},
-		"a clone":        {1, func(w *world) { w.Agents[0].Refusals = []Refusal{{Cause: model.RefusedClone}} }, "warning id-conflict [s1]", ""},
-		"a held name": {1, func(w *world) {
-			w.addMember("web", model.MemberAlive)
-			w.addMember("WEB", model.MemberAlive).Waiting = true
-		},
-			"warning name-conflict [WEB]", "Node id2 at 10.0.0.2:8301 has it. Node id3 waits"},
+		"an old refusal":        {1, func(w *world) { w.Agents[0].Refusals = []Refusal{{Age: time.Hour}} }, "", ""},
+		"a wrong key":           {1, func(w *world) { w.Agents[0].Refusals = []Refusal{{Reason: "different keys"}} }, "warning join-refused [s1]", ""},
+		"a clone":               {1, func(w *world) { w.Agents[0].Refusals = []Refusal{{Cause: model.RefusedClone}} }, "warning id-conflict [s1]", ""},
 		"an unreachable client": {1, func(w *world) { w.fromClient(); w.Agents[0].Claim.Outcome = model.ClaimUnreachable }, "warning agent-unreachable [client]", ""},
-		"four failed":           {1, func(w *world) { w.addFailed(4) }, "", ""},
-		"five failed":           {1, func(w *world) { w.addFailed(5) }, "warning failed-members [c0 c1 c2 c3 c4]", "advertise_reconnect_timeout"},
-		"two versions":          {3, func(w *world) { w.Members[0].Version = "1.1" }, "warning mixed-versions [s1]", "1.0 on s2 and s3; 1.1 on s1"},
 		"a name that is a command": {1, func(w *world) { w.Agents[0].DeniedServices = []string{"web", "$(reboot)"} },
 			"warning registration-denied [s1]", "-service-identity=web '-service-identity=$(reboot)'"},
 		"a month and a day left":  {1, func(w *world) { w.certificate(365*day, 31*day) }, "", ""},

@@ -48,7 +48,16 @@ type Catalog struct {
 // Own returns what is wrong with one agent, as far as that does not depend on any other.
 func Own(agent Agent, datacenter string, now time.Time) []Finding {
 	c := &cluster{Facts: Facts{Now: now, Datacenter: datacenter, Agents: []Agent{agent}}}
-	return slices.Concat(c.agentFindings(agent), c.openAPIs(), c.securityFindings())
+	return slices.Concat(c.agentFindings(agent), c.claims(), c.openAPIs(), c.securityFindings())
+}
+
+// Shared returns the findings about the datacenter as a whole. It leaves out those that Own
+// has for the agent that looks, and those that say only what it was not shown.
+func Shared(facts Facts) []Finding {
+	report, own := Diagnose(facts), Own(facts.Agents[0], facts.Datacenter, facts.Now)
+	return slices.DeleteFunc(slices.Concat(report.Findings, report.Fleet), func(f Finding) bool {
+		return f.Code == NotReported || f.Code == NotExamined || has(own, f.Code)
+	})
 }
 
 func (c *cluster) agentFindings(agent Agent) []Finding {
@@ -93,14 +102,16 @@ func withClockOffsets(agents []Agent) []Agent {
 	agents = slices.Clone(agents)
 	for i, agent := range agents {
 		if len(clocks) > 0 && !agent.Clock.IsZero() {
-			agents[i].ClockOffset = agent.Clock.Sub(clocks[len(clocks)/2])
+			// An even number of clocks has two in the middle, and nothing says which is right.
+			early, late := agent.Clock.Sub(clocks[(len(clocks)-1)/2]), agent.Clock.Sub(clocks[len(clocks)/2])
+			agents[i].ClockOffset = slices.MaxFunc([]time.Duration{early, late}, func(a, b time.Duration) int { return cmp.Compare(a.Abs(), b.Abs()) })
 		}
 	}
 	return agents
 }
 
 // fleetFindings are about other clients and the catalog. They must not hold up an upgrade of the servers.
-func (c *cluster) fleetFindings(found []Finding) []Finding {
+func (c *cluster) fleetFindings() []Finding {
 	reports := map[model.Boot]ClientReport{}
 	var catalog *Catalog
 	for _, view := range c.Views {
@@ -122,14 +133,19 @@ func (c *cluster) fleetFindings(found []Finding) []Finding {
 			unseen = append(unseen, m.Name)
 		case report.Agent != nil:
 			agent := *report.Agent
-			agent.Name, agent.Raft = m.Name, nil
+			agent.Name, agent.NodeID, agent.Raft = m.Name, m.NodeID, nil
+			if m.Waiting && agent.Claim.Outcome == model.ClaimNameHeld {
+				agent.Claim = model.Verdict{} // gossip tells the same
+			}
 			own = append(own, Own(agent, c.Datacenter, c.Now)...)
 		}
 	}
-	if has(found, FailedMembers) {
+	members := c.memberFindings()
+	if has(members, FailedMembers) {
 		failed = nil
 	}
-	return slices.Concat(grouped(own), failedNodes(failed), catalogFindings(catalog), notReported(unseen))
+	return slices.Concat(grouped(append(own, c.waitingMembers(false)...)), members, failedNodes(failed),
+		catalogFindings(catalog), deniedUpstreams(c.DeniedUpstreams), notReported(unseen))
 }
 
 // groupSummaries say what many agents have in common.
@@ -140,6 +156,9 @@ var groupSummaries = map[Code]string{
 	WrongClock:          "the clock is wrong",
 	ReloadFailed:        "the configuration could not be reloaded",
 	OpenAPI:             "the API is open to the network",
+	NameConflict:        "another agent has the name",
+	IDConflict:          "another agent has the node ID",
+	AgentUnreachable:    "the leader cannot reach it",
 	ServerNameUnchecked: "the client has a server's certificate",
 }
 
@@ -156,7 +175,7 @@ func grouped(findings []Finding) (groups []Finding) {
 			nodes = append(nodes, f.Nodes...)
 		}
 		slices.Sort(nodes)
-		if nodes = slices.Compact(nodes); len(nodes) == 1 {
+		if nodes = slices.Compact(nodes); len(nodes) == 1 || len(alike[key]) == 1 {
 			groups = append(groups, alike[key]...)
 			continue
 		}

@@ -17,7 +17,7 @@ func (c *cluster) joinFindings() (findings []Finding) {
 	for _, agent := range c.Agents {
 		findings = append(findings, onlySelf(agent)...)
 	}
-	return slices.Concat(findings, c.unfinishedTakeOver(), c.refusals(), c.claims())
+	return slices.Concat(findings, c.unfinishedTakeOver(), c.refusals(), c.claims(), c.waitingMembers(true))
 }
 
 func onlySelf(agent Agent) []Finding {
@@ -82,8 +82,7 @@ func (c *cluster) refusals() (findings []Finding) {
 
 const cloneCommand = "muster agent -config-dir=CONFIG_DIR -data-dir=EMPTY_DIRECTORY"
 
-// claims finds the agents that wait for a name or an ID. Those that were asked
-// say so themselves; the rest show in gossip.
+// claims finds the agents that say that they wait for a name or an ID.
 func (c *cluster) claims() (findings []Finding) {
 	for _, agent := range c.Agents {
 		holder := agent.Claim.Holder
@@ -108,12 +107,13 @@ func (c *cluster) claims() (findings []Finding) {
 		}
 		findings = append(findings, f)
 	}
-	return append(findings, c.waitingMembers()...)
+	return findings
 }
 
-func (c *cluster) waitingMembers() (findings []Finding) {
+// waitingMembers finds in gossip the servers, or else the clients, that wait for a name and were not asked.
+func (c *cluster) waitingMembers(servers bool) (findings []Finding) {
 	for _, m := range c.Members {
-		if !m.Waiting || m.Status != model.MemberAlive || slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.NodeID == m.NodeID }) {
+		if !m.Waiting || (m.Server != nil) != servers || m.Status != model.MemberAlive || slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.NodeID == m.NodeID }) {
 			continue
 		}
 		var holder model.Holder

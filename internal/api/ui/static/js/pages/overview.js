@@ -22,7 +22,8 @@ export function overviewPage() {
     },
     draw: ({ report, services, nodes, events }) => [
       heading({ title: 'Overview' }),
-      report.Findings.length ? report.Findings.map(finding) : allWell(),
+      report.Findings.length ? report.Findings.map(finding) : allWell(report.Fleet?.length > 0),
+      report.Fleet?.map(finding),
       (services || nodes) && h('div.tiles', null, services && serviceTiles(services), nodes && nodeTile(nodes)),
       serversPanel(report),
       events?.length > 0 && panel('Recent history', timeline(events.slice(-recentEvents)), link('history', '', 'All history')),
@@ -30,9 +31,12 @@ export function overviewPage() {
   };
 }
 
-function allWell() {
-  return h('div.notice.passing', { role: 'status' }, icon('passing'),
-    h('div', null, h('strong', null, `${currentRoute().datacenter} is healthy`), h('p', null, 'The doctor finds nothing wrong with its agents.')));
+function allWell(onlyServers) {
+  const { datacenter } = currentRoute();
+  const [summary, detail] = onlyServers
+    ? [`The control plane of ${datacenter} is healthy`, 'What follows is about the rest of the fleet.']
+    : [`${datacenter} is healthy`, 'The doctor finds nothing wrong with its agents.'];
+  return h('div.notice.passing', { role: 'status' }, icon('passing'), h('div', null, h('strong', null, summary), h('p', null, detail)));
 }
 
 function finding({ Code, Severity, Summary, Detail, Nodes, Command }) {
