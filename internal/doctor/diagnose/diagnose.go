@@ -85,15 +85,15 @@ func Diagnose(facts Facts) Report {
 	facts.Agents = withClockOffsets(facts.Agents)
 	c := survey(facts)
 	joining := c.joinFindings()
-	findings := slices.Concat(c.serverFindings(joining), joining, c.memberFindings())
+	findings := slices.Concat(c.serverFindings(joining), joining)
 	for _, agent := range facts.Agents {
 		findings = slices.Concat(findings, c.agentFindings(agent), c.authority(agent), stalledReplication(agent.Name, agent.Replication))
 	}
-	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings(), deniedUpstreams(facts.DeniedUpstreams))
+	findings = slices.Concat(findings, c.openAPIs(), c.securityFindings())
 	findings = append(findings, failingPeerings(facts.FailingPeerings)...)
 	findings = append(findings, failingAuthMethods(facts.AuthMethods)...)
 	findings = append(findings, mirrorFindings(facts.Migration)...)
-	fleet := c.fleetFindings(findings)
+	fleet := c.fleetFindings()
 
 	report := Report{
 		Datacenter: facts.Datacenter, Agent: facts.Agents[0].Name,

@@ -17,7 +17,7 @@ import (
 const seededFile = "imported"
 
 // LastUsed returns whether Seed has filled a directory, and when an agent last used it.
-// The time is zero if no agent has ever synced from it.
+// The time is zero if no agent has ever opened it.
 func LastUsed(dir string) (seeded bool, last time.Time) {
 	for _, name := range []string{markFileName, seededFile} {
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil {
@@ -27,11 +27,15 @@ func LastUsed(dir string) (seeded bool, last time.Time) {
 			}
 		}
 	}
+	// An agent that never reached a server has left no mark, and may hold registrations.
+	if info, err := os.Stat(dir); err == nil && last.IsZero() {
+		last = info.ModTime()
+	}
 	return seeded, last
 }
 
-// Seed stores what another agent kept, in place of all that is stored, so that Open finds
-// it as it would after a restart. If it fails, or is cut short, it can be run again.
+// Seed makes the directory from what another agent kept, so that Open finds it as it would
+// after a restart. If it fails, or is cut short, it can be run again.
 func Seed(opts Options, config Config, host model.HostState) (warnings []string, err error) {
 	files, err := config.read(opts, sidecarPorts{})
 	if err != nil {
@@ -41,10 +45,11 @@ func Seed(opts Options, config Config, host model.HostState) (warnings []string,
 	if err != nil {
 		return nil, err
 	}
-	if err := os.RemoveAll(opts.Dir); err != nil {
+	draft := opts.Dir + ".import"
+	if err := os.RemoveAll(draft); err != nil {
 		return nil, err
 	}
-	store, err := openStore(opts.Dir)
+	store, err := openStore(draft)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +65,13 @@ func Seed(opts Options, config Config, host model.HostState) (warnings []string,
 	if err := errors.Join(err, store.close()); err != nil {
 		return nil, err
 	}
-	return warnings, disk.WriteFile(filepath.Join(opts.Dir, seededFile), nil)
+	if err := disk.WriteFile(filepath.Join(draft, seededFile), nil); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(draft, opts.Dir); err != nil {
+		return nil, err
+	}
+	return warnings, disk.SyncDir(filepath.Dir(opts.Dir))
 }
 
 // seedEdit leaves out what the files define, since those win, as they do in Consul.
