@@ -2,10 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/consul/api"
 	"github.com/stretchr/testify/require"
 
 	"muster/internal/lib/testutil"
@@ -15,22 +15,22 @@ import (
 func TestADeniedClientIsNamedFromAnotherAgentEvenWithNoLeader(t *testing.T) {
 	t.Parallel()
 	c := closedCluster(t, 3, 2, quickToJudge, withTokens(harness.Config{"initial_management": rootToken, "agent": rootToken}),
-		harness.Config{"telemetry": harness.Config{"prometheus_retention_time": "1m"}}).Start()
+		harness.Config{"telemetry": harness.Config{"prometheus_retention_time": "1m", "disable_hostname": true}}).Start()
 	desk, denied, survivor := c.Clients[0], c.Clients[1], c.Servers[0]
 	awaitMetric := func(line string) {
 		t.Helper()
 		testutil.Eventually(t, func() error {
-			if !strings.Contains(askAs(survivor, rootToken, "GET /v1/agent/metrics?format=prometheus", ""), "\n"+line+"\n") {
-				return fmt.Errorf("the scrape lacks %s", line)
+			scrape := askAs(survivor, rootToken, "GET /v1/agent/metrics?format=prometheus", "")
+			if !strings.Contains(scrape, "\n"+line+"\n") {
+				return fmt.Errorf("the scrape lacks %s: %.100q, with %q", line, scrape, regexp.MustCompile(`\nconsul_doctor.*`).FindAllString(scrape, -1))
 			}
 			return nil
 		})
 	}
 
-	token := grant(t, desk, `service "web" { policy = "write" }`)
-	must(t, denied.Client().Agent().ServiceRegisterOpts(&api.AgentServiceRegistration{Name: "web"}, api.ServiceRegisterOpts{Token: token.SecretID}))
 	denied.Stop()
-	must(t, errorOf(desk.Client().ACL().PolicyDelete(token.Policies[0].ID, nil)))
+	denied.Configure(withTokens(harness.Config{"agent": grant(t, desk, `node_prefix "" { policy = "write" }`).SecretID}),
+		harness.Config{"services": []harness.Config{{"name": "web"}}})
 	denied.Start()
 	require.Contains(t, awaitFleetFinding(t, desk, 0, "registration-denied "+denied.Name()).Summary, "registration of web")
 
