@@ -29,8 +29,9 @@ func verifyHTTPS(a *harness.Agent, roots *api.CARootList) error {
 
 // The mesh gets a root of its own, and neither clients nor their callers notice.
 func TestUpgradeKeepsAutoEncryptWorking(t *testing.T) {
-	release := "/tmp/crew/bin/muster-0.1.0"
-	_ = filepath.Join
+	t.Parallel()
+	release := filepath.Join(t.TempDir(), "muster")
+	must(t, harness.BuildRelease(release))
 	authority := harness.NewAuthority(t)
 	cluster := harness.NewCluster(t, 1, 2)
 	server := cluster.Servers[0]
