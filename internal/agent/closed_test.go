@@ -173,6 +173,9 @@ func (w *world) routeAttempts(route string) (attempts []attempt) {
 	if strings.Contains(route, "/history/health") {
 		queries = []string{"", "node=bait", "service=bait"}
 	}
+	if strings.HasSuffix(route, "/consul-trust") {
+		bodies = []string{`{"Roots": ["bait"]}`}
+	}
 	// Few, since a caller's refusals are delayed after the first ten.
 	for ending, body := range loginBodies {
 		if strings.HasSuffix(route, ending) {

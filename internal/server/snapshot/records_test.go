@@ -20,6 +20,7 @@ func TestRecordsHaveConsulsNames(t *testing.T) {
 	stored := archive.State.Counts()
 	want := map[string]int{
 		"SnapshotHeader": 1, "Register": 3 + 2 + stored["checks"], "KVS": 2, "PreparedQuery": 1, "ACLPolicy": 4, "ACLRole": 1, "ACLToken": 3,
+		"ConfigEntry": 1,
 	}
 	if !maps.Equal(counts, want) {
 		t.Errorf("got %v, want %v", counts, want)
