@@ -45,7 +45,7 @@ func TestPromisedMetricsAreScraped(t *testing.T) {
 	require.Contains(t, promised, "consul_autopilot_healthy")
 	scrape := func(a *harness.Agent) string { return askAs(a, "", "GET /v1/agent/metrics?format=prometheus", "") }
 	testutil.Eventually(t, func() error {
-		ofLeader, ofBoth := scrape(leader), scrape(c.Servers[0])+scrape(c.Servers[1])
+		ofLeader, ofBoth := scrape(c.Leader()), scrape(c.Servers[0])+scrape(c.Servers[1])
 		missing := slices.DeleteFunc(slices.Clone(promised), func(name string) bool { return strings.Contains(ofBoth, "# TYPE "+name+" ") })
 		for _, line := range []string{"consul_server_isLeader 1", "consul_autopilot_healthy 1", `consul_members_servers{datacenter="dc1"} 2`, "consul_lifecycle_reaped 0"} {
 			if !strings.Contains(ofLeader, "\n"+line+"\n") {
