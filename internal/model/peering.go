@@ -1,7 +1,7 @@
 package model
 
 import (
-	"net"
+	"net" //nolint:depguard // only to join a host and a port
 	"net/netip"
 	"regexp"
 	"strconv"

@@ -76,7 +76,7 @@ func TestAutoConfigJoinsAClosedCluster(t *testing.T) {
 
 	// From here on it needs no JWT: not to renew, nor to start while the server is away.
 	must(t, os.Remove(jwtFile))
-	changeMeshRoot(t, server, 384)
+	changeMeshRoot(t, server)
 	awaitRenewal(t, client)
 	renewed := shownCertificate(t, client)
 	client.Kill()

@@ -56,7 +56,8 @@ func verifyLeaf(leaf *api.LeafCert, roots *api.CARootList) error {
 }
 
 // changeMeshRoot asks for a key of another size, in a file as an editor on Windows saves it.
-func changeMeshRoot(t *testing.T, a *harness.Agent, bits int) {
+func changeMeshRoot(t *testing.T, a *harness.Agent) {
+	const bits = 384 // the default is 256
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "ca.json")
 	must(t, os.WriteFile(path, fmt.Appendf(nil, "\ufeff{\"Provider\": \"consul\",\r\n\"Config\": {\"PrivateKeyBits\": %d}}\r\n", bits), 0o600))
@@ -89,7 +90,7 @@ func TestMeshCertificatesUnderACLs(t *testing.T) {
 	must(t, err)
 	require.Contains(t, string(audited), fmt.Sprintf(`{"serial":%q,"service":"db"}`, first.SerialNumber))
 
-	changeMeshRoot(t, client, 384)
+	changeMeshRoot(t, client)
 	second := awaitLeaf(t, client, "db", first.ModifyIndex)
 	must(t, verifyLeaf(second, firstRoots))
 	must(t, verifyLeaf(first, meshRoots(t, client)))
@@ -127,7 +128,7 @@ func TestSecondaryDatacenterSignsWithAnIntermediate(t *testing.T) {
 	must(t, verifyLeaf(first, firstRoots))
 	awaitDiagnosis(t, secondary, 0)
 
-	changeMeshRoot(t, primary, 384)
+	changeMeshRoot(t, primary)
 	second := awaitLeaf(t, secondary, "web", first.ModifyIndex)
 	must(t, verifyLeaf(second, firstRoots))
 	require.Equal(t, meshRoots(t, primary).ActiveRootID, meshRoots(t, secondary).ActiveRootID)

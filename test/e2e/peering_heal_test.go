@@ -16,7 +16,7 @@ import (
 
 func TestPeeringOutlastsAnOutageAndRestores(t *testing.T) {
 	t.Parallel()
-	east, west := startPeerable(t, 1, 0).Servers[0], startPeerable(t, 1, 0).Servers[0]
+	east, west := startPeerable(t, 0).Servers[0], startPeerable(t, 0).Servers[0]
 	const name = "web.service.east.peer.consul."
 	putOnNode(t, east, "web", "192.0.2.1", api.HealthPassing)
 	exportOnly(t, east, "west", "*")
@@ -61,7 +61,7 @@ func TestPeeringOutlastsAnOutageAndRestores(t *testing.T) {
 
 func TestPeeringOutlastsEveryServerAndTheRoot(t *testing.T) {
 	t.Parallel()
-	east, west := startPeerable(t, 1, 0), startPeerable(t, 1, 0).Servers[0]
+	east, west := startPeerable(t, 0), startPeerable(t, 0).Servers[0]
 	old := east.Servers[0]
 	exportOnly(t, old, "west", "web")
 	peerClusters(t, old, west, "west", "east")
@@ -78,7 +78,7 @@ func TestPeeringOutlastsEveryServerAndTheRoot(t *testing.T) {
 	})
 
 	// A follower passes a peer's connection to its leader.
-	north := startPeerable(t, 1, 0).Servers[0]
+	north := startPeerable(t, 0).Servers[0]
 	peerClusters(t, old, north, "north", "east", "-server-external-addresses", "localhost"+address[len("127.0.0.1"):])
 
 	// The dialling side misses both the change of root and the change of leader.

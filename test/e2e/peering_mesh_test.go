@@ -152,7 +152,7 @@ func TestMeshTrafficBetweenPeers(t *testing.T) {
 	t.Parallel()
 	const refused = "error: .*(EOF|reset)"
 	page := peeringPageEntries(t)
-	west := gatewaySite{startPeerable(t, 1, 0).Servers[0], t}
+	west := gatewaySite{startPeerable(t, 0).Servers[0], t}
 	closed := closedCluster(t, 1, 0, withTokens(harness.Config{"initial_management": rootToken, "agent": rootToken}))
 	closed.Servers[0].ServeGRPC()
 	east := gatewaySite{closed.Start().Servers[0], t}
@@ -228,7 +228,7 @@ func TestMeshTrafficBetweenPeers(t *testing.T) {
 	callWhile(t, direct, func() {
 		for name, site := range map[string]gatewaySite{"db": east, "web": west} {
 			before := awaitLeaf(t, site.Agent, name, 0)
-			changeMeshRoot(t, site.Agent, 384)
+			changeMeshRoot(t, site.Agent)
 			awaitLeaf(t, site.Agent, name, before.ModifyIndex)
 		}
 	})

@@ -20,11 +20,9 @@ import (
 )
 
 // startPeerable starts a cluster whose servers have TLS gRPC ports.
-func startPeerable(t *testing.T, servers, clients int, changes ...harness.Config) *harness.Cluster {
-	c := harness.NewCluster(t, servers, clients, changes...)
-	for _, server := range c.Servers {
-		server.ServeGRPC()
-	}
+func startPeerable(t *testing.T, clients int, changes ...harness.Config) *harness.Cluster {
+	c := harness.NewCluster(t, 1, clients, changes...)
+	c.Servers[0].ServeGRPC()
 	return c.Start()
 }
 
@@ -102,14 +100,14 @@ func getFromAgent(t *testing.T, a *harness.Agent, path string) (body string, sta
 
 // putPeering fills the tables of peering, for the upgrade test. The cluster dials, so it needs no gRPC port.
 func putPeering(t *testing.T, a *harness.Agent) {
-	other := startPeerable(t, 1, 0).Servers[0]
+	other := startPeerable(t, 0).Servers[0]
 	putOnNode(t, other, "shared", "192.0.2.7", api.HealthPassing)
 	must(t, other.Client().Agent().ServiceRegister(&api.AgentServiceRegistration{Name: "shared", Port: 81, Connect: &api.AgentServiceConnect{Native: true}}))
 	exportOnly(t, other, "upgraded", "shared")
 	peerClusters(t, other, a, "upgraded", "other")
 
 	// A peer that misses a deletion leaves a record too.
-	gone := startPeerable(t, 1, 0).Servers[0]
+	gone := startPeerable(t, 0).Servers[0]
 	peerClusters(t, gone, a, "upgraded", "gone")
 	gone.Kill()
 	a.MustRun("peering", "delete", "-name", "gone")
@@ -119,7 +117,7 @@ func putPeering(t *testing.T, a *harness.Agent) {
 // Both clusters have the same names for their datacenter, servers, nodes and services.
 func TestPeersShareWhatIsExported(t *testing.T) {
 	t.Parallel()
-	east, westCluster := startPeerable(t, 1, 0).Servers[0], startPeerable(t, 1, 1)
+	east, westCluster := startPeerable(t, 0).Servers[0], startPeerable(t, 1)
 	west := westCluster.Clients[0]
 	putOnNode(t, east, "web", "192.0.2.1", api.HealthPassing)
 	putOnNode(t, east, "db", "192.0.2.2", api.HealthPassing)

@@ -36,6 +36,7 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	}
 	for _, a := range cluster.Servers {
 		a.Configure(harness.Config{"connect": harness.Config{"enabled": true}, "default_intention_policy": "deny"})
+		a.ServeGRPC()
 	}
 	cluster.Start()
 	first, last := cluster.Clients[0], cluster.Clients[1]
@@ -196,7 +197,9 @@ func wantEveryTableFilled(t *testing.T, a *harness.Agent) {
 	counts["callers.outcomes"]++ // archives are read without it
 	counts["ca.keys"]++          // it is emptied when the mesh's authority is set up
 	for _, table := range regexp.MustCompile(`(?m)^table (\S+)`).FindAllSubmatch(format, -1) {
-		require.NotZero(t, counts[string(table[1])], "no record is in the table %s", table[1])
+		if counts[string(table[1])] == 0 {
+			t.Errorf("no record is in the table %s", table[1])
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"muster/internal/lib/pace"
+	"muster/internal/state"
 )
 
 const (
@@ -31,6 +32,7 @@ const (
 type compactor struct {
 	engine  *engine
 	storage *storage
+	store   *state.Store
 	logs    raft.LogStore // the store that Raft uses, so that its cache sees each removal
 	tuning  *atomic.Pointer[Tuning]
 	log     *slog.Logger
@@ -74,7 +76,7 @@ func (c *compactor) compactOnce() error {
 	if e.logs.fault.Load() != nil && free < reserveBytes {
 		return c.makeRoom(size)
 	}
-	c.storage.takeReserve(free)
+	c.storage.takeReserve(free, c.store.Snapshot().RetainedSize())
 
 	budget := planBudget(free+size-c.snapshot.Size, c.snapshot.Size, tuning)
 	if size > budget.transferLimit {

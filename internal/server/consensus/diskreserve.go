@@ -32,15 +32,21 @@ func (s *storage) freeBytes() int64 {
 	return int64(min(measured.Free, unknownBytes))
 }
 
-// takeReserve makes the reserve if it is missing and can be spared. A failure leaves
-// that to the next call.
-func (s *storage) takeReserve(free int64) {
-	if s.dir == "" || free < 2*reserveBytes {
+// takeReserve makes the reserve, or enlarges it, as far as the space can be spared. A failure
+// leaves that to the next call. Revisions add to every snapshot however small the rest of
+// the state is, so the reserve grows with their size.
+func (s *storage) takeReserve(free, revisions int64) {
+	if s.dir == "" {
 		return
 	}
 	path := filepath.Join(s.dir, reserveFile)
-	if info, err := os.Stat(path); err != nil || info.Size() != reserveBytes {
-		_ = disk.Allocate(path, reserveBytes)
+	var held int64
+	if info, err := os.Stat(path); err == nil {
+		held = info.Size()
+	}
+	needed := 1 + (revisions+reserveBytes-1)/reserveBytes
+	if size := min(needed, free/(2*reserveBytes)) * reserveBytes; size > held {
+		_ = disk.Allocate(path, size)
 	}
 }
 

@@ -113,7 +113,7 @@ func (n *Node) startEngine() error {
 	e.tasks.Go(func() { n.measureLag(e) })
 	e.tasks.Go(func() { n.watchDisk(e) })
 	e.tasks.Go(func() { n.saveProgress(e) })
-	compaction := &compactor{engine: e, storage: n.storage, logs: logs, tuning: &n.tuning, log: n.log}
+	compaction := &compactor{engine: e, storage: n.storage, store: n.opts.Store, logs: logs, tuning: &n.tuning, log: n.log}
 	e.tasks.Go(compaction.run)
 	n.engine.Store(e)
 
