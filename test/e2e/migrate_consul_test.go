@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"flag"
 	"io/fs"
 	"maps"
@@ -143,7 +144,14 @@ func TestMovingFromConsul(t *testing.T) {
 	must(t, hasValue(from, "service/state", "moved"))
 	host.MustRun("leave")
 	host.WaitExit()
-	waitInstances(t, to, "web", "[]")
+	// The node goes, and the mirror may at once bring back Consul's failed one.
+	testutil.Eventually(t, func() error {
+		passing, _, err := to.Health().Service("web", "", true, nil)
+		if len(passing) > 0 {
+			return errors.New("the host that left is still offered")
+		}
+		return err
+	})
 	oldHost.start()
 	must(t, oldHost.Client().Agent().UpdateTTL("service:web", "back", api.HealthWarning))
 	waitInstances(t, to, "web", "[web1 warning]")
