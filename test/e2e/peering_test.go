@@ -20,8 +20,8 @@ import (
 )
 
 // startPeerable starts a cluster whose servers have TLS gRPC ports.
-func startPeerable(t *testing.T, clients int, changes ...harness.Config) *harness.Cluster {
-	c := harness.NewCluster(t, 1, clients, changes...)
+func startPeerable(t *testing.T, clients int) *harness.Cluster {
+	c := harness.NewCluster(t, 1, clients)
 	c.Servers[0].ServeGRPC()
 	return c.Start()
 }
