@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
-	"maps"
-	"net/http"
 	"net/url"
 	"strings"
 
@@ -34,7 +32,7 @@ func connectExplain(flags *flag.FlagSet) action {
 			parameters.Set("method", *method)
 		}
 		var report explain.Report
-		if err := c.queryWith("/v1/connect/explain", parameters, &report); err != nil {
+		if err := c.getWith("/v1/connect/explain", parameters, &report); err != nil {
 			return exitWith(2, fmt.Errorf("Error following the path: %w", err))
 		}
 		if *format != "json" {
@@ -44,28 +42,6 @@ func connectExplain(flags *flag.FlagSet) action {
 		}
 		return exitWith(map[explain.Status]int{explain.Wrong: 1, explain.Unknown: 2}[report.Status], nil)
 	}
-}
-
-// queryWith reads a route with parameters of its own, which the official client has no way to send.
-func (c *connection) queryWith(path string, parameters url.Values, reply any) error {
-	adder := parameterAdder{c.config.HttpClient.Transport, parameters}
-	c.config.HttpClient.Transport = adder
-	defer func() { c.config.HttpClient.Transport = adder.RoundTripper }()
-	_, err := c.client.Raw().Query(path, reply, c.query())
-	return err
-}
-
-type parameterAdder struct {
-	http.RoundTripper
-	parameters url.Values
-}
-
-func (a parameterAdder) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	query := request.URL.Query()
-	maps.Copy(query, a.parameters)
-	request.URL.RawQuery = query.Encode()
-	return a.RoundTripper.RoundTrip(request)
 }
 
 func (t terminal) printExplanation(report explain.Report) {

@@ -121,12 +121,12 @@ func loginOverGRPC(t *testing.T, agent *harness.Agent, conn *grpc.ClientConn) st
 	bearer, err := jwt.Signed(signer).Claims(jwt.Claims{Subject: "web", Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}).Serialize()
 	must(t, err)
 	testutil.Eventually(t, func() error { // until the servers have raised the format level
-		return errorOf3(agent.Client().ACL().AuthMethodCreate(&api.ACLAuthMethod{Name: "jobs", Type: "jwt", Config: map[string]any{
+		return errorOf2(agent.Client().ACL().AuthMethodCreate(&api.ACLAuthMethod{Name: "jobs", Type: "jwt", Config: map[string]any{
 			"JWTValidationPubKeys": []string{string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public}))},
 			"JWTSupportedAlgs":     []string{"ES256"}, "ClaimMappings": map[string]string{"sub": "name"},
 		}}, nil))
 	})
-	must(t, errorOf3(agent.Client().ACL().BindingRuleCreate(&api.ACLBindingRule{AuthMethod: "jobs", BindType: "service", BindName: "${value.name}"}, nil)))
+	must(t, errorOf2(agent.Client().ACL().BindingRuleCreate(&api.ACLBindingRule{AuthMethod: "jobs", BindType: "service", BindName: "${value.name}"}, nil)))
 
 	acls := pbacl.NewACLServiceClient(conn)
 	_, err = acls.Login(grpcAs(t, ""), &pbacl.LoginRequest{AuthMethod: "jobs", BearerToken: bearer + "x"})
@@ -146,8 +146,6 @@ func loginOverGRPC(t *testing.T, agent *harness.Agent, conn *grpc.ClientConn) st
 	awaitAs(t, agent, reply.Token.SecretId, "GET /v1/acl/token/self", "403")
 	return reply.Token.AccessorId
 }
-
-func errorOf3[A, B any](_ A, _ B, err error) error { return err }
 
 func signOverGRPC(t *testing.T, agent *harness.Agent, conn *grpc.ClientConn) {
 	authority := pbconnectca.NewConnectCAServiceClient(conn)
