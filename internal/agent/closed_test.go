@@ -33,7 +33,7 @@ var public = []string{
 	// These check a credential of their own. Their routes must refuse the attempts' wrong ones.
 	"ACL.Login", "ACL.StartOIDCLogin", "ACL.Logout", "AutoConfig.Introduce",
 	// These tell callers about their own token.
-	"ACL.Resolve", "ACL.OwnToken", "GET /v1/acl/token/self",
+	"ACL.Resolve", "ACL.OwnToken", "GET /v1/acl/token/self", "GET /v1/summary/rights",
 }
 
 // An attempt is one way of calling a route or an operation.

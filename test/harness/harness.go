@@ -34,23 +34,27 @@ func Main(m *testing.M) {
 			os.Unsetenv(name)
 		}
 	}
-	dir, err := os.MkdirTemp("", "muster-bin-")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "muster")
-	flags := []string{"-buildvcs=false", "-ldflags=-w"}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		flags = append(flags, "-race")
-	}
-	if err := Build(binary, flags...); err != nil {
-		panic(err)
-	}
 	// These tests mostly wait, so more can run at once than there are processors.
 	// A -parallel on the command line is parsed later, and wins.
 	if err := flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0)))); err != nil {
 		panic(err)
+	}
+	flag.StringVar(&binary, "binary", "", "test the program at this absolute `path` instead of building one")
+	flag.Parse()
+	if binary == "" {
+		dir, err := os.MkdirTemp("", "muster-bin-")
+		if err != nil {
+			panic(err)
+		}
+		defer os.RemoveAll(dir)
+		binary = filepath.Join(dir, "muster")
+		flags := []string{"-buildvcs=false", "-ldflags=-w"}
+		if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+			flags = append(flags, "-race")
+		}
+		if err := Build(binary, flags...); err != nil {
+			panic(err)
+		}
 	}
 	m.Run()
 }

@@ -66,8 +66,8 @@ func TestThePageIsLockedDownAndRevalidated(t *testing.T) {
 func TestEveryImportIsExported(t *testing.T) {
 	imports := regexp.MustCompile(`import \{([^}]+)\} from '([^']+)'`)
 	top, _ := fs.Glob(static, "static/js/*.js")
-	pages, _ := fs.Glob(static, "static/js/pages/*.js")
-	for _, name := range append(top, pages...) {
+	nested, _ := fs.Glob(static, "static/js/*/*.js")
+	for _, name := range append(top, nested...) {
 		source, _ := static.ReadFile(name)
 		for _, match := range imports.FindAllStringSubmatch(string(source), -1) {
 			module, _ := static.ReadFile(path.Join(path.Dir(name), match[2]))

@@ -20,20 +20,21 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
-	// As in package e2e, this makes a change to the binary run the tests again.
-	_ "muster/internal/cli"
 	"muster/internal/lib/testutil"
 	"muster/test/harness"
 )
 
-var screenshots = flag.String("screenshots", "", "save a picture of every page, light and dark, in this `directory`")
+var screenshots = flag.String("screenshots", "", "save a picture of every page, light, dark and narrow, in this `directory`")
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // quick has gossip notice a failure in about a second.
 var quick = harness.Config{"ui": true, "gossip_lan": harness.Config{"probe_interval": "200ms", "probe_timeout": "150ms", "suspicion_mult": 3}}
 
-// A tab is a browser of its own. Any error on its console fails the test, and so
+// The widths of a desktop's window and of a phone.
+const wide, narrow = 1280, 380
+
+// A tab is a browser's window. Any error on its console fails the test, and so
 // any breach of the content security policy does.
 type tab struct {
 	t    *testing.T
@@ -49,14 +50,24 @@ func newTab(t *testing.T, agent *harness.Agent) *tab {
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(stopBrowser)
+	return attach(t, ctx, agent.URL())
+}
+
+// another opens a second visible window of the same browser, with the same storage and connections.
+func (b *tab) another() *tab { return attach(b.t, b.ctx, b.root, chromedp.WithNewWindow(true)) }
+
+func attach(t *testing.T, parent context.Context, root string, options ...chromedp.ContextOption) *tab {
+	ctx, closeTab := chromedp.NewContext(parent, options...)
 	var listening sync.WaitGroup
 	t.Cleanup(func() {
 		closeTab()
-		stopBrowser()
 		listening.Wait()
 	})
-	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 800)))
+	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(wide, 800)))
+	if *staticDir != "" {
+		serveFromDisk(t, ctx, &listening)
+	}
 	messages := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range messages {
@@ -69,7 +80,7 @@ func newTab(t *testing.T, agent *harness.Agent) *tab {
 			}
 		}
 	})
-	return &tab{t, ctx, agent.URL()}
+	return &tab{t, ctx, root}
 }
 
 func (b *tab) do(what string, steps ...chromedp.Action[chromedp.Void]) {
@@ -160,17 +171,28 @@ func (b *tab) prefer(scheme string) {
 	require.NoError(b.t, err)
 }
 
-// picture checks that the page fits its window, and saves it if that was asked for.
+// picture checks that the page fits a wide and a narrow window, and saves it if that was asked for.
 func (b *tab) picture(name string) {
 	b.t.Helper()
-	b.finds("document.documentElement.scrollWidth <= innerWidth", "true")
-	if *screenshots == "" {
-		return
+	for _, width := range []int64{narrow, wide} {
+		b.do("resize the window", chromedp.EmulateViewport(width, 800))
+		b.finds("document.documentElement.scrollWidth <= innerWidth", "true")
+		switch {
+		case *screenshots == "":
+		case width == narrow:
+			b.do("lengthen the window", chromedp.EmulateViewport(width, 1200))
+			b.save(name+"-narrow", "light")
+		default:
+			b.save(name+"-dark", "dark")
+			b.save(name+"-light", "light")
+		}
 	}
-	for _, scheme := range []string{"dark", "light"} {
-		b.prefer(scheme)
-		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		require.NoError(b.t, err)
-		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), png, 0o644))
-	}
+}
+
+func (b *tab) save(name, scheme string) {
+	b.t.Helper()
+	b.prefer(scheme)
+	png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	require.NoError(b.t, err)
+	require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o644))
 }

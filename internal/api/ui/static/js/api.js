@@ -1,17 +1,24 @@
 // Requests to the agent's HTTP API, under the visitor's token.
 
-import { currentRoute } from './route.js';
+import { agent, currentRoute } from './route.js';
 
 const tokenKey = 'muster.token';
 
-/** @returns {{SecretID: string, AccessorID: string, Description: string} | null} */
+/** @returns {{SecretID: string, AccessorID: string, Description: string, ExpirationTime?: string, madeByLogin: boolean} | null} */
 export const signedInAs = () => JSON.parse(localStorage.getItem(tokenKey));
 
-export function signIn({ SecretID, AccessorID, Description }) {
-  localStorage.setItem(tokenKey, JSON.stringify({ SecretID, AccessorID, Description }));
+/** @param {object} token as the API gives it @param {{madeByLogin?: boolean}} [options] whether logging out also destroys it */
+export function signIn({ SecretID, AccessorID, Description, ExpirationTime }, { madeByLogin = false } = {}) {
+  localStorage.setItem(tokenKey, JSON.stringify({ SecretID, AccessorID, Description, ExpirationTime, madeByLogin }));
+  dispatchEvent(new Event('storage')); // the browser tells only the other tabs
 }
 
-export const signOut = () => localStorage.removeItem(tokenKey);
+export async function signOut() {
+  const token = signedInAs();
+  localStorage.removeItem(tokenKey);
+  dispatchEvent(new Event('storage'));
+  if (token?.madeByLogin) await request('POST', '/v1/acl/logout', { token: token.SecretID, params: { dc: agent.datacenter } });
+}
 
 /** A refusal by the agent, or with status 0 the lack of any answer. */
 export class Failure extends Error {
@@ -38,7 +45,8 @@ export class Failure extends Error {
  */
 export async function request(method, path, options = {}) {
   const { params, body, signal, token = signedInAs()?.SecretID, parse = JSON.parse } = options;
-  const query = new URLSearchParams({ dc: currentRoute().datacenter, ...params });
+  const pairs = Object.entries({ dc: currentRoute().datacenter, ...params });
+  const query = new URLSearchParams(pairs.flatMap(([name, values]) => [values].flat().map((value) => [name, value])));
   let response, text;
   try {
     const headers = token ? { 'X-Consul-Token': token } : {};

@@ -2,7 +2,8 @@
 
 const ring = 'M12 3a9 9 0 1 0 0 18a9 9 0 1 0 0-18z';
 
-const paths = {
+/** A group of sections may add its own. */
+export const paths = {
   overview: 'M3 12h4l3-8 4 16 3-8h4',
   services: 'M12 3l8 4.5v9L12 21l-8-4.5v-9zM4 7.5l8 4.5 8-4.5M12 12v9',
   nodes: 'M4 4h16v7H4zM4 13h16v7H4zM8 7.5h.01M8 16.5h.01',

@@ -1,13 +1,14 @@
 // Opens the page that the address names, follows its queries and draws it.
 
-import { request } from './api.js';
+import { request, signedInAs } from './api.js';
 import { h, patch } from './dom.js';
 import { onKey } from './keyboard.js';
 import { follow } from './live.js';
+import { forgetRights, withRights } from './rights.js';
 import { agent, currentRoute, navigate } from './route.js';
 import { missingPage, sections } from './sections.js';
 import { applyTheme, sidebar } from './shell.js';
-import { caveat, connection, obstacle } from './states.js';
+import { caveat, connection, loading, obstacle } from './states.js';
 
 const app = h('div.app');
 let datacenters = [];
@@ -46,15 +47,28 @@ function followQueries() {
 function draw() {
   const needed = Object.keys(results).filter((name) => !page.queries[name].optional).map((name) => results[name]);
   const data = Object.fromEntries(Object.entries(results).map(([name, result]) => [name, result.data]));
-  const standIn = obstacle(needed);
-  patch(app, [
+  let standIn = obstacle(needed);
+  const { drawn: [side, content], complete } = withRights(() => [
     sidebar(currentRoute(), datacenters, connection(needed)),
-    h('main', { tabindex: -1, key: location.pathname }, standIn ?? [caveat(needed), page.draw(data)]),
+    !standIn && [caveat(needed), page.draw(data, results)],
   ]);
+  if (focusPending && !complete) standIn ??= loading();
+  patch(app, [side, h('main', { tabindex: -1, key: location.pathname }, standIn ?? content)]);
   if (focusPending && !standIn) {
     focusPending = false;
     (app.querySelector('[autofocus]') ?? app.querySelector('main')).focus({ preventScroll: true });
   }
+}
+
+let secret = signedInAs()?.SecretID;
+
+// Nothing that one token could see may stay on the screen under another.
+function onTokenChange() {
+  if (secret === signedInAs()?.SecretID) return;
+  secret = signedInAs()?.SecretID;
+  if (!secret) dispatchEvent(new Event('signout'));
+  forgetRights();
+  open();
 }
 
 /** @param {MouseEvent} event */
@@ -79,6 +93,7 @@ async function findDatacenters() {
 applyTheme();
 document.body.append(app, h('div.toasts', { role: 'status' }));
 addEventListener('popstate', open);
+addEventListener('storage', onTokenChange);
 addEventListener('redraw', draw);
 addEventListener('click', onClick);
 addEventListener('keydown', onKey);

@@ -11,6 +11,7 @@ export const agent = { path, datacenter, version, acls: acls === 'true' };
 /** @returns {{datacenter: string, section: string, name: string}} */
 export function currentRoute() {
   const [datacenter, section, ...name] = decodeURIComponent(location.pathname).slice(agent.path.length).split('/');
+  if (datacenter === 'oidc' && section === 'callback') return { datacenter: agent.datacenter, section: 'oidc-callback', name: '' };
   return { datacenter: datacenter || agent.datacenter, section: section || 'overview', name: name.join('/') };
 }
 

@@ -1,59 +1,39 @@
 // The sections of the UI, in the order of the menu.
 
 import { h } from './dom.js';
-import { historyPage } from './pages/history.js';
-import { instancePage } from './pages/instance.js';
-import { keyPage, newKeyPage } from './pages/key.js';
-import { folderPage } from './pages/kv.js';
-import { loginPage } from './pages/login.js';
-import { nodePage } from './pages/node.js';
-import { nodesPage } from './pages/nodes.js';
-import { overviewPage } from './pages/overview.js';
-import { policiesPage, policyPage } from './pages/policies.js';
-import { servicePage, servicesPage } from './pages/services.js';
-import { sessionsPage } from './pages/sessions.js';
-import { tokenPage, tokensPage } from './pages/tokens.js';
-import { agent, href, param } from './route.js';
+import { href } from './route.js';
+import { accessSections } from './sections/access.js';
+import { catalogSections } from './sections/catalog.js';
+import { meshSections } from './sections/mesh.js';
+import { storeSections } from './sections/store.js';
 import { blank } from './widgets.js';
 
 /**
  * @typedef {object} Page
  * @property {string} title
  * @property {Record<string, import('./live.js').Query>} [queries]
- * @property {(data: Record<string, any>) => import('./dom.js').Content} draw gets each query's data under its name
+ * @property {(data: Record<string, any>, results: Record<string, import('./live.js').Result>) => import('./dom.js').Content} draw
+ *   gets each query's data under its name, and its whole result likewise
  */
 
-/** @typedef {{label?: string, icon?: string, shortcut?: string, open: (name: string) => Page}} Section */
+/**
+ * @typedef {object} Section
+ * @property {(name: string) => Page} open
+ * @property {string} [label] puts it in the menu
+ * @property {string} [icon]
+ * @property {string} [shortcut] the key that follows "g"
+ * @property {() => boolean} [offered] whether the menu has it now
+ */
+
+const groups = { '': catalogSections, Store: storeSections, Mesh: meshSections, Access: accessSections };
 
 /** @type {Map<string, Section>} */
-export const sections = new Map(Object.entries({
-  overview: { label: 'Overview', icon: 'overview', shortcut: 'o', open: overviewPage },
-  services: { label: 'Services', icon: 'services', shortcut: 's', open: openService },
-  nodes: { label: 'Nodes', icon: 'nodes', shortcut: 'n', open: (name) => (name ? nodePage(name) : nodesPage()) },
-  kv: { label: 'Key/value', icon: 'folder', shortcut: 'k', open: openKey },
-  sessions: { label: 'Sessions', icon: 'lock', shortcut: 'l', open: sessionsPage },
-  history: { label: 'History', icon: 'history', shortcut: 'h', open: historyPage },
-  tokens: { label: 'Tokens', icon: 'key', shortcut: 't', open: needsACLs((id) => (id ? tokenPage(id) : tokensPage())) },
-  policies: { label: 'Policies', icon: 'shield', shortcut: 'p', open: needsACLs((id) => (id ? policyPage(id) : policiesPage())) },
-  login: { open: needsACLs(loginPage) },
-}));
+export const sections = new Map(Object.values(groups).flatMap(Object.entries));
 
-function openService(name) {
-  if (!name) return servicesPage();
-  return param('node') ? instancePage(name, param('node'), param('id')) : servicePage(name);
-}
-
-function openKey(name) {
-  if (param('new')) return newKeyPage(name);
-  const folder = name === '' || name.endsWith('/');
-  return folder && !param('value') ? folderPage(name) : keyPage(name);
-}
-
-function needsACLs(open) {
-  const off = () => blank('shield', 'ACLs are off',
-    ['Anyone who can reach this agent may read and change everything. To require tokens, set ',
-      h('code', null, 'acl.enabled'), ' on every agent and run ', h('code', null, 'muster acl bootstrap'), '.']);
-  return agent.acls ? open : () => ({ title: 'ACLs are off', draw: off });
+/** @returns {[string, [string, Section][]][]} the sections on offer, under each group's title */
+export function menu() {
+  const offered = ([, section]) => section.label && (section.offered?.() ?? true);
+  return Object.entries(groups).map(([title, group]) => [title, Object.entries(group).filter(offered)]);
 }
 
 /** @returns {Page} */

@@ -1,11 +1,12 @@
 // What surrounds every page: the menu, the datacenter, the account and the state of the connection.
 
 import { signedInAs, signOut } from './api.js';
+import { attempt } from './dialog.js';
 import { h } from './dom.js';
 import { icon } from './icons.js';
 import { showShortcuts } from './keyboard.js';
 import { agent, href, navigate } from './route.js';
-import { sections } from './sections.js';
+import { menu } from './sections.js';
 import { loginLink } from './states.js';
 
 const themeKey = 'muster.theme';
@@ -28,14 +29,15 @@ function switchTheme() {
  * @param {{tone: string, text: string}} connection
  */
 export function sidebar(route, datacenters, connection) {
-  const entry = ([name, section]) => section.label &&
-    h('a', { href: href(name), 'aria-current': name === route.section && 'page' }, icon(section.icon), section.label);
+  const entry = ([name, section]) =>
+    h('a', { href: href(name), key: name, 'aria-current': name === route.section && 'page' }, icon(section.icon), section.label);
+  const group = ([title, entries]) => entries.length > 0 && [title && h('h2', { key: title }, title), entries.map(entry)];
   const tool = (picture, label, onclick) => h('button.quiet', { type: 'button', onclick, title: label, 'aria-label': label }, icon(picture));
   return h('aside.sidebar', null,
     h('a.brand', { href: href('overview') },
       h('img', { src: `${agent.path}~static/icon.svg`, alt: '' }), 'Muster', h('span.version', null, agent.version)),
     datacenterSwitch(route, datacenters),
-    h('nav.menu', { 'aria-label': 'Sections' }, [...sections].map(entry)),
+    h('nav.menu', { 'aria-label': 'Sections' }, menu().map(group)),
     agent.acls && account(),
     h('footer', null,
       h('span.connection', { role: 'status' }, h('span.dot', { class: connection.tone }), connection.text),
@@ -53,10 +55,7 @@ function datacenterSwitch(route, datacenters) {
 function account() {
   const token = signedInAs();
   if (!token) return h('div.account', null, h('span.muted', null, 'No token'), loginLink('a.button'));
-  const onclick = () => {
-    signOut();
-    location.reload(); // which also forgets all that the token could see
-  };
+  const onclick = () => attempt(signOut);
   return h('div.account', null,
     h('span', { title: token.AccessorID }, token.Description || token.AccessorID),
     h('button', { type: 'button', onclick }, 'Log out'));

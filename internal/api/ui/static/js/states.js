@@ -2,6 +2,7 @@
 
 import { signedInAs } from './api.js';
 import { h } from './dom.js';
+import { mayAll } from './rights.js';
 import { agent, currentRoute, href } from './route.js';
 import { blank, notice } from './widgets.js';
 
@@ -21,12 +22,14 @@ export function obstacle(results) {
   const lacking = results.filter((result) => result.data === undefined);
   if (lacking.length === 0) return null;
   const failure = lacking.find((result) => result.failure)?.failure;
-  if (!failure) return h('div.loading', { role: 'status', 'aria-label': 'Loading' }, h('div'), h('div'), h('div'));
+  if (!failure) return loading();
   if (failure.status === 403) return denied(failure);
   return blank('unplugged', failure.status ? 'The agent could not answer' : 'Disconnected', failure.message,
     h('p.muted', null, 'This page keeps trying.'),
     failure.status > 0 && currentRoute().section !== 'overview' && h('a.button', { href: href('overview') }, 'See what is wrong'));
 }
+
+export const loading = () => h('div.loading', { role: 'status', 'aria-label': 'Loading' }, h('div'), h('div'), h('div'));
 
 function denied(failure) {
   const [title, action] = signedInAs() ? ['Your token does not allow this', 'Use another token'] : ['This needs a token', 'Log in'];
@@ -58,7 +61,27 @@ export function connection(results) {
   return { tone: 'passing', text: 'Connected' };
 }
 
-/** Explains an empty list, which with ACLs may only look empty. @param {string} otherwise */
-export function emptyBecause(otherwise) {
-  return agent.acls && !signedInAs() ? ['Without a token you may not see any. ', loginLink('a'), '.'] : otherwise;
+// The agent does not tell an anonymous caller that it hid something.
+const mayBeHiding = () => !signedInAs() && !['service', 'node', 'key', 'session'].every((resource) => mayAll(resource, '', 'read'));
+
+/**
+ * Says why an answer may lack something, or returns "" if it is whole and current.
+ * @param {Result} result
+ * @returns {'' | 'hidden' | 'unknown'}
+ */
+export function gap(result) {
+  if (result.failure?.status === 403) return 'hidden';
+  if (result.failure || result.data === undefined || result.leaderless) return 'unknown';
+  return result.filtered || mayBeHiding() ? 'hidden' : '';
+}
+
+/** Stands for something that an answer does not hold, and claims no more than is known. @param {Result} result */
+export function none(result, text = 'None') {
+  return h('span.muted', null, { '': text, hidden: `${text} that you may see`, unknown: 'Unknown' }[gap(result)]);
+}
+
+/** Explains an empty list, which with ACLs may only look empty. @param {string} otherwise @param {Result} [result] */
+export function emptyBecause(otherwise, result) {
+  if (mayBeHiding()) return ['Without a token you may not see any. ', loginLink('a'), '.'];
+  return result?.filtered ? 'Your token may not see any of those that exist.' : otherwise;
 }

@@ -74,6 +74,11 @@ export function heading({ title, crumbs, badges, actions }) {
     h('div.title', null, h('h1', null, title), badges, h('div.actions', null, actions)));
 }
 
+/** @param {{label: string, href: string, current: boolean}[]} tabs */
+export function tabBar(tabs) {
+  return h('nav.tabs', { 'aria-label': 'Views' }, tabs.map((tab) => h('a', { href: tab.href, key: tab.label, 'aria-current': tab.current && 'page' }, tab.label)));
+}
+
 /** @param {string} title @param {Content} content @param {Content} [aside] */
 export const panel = (title, content, aside) => h('section.panel', { key: title }, h('header', null, h('h2', null, title), aside), content);
 

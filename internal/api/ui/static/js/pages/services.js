@@ -1,11 +1,9 @@
-// The list of services, and the instances of one.
+// The list of services.
 
-import { h } from '../dom.js';
-import { count, hostPort, number } from '../format.js';
+import { count, number } from '../format.js';
 import { list } from '../list.js';
-import { subpath } from '../route.js';
 import { emptyBecause } from '../states.js';
-import { badge, blank, command, heading, healthBar, instanceLink, link, mono, tags, tallyOf, worst } from '../widgets.js';
+import { badge, blank, command, heading, healthBar, link, tags, worst } from '../widgets.js';
 
 const size = ({ Instances: tally }) => tally.Passing + tally.Warning + tally.Critical;
 
@@ -33,32 +31,4 @@ export function servicesPage() {
     }),
   ];
   return { title: 'Services', queries: { services: { path: '/v1/summary/services' } }, draw };
-}
-
-/** @param {string} name @returns {import('../sections.js').Page} */
-export function servicePage(name) {
-  const draw = ({ instances }) => [
-    heading({
-      title: name,
-      crumbs: [link('services', '', 'Services')],
-      badges: badge(count(instances.length, 'instance')),
-      actions: instances.length > 0 && healthBar(tallyOf(instances)),
-    }),
-    list({
-      noun: 'instances',
-      items: instances,
-      key: (i) => `${i.Node}\n${i.ID}`,
-      words: (i) => [i.ID, i.Node, hostPort(i.Address, i.Port), i.Tags, i.Problem],
-      status: (i) => i.Status,
-      columns: {
-        Instance: (i) => instanceLink(name, i.Node, i.ID),
-        Node: (i) => link('nodes', i.Node),
-        Address: (i) => mono(hostPort(i.Address, i.Port)),
-        Checks: (i) => (i.Problem ? h('span.figure', { class: i.Status }, i.Problem) : h('span.muted', null, 'None failing')),
-        Tags: (i) => tags(i.Tags),
-      },
-      empty: blank('services', 'No instances', emptyBecause('Nothing is registered under this name now.')),
-    }),
-  ];
-  return { title: name, queries: { instances: { path: `/v1/summary/service${subpath(name)}` } }, draw };
 }
