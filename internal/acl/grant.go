@@ -23,12 +23,16 @@ type RuleSet struct {
 	Rules       []Rule
 }
 
+func (s RuleSet) appliesIn(datacenter string) bool {
+	here := func(name string) bool { return strings.EqualFold(name, datacenter) }
+	return len(s.Datacenters) == 0 || slices.ContainsFunc(s.Datacenters, here)
+}
+
 // In returns the rights that the grant gives in a datacenter.
 func (g *Grant) In(datacenter string, defaults Defaults) *Rights {
-	here := func(name string) bool { return strings.EqualFold(name, datacenter) }
 	var rules []Rule
 	for _, set := range g.Sets {
-		if len(set.Datacenters) == 0 || slices.ContainsFunc(set.Datacenters, here) {
+		if set.appliesIn(datacenter) {
 			rules = append(rules, set.Rules...)
 		}
 	}

@@ -52,8 +52,12 @@ func (l *logins) setBindingRule(ctx context.Context, call *Call, w state.RecordW
 	}
 	rule := &w.Record
 	switch old := state.BindingRules.Get(call.State, rule.ID); {
-	case w.Create:
+	case w.Create && rule.ID == "":
 		rule.ID = uuid.NewString()
+	case w.Create && !model.IsUUID(rule.ID):
+		return nil, model.ErrInvalid.Errorf("Invalid Binding Rule: the ID %.200q is not a UUID", rule.ID)
+	case w.Create:
+		rule.ID, w.CAS = strings.ToLower(rule.ID), new(uint64(0))
 	case old == nil:
 		return nil, model.ErrNotFound.Errorf("cannot find binding rule %.200q", rule.ID)
 	default:

@@ -132,6 +132,10 @@ func setBindingRule(r *request) (_ any, err error) {
 	if w.CAS, err = r.recordCAS(w.Create); err != nil {
 		return nil, err
 	}
+	// A rule has no name that must be unique. A caller who chooses its ID can create it only once.
+	if w.CAS != nil && *w.CAS == 0 {
+		w.Create = true
+	}
 	return call(r, op.SetBindingRule, w)
 }
 
