@@ -38,6 +38,7 @@ func (r *resources) addCluster(name string, from *plan.Cluster) {
 		tiers.Clusters = append(tiers.Clusters, tier)
 		r.addTier(tier, from, target)
 	}
+	r.tiers[name] = tiers.Clusters
 	whole := balanced(name, from.Balancer)
 	whole.ClusterDiscoveryType = &cluster.Cluster_ClusterType{ClusterType: &cluster.Cluster_CustomClusterType{
 		Name: "envoy.clusters.aggregate", TypedConfig: pack(tiers),

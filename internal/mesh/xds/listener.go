@@ -36,8 +36,13 @@ func (r *resources) addClientListener(name string, handler plan.Handler) {
 			}
 		}
 	}
+	r.routes[name] = routes
+	r.byType[listenerType][name] = apiListener(name, routes)
+}
+
+func apiListener(name string, routes []*route.Route) *anypb.Any {
 	manager := connectionManager(name, routes, routerFilter())
-	r.byType[listenerType][name] = pack(&listener.Listener{Name: name, ApiListener: &listener.ApiListener{ApiListener: manager}})
+	return pack(&listener.Listener{Name: name, ApiListener: &listener.ApiListener{ApiListener: manager}})
 }
 
 // serverListener has a gRPC server demand a certificate of the mesh, and apply the intentions to each call.

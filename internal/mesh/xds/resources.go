@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	route "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	router "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
 	hcm "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	"google.golang.org/protobuf/proto"
@@ -30,6 +31,8 @@ type resources struct {
 	plan *plan.Plan
 	// byType holds each type's resources by name, but for a server's listeners: see serverListener.
 	byType map[string]map[string]*anypb.Any
+	routes map[string][]*route.Route // by upstream
+	tiers  map[string][]string       // by cluster
 	// clientWarnings and serverWarnings name the settings that gRPC cannot honour.
 	clientWarnings, serverWarnings warnings
 	access                         *hcm.HttpFilter
@@ -37,7 +40,10 @@ type resources struct {
 
 // build translates a plan that was made for these upstreams.
 func build(p *plan.Plan, upstreams []string) *resources {
-	r := &resources{plan: p, byType: map[string]map[string]*anypb.Any{listenerType: {}, clusterType: {}, endpointsType: {}}}
+	r := &resources{
+		plan: p, byType: map[string]map[string]*anypb.Any{listenerType: {}, clusterType: {}, endpointsType: {}},
+		routes: map[string][]*route.Route{}, tiers: map[string][]string{},
+	}
 	r.clientWarnings = slices.Clone(p.Proxy.Warnings)
 	for _, name := range upstreams {
 		if listener := p.Listeners["upstream:"+name]; listener != nil && len(listener.Handlers) > 0 {

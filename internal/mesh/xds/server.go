@@ -104,6 +104,9 @@ type service struct {
 }
 
 func (s service) StreamAggregatedResources(conn discovery.AggregatedDiscoveryService_StreamAggregatedResourcesServer) error {
-	each := &stream{conn: conn, source: s.source, log: s.log, subscriptions: map[string]*subscription{}, warned: map[string]bool{}}
+	each := &stream{
+		conn: conn, source: s.source, log: s.log,
+		subscriptions: map[string]*subscription{}, rollouts: map[string]*rollout{}, warned: map[string]bool{},
+	}
 	return each.serve()
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	discovery "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/grpc/codes"
@@ -28,6 +29,7 @@ type stream struct {
 
 	subscriptions map[string]*subscription // by type
 	upstreams     []string
+	rollouts      map[string]*rollout // by upstream
 	isServer      bool
 	warned        map[string]bool
 	responses     int
@@ -53,14 +55,19 @@ func (s *stream) serve() error {
 	go func() { failed <- s.receive(requests) }()
 	for {
 		current := s.source.latest()
-		if err := s.send(current); err != nil {
-			return err
+		var deadline <-chan time.Time
+		if s.covers(current) {
+			if err := s.send(current); err != nil {
+				return err
+			}
+			deadline = s.nextDeadline()
 		}
 		if current.final {
 			return status.Error(codes.PermissionDenied, "the agent refuses this service's plan")
 		}
 		select {
 		case <-current.replaced:
+		case <-deadline:
 		case request := <-requests:
 			if err := s.subscribe(request); err != nil {
 				return err
@@ -113,6 +120,7 @@ func (s *stream) subscribe(request *discovery.DiscoveryRequest) error {
 			s.upstreams = append(s.upstreams, name)
 		}
 	}
+	maps.DeleteFunc(s.rollouts, func(name string, _ *rollout) bool { return !slices.Contains(s.upstreams, name) })
 	if !s.source.want(s, s.upstreams) {
 		s.log.Error("the application has channels to too many services", "limit", maxUpstreams)
 		return status.Errorf(codes.ResourceExhausted, "an application may have channels to %d services", maxUpstreams)
@@ -122,9 +130,6 @@ func (s *stream) subscribe(request *discovery.DiscoveryRequest) error {
 
 // send sends each type whose resources have changed.
 func (s *stream) send(current *snapshot) error {
-	if !s.covers(current) {
-		return nil
-	}
 	for _, typeURL := range sendOrder {
 		if wanted := s.subscriptions[typeURL]; wanted != nil {
 			if err := s.sendType(current, typeURL, wanted); err != nil {
@@ -152,6 +157,9 @@ func (s *stream) sendType(current *snapshot, typeURL string, wanted *subscriptio
 	next := map[string]*anypb.Any{}
 	for _, name := range wanted.names {
 		resource := current.get(typeURL, name)
+		if typeURL == listenerType && slices.Contains(s.upstreams, name) {
+			resource = s.clientListener(current, name)
+		}
 		if resource == nil && typeURL != listenerType {
 			// Calls use a cluster that has left the plan until the new ones are ready. The client then stops asking for it.
 			resource = wanted.sent[name]

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hashicorp/consul/api"
@@ -87,6 +89,40 @@ func (m *mesh) await(call string, want, passing []string) {
 	}
 }
 
+// moveUnderLoad redirects a busy channel to each subset in turn, so that every move is to a cluster that it lacks.
+func (m *mesh) moveUnderLoad(bootstrap string) {
+	moveTo := func(subset string) {
+		m.write(`Kind = "service-resolver", Name = "moving", Redirect { Service = "stock", ServiceSubset = "` + subset + `" }`)
+	}
+	moveTo("go")
+	ask := goCaller(m.T, bootstrap, "xds:///moving")
+	var done atomic.Bool
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	defer done.Store(true)
+	for range 4 {
+		callers.Go(func() {
+			for !done.Load() {
+				if answer := ask(get); answer != "go" && answer != "js" {
+					m.Errorf("a call got %q while its route moved", answer)
+					return
+				}
+			}
+		})
+	}
+	for range 5 {
+		for _, subset := range []string{"js", "go"} {
+			moveTo(subset)
+			testutil.Eventually(m, func() error {
+				if answer := ask(get); answer != subset {
+					return fmt.Errorf("%s answered, want %s", answer, subset)
+				}
+				return nil
+			})
+		}
+	}
+}
+
 func TestGRPCWithoutAProxy(t *testing.T) {
 	cluster := harness.NewCluster(t, 1, 0, harness.Config{"acl": harness.Config{
 		"enabled": true, "default_policy": "deny", "tokens": harness.Config{"initial_management": rootToken, "agent": rootToken},
@@ -144,6 +180,9 @@ func TestGRPCWithoutAProxy(t *testing.T) {
 		{ Match { HTTP { PathExact = "` + put + `" } }, Destination { ServiceSubset = "go", RequestTimeout = "20s", NumRetries = 1, RetryOn = ["unavailable"] } }]`)
 	m.await(get+" x-canary", words("js"), words("go"))
 	m.await(put, words("go"), words("js"))
+
+	t.Log("a route that moves back and forth under load, with no failed call")
+	m.moveUnderLoad(web)
 
 	t.Log("failover, to a service behind a sidecar")
 	m.agent.MustRun("intention", "create", "web", "old")
