@@ -7,8 +7,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
+	"strings"
 )
 
 // rounds is how often each program gets a turn at a load. They take turns, so that
@@ -39,7 +38,7 @@ func (s samples) median() *sample {
 // contenders are the programs that are running. Those left out are nil.
 type contenders struct {
 	muster, consul *cluster
-	etcd           *clientv3.Client
+	etcds          []etcdCluster
 }
 
 func runTable() error {
@@ -54,11 +53,9 @@ func runTable() error {
 			return err
 		}
 		return withFloor(func() error {
-			if *etcd == "" {
-				return all.measure(shared...)
-			}
-			return withEtcd(func(client *clientv3.Client) error {
-				all.etcd = client
+			binaries := strings.FieldsFunc(*etcd, func(r rune) bool { return r == ',' })
+			return withEtcds(binaries, nil, func(running []etcdCluster) error {
+				all.etcds = running
 				return all.measure(shared...)
 			})
 		})
@@ -113,10 +110,12 @@ func (all contenders) takeTurns(r *row) error {
 	saved := all.muster.profile(r)
 	err := errors.Join(r.muster.add(r.cluster(all.muster)), saved())
 	if err == nil && r.floor != nil {
-		err = r.reference.add(measure(r.floor, connections))
+		err = r.reference("floor").add(measure(r.floor, connections))
 	}
-	if err == nil && r.etcd != nil && all.etcd != nil {
-		err = r.reference.add(r.etcd(all.etcd))
+	for _, each := range all.etcds {
+		if err == nil && r.etcd != nil {
+			err = r.reference("etcd " + each.version).add(r.etcd(each.client))
+		}
 	}
 	if err == nil && all.consul != nil {
 		err = r.consul.add(r.cluster(all.consul))

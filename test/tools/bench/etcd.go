@@ -18,20 +18,36 @@ import (
 	"go.uber.org/zap"
 )
 
-// withEtcd runs work with a client of the leader of three new members. The client
+// An etcdCluster is three members of one version. Its client talks to the leader, and
 // multiplexes every worker on one connection, which is etcd's fastest way.
-func withEtcd(work func(*clientv3.Client) error) error {
-	dir := filepath.Join(scratch, "etcd")
+type etcdCluster struct {
+	version string
+	client  *clientv3.Client
+}
+
+// withEtcds runs work with a new cluster of each binary, after those that are running.
+func withEtcds(binaries []string, running []etcdCluster, work func([]etcdCluster) error) error {
+	if len(binaries) == 0 {
+		return work(running)
+	}
+	return withEtcd(binaries[0], 10*len(running), func(started etcdCluster) error {
+		return withEtcds(binaries[1:], append(running, started), work)
+	})
+}
+
+// withEtcd gives its members the three hosts after firstHost.
+func withEtcd(binary string, firstHost int, work func(etcdCluster) error) error {
+	dir := filepath.Join(scratch, fmt.Sprint("etcd", firstHost))
 	defer os.RemoveAll(dir)
 	var peers, endpoints []string
-	for n := 1; n <= 3; n++ {
+	for n := firstHost + 1; n <= firstHost+3; n++ {
 		peers = append(peers, fmt.Sprintf("m%d=http://%s:2380", n, host(3, n)))
 		endpoints = append(endpoints, fmt.Sprintf("http://%s:2379", host(3, n)))
 	}
 	for i, peer := range peers {
 		name, peerURL, _ := strings.Cut(peer, "=")
 		member := &daemon{logPath: dir + name + ".log", argv: []string{
-			*etcd, "--name", name, "--data-dir", filepath.Join(dir, name), "--initial-cluster", strings.Join(peers, ","),
+			binary, "--name", name, "--data-dir", filepath.Join(dir, name), "--initial-cluster", strings.Join(peers, ","),
 			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
 			"--listen-client-urls", endpoints[i], "--advertise-client-urls", endpoints[i],
 		}}
@@ -48,7 +64,11 @@ func withEtcd(work func(*clientv3.Client) error) error {
 	if err := await("etcd's leader", func() error { return keepToLeader(client, endpoints) }); err != nil {
 		return err
 	}
-	return work(client)
+	status, err := client.Status(context.Background(), client.Endpoints()[0])
+	if err != nil {
+		return err
+	}
+	return work(etcdCluster{status.Version, client})
 }
 
 func keepToLeader(client *clientv3.Client, endpoints []string) error {

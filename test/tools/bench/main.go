@@ -22,7 +22,7 @@ import (
 var (
 	muster   = flag.String("muster", "", "the Muster `binary`; built from this tree if empty")
 	consul   = flag.String("consul", "consul", "the Consul `binary`; empty leaves Consul out")
-	etcd     = flag.String("etcd", "etcd", "the etcd `binary`; empty leaves etcd out")
+	etcd     = flag.String("etcd", "etcd", "etcd's `binaries`, separated by commas; empty leaves etcd out")
 	release  = flag.Bool("release", false, "compare with the last release of Muster instead of with Consul and etcd")
 	secure   = flag.Bool("secure", false, "turn on gossip encryption, ACLs, and TLS for RPC and HTTP; leaves etcd out")
 	duration = flag.Duration("duration", 3*time.Second, "how long each turn at a load lasts")

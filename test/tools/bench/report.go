@@ -4,7 +4,9 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,13 +83,13 @@ func printComparison(table []*row) {
 	}
 	printHeader("Work", "Muster (p50, p99)", rival, "Times better", "Reference", "Times that")
 	for _, r := range table {
-		ours, theirs, other := r.muster.median(), r.consul.median(), r.reference.median()
-		reference := r.unit.format(other)
-		if other != nil && r.floor != nil {
-			reference = "floor " + reference
-		} else if other != nil {
-			reference = "etcd " + reference
+		ours, theirs := r.muster.median(), r.consul.median()
+		var references, ratios []string
+		for _, name := range slices.Sorted(maps.Keys(r.references)) {
+			other := r.references[name].median()
+			references = append(references, name+": "+r.unit.format(other))
+			ratios = append(ratios, r.unit.ratio(ours, other))
 		}
-		printRow(r.name, r.unit.format(ours), r.unit.format(theirs), r.unit.ratio(ours, theirs), reference, r.unit.ratio(ours, other))
+		printRow(r.name, r.unit.format(ours), r.unit.format(theirs), r.unit.ratio(ours, theirs), strings.Join(references, "; "), strings.Join(ratios, "; "))
 	}
 }

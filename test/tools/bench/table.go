@@ -19,7 +19,18 @@ type row struct {
 	floor   load
 	etcd    func(*clientv3.Client) (sample, error)
 
-	muster, consul, reference samples
+	muster, consul samples
+	references     map[string]*samples // by the program's name
+}
+
+func (r *row) reference(name string) *samples {
+	if r.references == nil {
+		r.references = map[string]*samples{}
+	}
+	if r.references[name] == nil {
+		r.references[name] = new(samples)
+	}
+	return r.references[name]
 }
 
 func rows() []*row {
