@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -31,20 +32,5 @@ func retryConflicts(update func() error) (err error) {
 // expectIndex adds ?cas to the requests made until stop is called. The official client
 // has no option for it on ACL records.
 func (c *connection) expectIndex(index uint64) (stop func()) {
-	plain := c.config.HttpClient.Transport
-	c.config.HttpClient.Transport = casTransport{plain, index}
-	return func() { c.config.HttpClient.Transport = plain }
-}
-
-type casTransport struct {
-	http.RoundTripper
-	index uint64
-}
-
-func (t casTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	query := request.URL.Query()
-	query.Set("cas", strconv.FormatUint(t.index, 10))
-	request.URL.RawQuery = query.Encode()
-	return t.RoundTripper.RoundTrip(request)
+	return c.addParams(url.Values{"cas": {strconv.FormatUint(index, 10)}})
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -15,4 +16,13 @@ func SplitHostPort(address string) (host, port string) {
 		return "", ""
 	}
 	return strings.Trim(parts[1], "[]"), parts[2]
+}
+
+// JoinHostPort is net.JoinHostPort for a numeric port. An IPv6 host may be in brackets already.
+func JoinHostPort(host string, port int) string {
+	host = strings.Trim(host, "[]")
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
+	return host + ":" + strconv.Itoa(port)
 }

@@ -20,3 +20,11 @@ func TestSplitHostPortAgreesWithNet(t *testing.T) {
 	}
 	try("", 6)
 }
+
+func TestJoinHostPortBracketsIPv6Once(t *testing.T) {
+	for host, want := range map[string]string{"db": "db:80", "::1": "[::1]:80", "[::1]": "[::1]:80"} {
+		if got := JoinHostPort(host, 80); got != want {
+			t.Errorf("%q: got %q, want %q", host, got, want)
+		}
+	}
+}

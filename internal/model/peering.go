@@ -1,7 +1,6 @@
 package model
 
 import (
-	"net" //nolint:depguard // only to join a host and a port
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -146,7 +145,7 @@ func (c *PeerCluster) Validate() error {
 		}
 	}
 	for _, gateway := range c.Gateways {
-		if address := net.JoinHostPort(gateway.Address, strconv.Itoa(gateway.Port)); !isHostAndPort(address) {
+		if address := JoinHostPort(gateway.Address, gateway.Port); !isHostAndPort(address) {
 			return ErrInvalid.Errorf("Invalid gateway address %.80q", address)
 		}
 	}

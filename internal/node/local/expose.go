@@ -240,7 +240,7 @@ func (m *monitor) probed() model.CheckDefinition {
 	if _, ok := exposablePath(def); !ok || m.exposed.port == 0 {
 		return def
 	}
-	address := joinHostPort(m.exposed.host, m.exposed.port)
+	address := model.JoinHostPort(m.exposed.host, m.exposed.port)
 	if def.Type() == model.CheckGRPC {
 		def.GRPC = address + strings.TrimPrefix(def.GRPC, def.Target())
 		return def

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net"
-	"strconv"
 	"strings"
 	"time"
 
@@ -36,7 +34,7 @@ func withDefaultChecks(sidecar model.ServiceDefinition) model.ServiceDefinition 
 		host := cmp.Or(sidecar.Address, sidecar.Proxy.LocalServiceAddress, "127.0.0.1")
 		sidecar.Checks = append(sidecar.Checks, model.CheckDefinition{
 			Name:  "Connect Sidecar Listening",
-			Probe: model.Probe{TCP: joinHostPort(host, port), Interval: sidecarCheckInterval},
+			Probe: model.Probe{TCP: model.JoinHostPort(host, port), Interval: sidecarCheckInterval},
 		})
 	}
 	parent := strings.TrimSuffix(sidecar.ID, model.SidecarSuffix)
@@ -47,10 +45,6 @@ func withDefaultChecks(sidecar model.ServiceDefinition) model.ServiceDefinition 
 }
 
 func ignoredProxySettings(s *model.Service) []string { return entry.RegistrationWarnings(s) }
-
-func joinHostPort(host string, port int) string {
-	return net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(port))
-}
 
 // planSidecar adds the sidecar of a service that is registered through the API.
 func (r *Registry) planSidecar(e *edit, caller Caller, parent model.ServiceDefinition, replaceChecks bool) (err error) {

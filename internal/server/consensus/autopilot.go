@@ -24,15 +24,7 @@ func (n *Node) seedAutopilot(e *engine) error {
 	if n.opts.Store.Snapshot().Autopilot() != nil {
 		return nil
 	}
-	p, err := state.SetAutopilot.Proposal(state.AutopilotChange{Config: n.opts.Autopilot, CAS: new(uint64(0))})
-	if err != nil {
-		return err
-	}
-	data, err := state.EncodeEntry(time.Now(), p)
-	if err != nil {
-		return err
-	}
-	return e.appendMark(markCommands, data)
+	return appendNow(e, state.SetAutopilot, state.AutopilotChange{Config: n.opts.Autopilot, CAS: new(uint64(0))})
 }
 
 // autopilotDelegate tells autopilot about the servers.

@@ -2,9 +2,7 @@ package peering
 
 import (
 	"cmp"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	"muster/internal/mesh/chain"
@@ -69,7 +67,7 @@ func gatewayAddresses(s *state.Snapshot, wan bool) (addresses []model.ServiceAdd
 }
 
 func hostPortOf(address model.ServiceAddress) string {
-	return net.JoinHostPort(address.Address, strconv.Itoa(address.Port))
+	return model.JoinHostPort(address.Address, address.Port)
 }
 
 // advertisedAddresses returns where peers dial this datacenter.

@@ -153,7 +153,7 @@ func (b *builder) endpoints(instances []model.Instance, wan, onlyPassing bool) [
 		endpoint := plan.Endpoint{Network: "tcp", Weight: uint32(max(weight, 0))}
 		switch host, port := instance.MeshAddress(wan); {
 		case port > 0:
-			endpoint.Address = hostPort(host, port)
+			endpoint.Address = model.JoinHostPort(host, port)
 		case instance.Node.Name == b.Node && instance.Service.SocketPath != "":
 			endpoint.Network, endpoint.Address = "unix", instance.Service.SocketPath
 		}

@@ -19,7 +19,7 @@ func (b *builder) listenAsGateway(port int, handlers []plan.Handler) {
 			b.warn("the gateway has no port to listen on")
 			continue
 		}
-		address := hostPort(cmp.Or(bind.Address, "0.0.0.0"), bind.Port)
+		address := model.JoinHostPort(cmp.Or(bind.Address, "0.0.0.0"), bind.Port)
 		b.plan.Listeners["gateway:"+address] = &plan.Listener{Role: plan.Gateway, Network: "tcp", Address: address, Handlers: handlers}
 	}
 }

@@ -98,7 +98,7 @@ func (b *builder) addPeerGateways(peer string) (key string) {
 	var addresses []string
 	if at := slices.IndexFunc(b.settings.Peering.Meshes, func(mesh model.PeerMesh) bool { return mesh.Peer == peer }); at >= 0 {
 		for _, gateway := range b.settings.Peering.Meshes[at].Gateways {
-			addresses = append(addresses, hostPort(gateway.Address, gateway.Port))
+			addresses = append(addresses, model.JoinHostPort(gateway.Address, gateway.Port))
 		}
 	}
 	if len(addresses) == 0 {

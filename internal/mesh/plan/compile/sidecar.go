@@ -34,7 +34,7 @@ func (b *builder) inbound() {
 	listener := &plan.Listener{Role: plan.Inbound, MaxConnections: max(b.config.MaxInboundConnections, 0)}
 	switch port := cmp.Or(b.config.BindPort, b.Service.DefaultPort()); {
 	case port > 0:
-		listener.Network, listener.Address = "tcp", hostPort(b.bindAddress(), port)
+		listener.Network, listener.Address = "tcp", model.JoinHostPort(b.bindAddress(), port)
 	case b.Service.SocketPath != "":
 		listener.Network, listener.Address = "unix", b.Service.SocketPath
 	default:
@@ -85,7 +85,7 @@ func (b *builder) application() []plan.Endpoint {
 }
 
 func (b *builder) applicationAt(port int) []plan.Endpoint {
-	return []plan.Endpoint{{Network: "tcp", Address: hostPort(cmp.Or(b.proxy.LocalServiceAddress, loopback), port), Weight: 1}}
+	return []plan.Endpoint{{Network: "tcp", Address: model.JoinHostPort(cmp.Or(b.proxy.LocalServiceAddress, loopback), port), Weight: 1}}
 }
 
 func (b *builder) addLocalCluster(key string, protocol plan.Protocol, endpoints []plan.Endpoint) string {
@@ -113,7 +113,7 @@ func (b *builder) expose(path model.ExposePath) {
 		handler.Match.Sources = b.checkSources()
 	}
 	b.plan.Listeners[key] = &plan.Listener{
-		Role: plan.Exposed, Network: "tcp", Address: hostPort(b.bindAddress(), path.ListenerPort),
+		Role: plan.Exposed, Network: "tcp", Address: model.JoinHostPort(b.bindAddress(), path.ListenerPort),
 		Handlers: []plan.Handler{handler},
 	}
 }
@@ -141,7 +141,7 @@ func (b *builder) listenFor(registered model.Upstream) {
 		}
 		listener.SocketMode = uint32(mode)
 	case registered.LocalBindPort > 0:
-		listener.Network, listener.Address = "tcp", hostPort(registered.BindAddress(), registered.LocalBindPort)
+		listener.Network, listener.Address = "tcp", model.JoinHostPort(registered.BindAddress(), registered.LocalBindPort)
 	case registered.CentrallyConfigured || b.Service.ID != "":
 		return // only a program without a proxy, and so without an ID, wants one with no socket
 	}

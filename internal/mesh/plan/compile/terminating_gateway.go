@@ -8,6 +8,7 @@ import (
 	"muster/internal/mesh/chain"
 	"muster/internal/mesh/entry"
 	"muster/internal/mesh/plan"
+	"muster/internal/model"
 )
 
 // terminatingGateway stands in for the sidecars of services that have none. It holds each one's
@@ -83,7 +84,7 @@ func (b *builder) terminate(link entry.LinkedService, settings Settings) (handle
 
 	if defaults := entry.Get[*entry.ServiceDefaults](settings.Entries, link.Name); defaults != nil && defaults.Destination != nil {
 		for i, host := range defaults.Destination.Addresses {
-			endpoints := []plan.Endpoint{{Network: "tcp", Address: hostPort(host, defaults.Destination.Port), Weight: 1}}
+			endpoints := []plan.Endpoint{{Network: "tcp", Address: model.JoinHostPort(host, defaults.Destination.Port), Weight: 1}}
 			if i == 0 {
 				add("", endpoints) // for a caller with an explicit upstream, which names no address
 			}

@@ -59,10 +59,10 @@ func (b *builder) transparent() {
 	}
 	port := cmp.Or(b.proxy.TransparentProxy.OutboundListenerPort, model.DefaultOutboundListenerPort)
 	b.plan.Listeners["transparent"] = &plan.Listener{
-		Role: plan.Outbound, Network: "tcp", Address: hostPort(loopback, port), Transparent: true, Handlers: handlers,
+		Role: plan.Outbound, Network: "tcp", Address: model.JoinHostPort(loopback, port), Transparent: true, Handlers: handlers,
 	}
 	b.plan.Listeners["transparent6"] = &plan.Listener{
-		Role: plan.Outbound, Network: "tcp", Address: hostPort("::1", port), Transparent: true, Optional: true, Handlers: handlers,
+		Role: plan.Outbound, Network: "tcp", Address: model.JoinHostPort("::1", port), Transparent: true, Optional: true, Handlers: handlers,
 	}
 }
 
