@@ -20,17 +20,22 @@ func (a *Agent) makeLimits() error {
 		calls:     limit.NewRate("limits.rpc_rate"),
 		requests:  limit.NewRequests(a.named("server")),
 	}
-	a.limits.set(a.cfg)
-	a.onReload(a.limits.set)
+	a.setLimits(a.cfg)
+	a.onReload(a.setLimits)
 	return nil
 }
 
-func (l limits) set(cfg *config.Config) {
-	settings := cfg.Limits
+func (a *Agent) setLimits(cfg *config.Config) {
+	l, settings := a.limits, cfg.Limits
 	l.httpConns.Set(settings.HTTPMaxConnsPerClient)
-	l.rpcConns.Set(settings.RPCMaxConnsPerClient)
+	l.rpcConns.SetFunc(func() int { return settings.RPCMaxConnsPerClient + settings.RPCConnsPerNode*a.countNodes() })
 	l.requests.Set(settings.RequestMode, settings.ReadRate, settings.WriteRate)
 	if !cfg.Server {
 		l.calls.Set(settings.RPCRate, settings.RPCMaxBurst)
 	}
+}
+
+func (a *Agent) countNodes() int {
+	nodes, _, _ := a.store.Snapshot().Sizes()
+	return nodes
 }

@@ -88,9 +88,10 @@ func (a *Agent) startServer() error {
 		TLS:              a.tls.Incoming,
 		Admit:            a.admitPeer,
 		Excess:           limit.Excess,
+		IsServer:         a.router.IsServer,
 		Logger:           a.named("rpc"),
 	})
-	a.mux.Handle(rpc.Protocol, func(conn net.Conn) { rpc.ServeConn(conn, a.server) })
+	a.mux.Handle(rpc.Protocol, rpc.NewServer(a.server, a.countNodes).ServeConn)
 	a.mux.Handle(consensus.Protocol, a.consensus.ServeConn)
 	a.addFeatures()
 

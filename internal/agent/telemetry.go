@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"muster/internal/config"
-	"muster/internal/lib/heap"
 	"muster/internal/lib/logging"
 	"muster/internal/lib/telemetry"
 )
@@ -29,7 +28,6 @@ func (a *Agent) startMetrics() (err error) {
 		return err
 	}
 	a.background(func(ctx context.Context) { a.metrics.Run(ctx, a.named("telemetry")) })
-	a.background(heap.Tend)
 	a.onReload(func(cfg *config.Config) {
 		a.metrics.SetFilter(cfg.Telemetry.AllowedPrefixes, cfg.Telemetry.BlockedPrefixes)
 	})

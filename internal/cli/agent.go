@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"muster/internal/agent"
 	"muster/internal/config"
+	"muster/internal/lib/heap"
 	"muster/internal/lib/version"
 )
 
@@ -35,6 +37,10 @@ func runAgent(flags *flag.FlagSet) action {
 		defer signal.Stop(signals)
 		// The agent must keep running if the program that reads its log exits.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+		tending, stopTending := context.WithCancel(context.Background())
+		defer stopTending()
+		go heap.Tend(tending)
 
 		a, err := startAgent(sources, c.stdout)
 		if err != nil {

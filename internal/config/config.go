@@ -238,6 +238,7 @@ type Limits struct {
 	HTTPMaxConnsPerClient int
 	HTTPSHandshakeTimeout time.Duration
 	RPCMaxConnsPerClient  int
+	RPCConnsPerNode       int // added for each node in the catalog, since a whole fleet may be behind one NAT address
 	RPCHandshakeTimeout   time.Duration
 	RPCClientTimeout      time.Duration
 	RPCRate               float64 // a client agent's calls per second

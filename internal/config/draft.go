@@ -92,6 +92,7 @@ func newDraft(dev bool) *draft {
 			HTTPMaxConnsPerClient: 200,
 			HTTPSHandshakeTimeout: 5 * time.Second,
 			RPCMaxConnsPerClient:  100,
+			RPCConnsPerNode:       2,
 			RPCHandshakeTimeout:   5 * time.Second,
 			RPCClientTimeout:      time.Minute,
 			RPCMaxBurst:           1000,

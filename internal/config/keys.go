@@ -221,7 +221,10 @@ func (d *draft) limitKeys() []key {
 	return []key{
 		{"limits.http_max_conns_per_client", one(limit, &limits.HTTPMaxConnsPerClient)},
 		{"limits.https_handshake_timeout", one(timeout, &limits.HTTPSHandshakeTimeout)},
-		{"limits.rpc_max_conns_per_client", one(limit, &limits.RPCMaxConnsPerClient)},
+		{"limits.rpc_max_conns_per_client", func(value any) error {
+			limits.RPCConnsPerNode = 0 // a number that was chosen is the whole limit
+			return one(limit, &limits.RPCMaxConnsPerClient)(value)
+		}},
 		{"limits.rpc_handshake_timeout", one(timeout, &limits.RPCHandshakeTimeout)},
 		{"limits.rpc_client_timeout", one(timeout, &limits.RPCClientTimeout)},
 		{"limits.rpc_rate", one(rate, &limits.RPCRate)},

@@ -50,7 +50,7 @@ var reloaded = map[string]bool{
 	"TLS.RPC": true, "TLS.HTTPS": true, "TLS.GRPC": true, "TLS.GRPCAutoCert": true, "TLS.VerifyServerHostname": true, "TLS.ServerName": true,
 	"Limits.HTTPMaxConnsPerClient": true, "Limits.RPCMaxConnsPerClient": true, "Limits.RPCRate": true,
 	"Limits.RPCMaxBurst": true, "Limits.KVMaxValueBytes": true, "Limits.TxnMaxRequestBytes": true,
-	"Limits.RequestMode": true, "Limits.ReadRate": true, "Limits.WriteRate": true,
+	"Limits.RequestMode": true, "Limits.ReadRate": true, "Limits.WriteRate": true, "Limits.RPCConnsPerNode": true,
 }
 
 // differs compares two values of the field at path, apart from what is reloaded.

@@ -39,6 +39,9 @@ func Call[Q, R any](ctx context.Context, r *Router, operation op.Typed[Q, R], op
 const (
 	firstPause = 5 * time.Millisecond
 	lastPause  = 100 * time.Millisecond
+	// electionTime is how long only those pauses apply. An outage that lasts longer has the
+	// whole fleet retrying, and attempts then wait for the agent's slot too.
+	electionTime = 2 * time.Second
 )
 
 var callsMade = telemetry.NewTally("client", "rpc")
@@ -74,7 +77,10 @@ func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Requ
 		request.ID, request.Node = r.writes.open(), r.node
 		defer r.writes.finish(request.ID.Seq)
 	}
-	var giveUp time.Time
+	if request.Resumes && !r.awaitSlot(ctx) {
+		return Reply{}, model.ErrUnreachable.Errorf("stopped waiting for a server: %w", context.Cause(ctx))
+	}
+	var firstFailure time.Time
 	backoff := pace.Backoff{First: firstPause, Max: lastPause}
 	for {
 		reply, err := r.attempt(ctx, info, request)
@@ -91,12 +97,16 @@ func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Requ
 			}
 			request.Repeated = true
 		}
-		if giveUp.IsZero() {
-			giveUp = time.Now().Add(r.holdTimeout)
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
 		}
-		retry := !time.Now().After(giveUp) && r.pool.ctx.Err() == nil
+		failing := time.Since(firstFailure)
+		retry := failing <= r.holdTimeout && r.pool.ctx.Err() == nil
 		if retry {
 			retry = pace.Sleep(ctx, backoff.Next())
+		}
+		if retry && (request.Resumes || failing > electionTime) {
+			retry = r.awaitSlot(ctx)
 		}
 		if !retry {
 			if request.Repeated {

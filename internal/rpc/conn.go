@@ -2,42 +2,33 @@ package rpc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"muster/internal/lib/codec"
 	"muster/internal/model"
-)
-
-// A silent server is pinged, and given up on if it stays silent. TCP alone would
-// take minutes to notice a frozen process or a cut link.
-const (
-	keepAliveTick    = 500 * time.Millisecond
-	busyPingTicks    = 1  // of silence before a ping, while a caller expects a prompt reply
-	idlePingTicks    = 20 // of silence before a ping otherwise
-	pongTimeoutTicks = 5  // to wait for the answer
 )
 
 // A clientConn makes concurrent calls to one server.
 type clientConn struct {
 	link        *link
 	addr        string
-	promptCalls atomic.Int64 // open calls that expect a prompt reply, unlike blocking queries
-	pingWanted  atomic.Bool  // see Contact.Probe
+	promptCalls atomic.Int64  // open calls that expect a prompt reply, unlike blocking queries
+	pingWanted  atomic.Bool   // see Contact.Probe
+	hurry       chan struct{} // wakes keepAlive when one of those two is set
+	fleet       *fleetSize
 
 	mu       sync.Mutex
 	lastCall uint64
 	calls    map[uint64]chan<- frame
 }
 
-func newClientConn(conn net.Conn, addr string) *clientConn {
-	c := &clientConn{link: newLink(conn), addr: addr, calls: map[uint64]chan<- frame{}}
+// newClientConn starts receiving. The caller must run keepAlive.
+func newClientConn(conn net.Conn, addr string, fleet *fleetSize) *clientConn {
+	c := &clientConn{link: newLink(conn), addr: addr, fleet: fleet, hurry: make(chan struct{}, 1), calls: map[uint64]chan<- frame{}}
 	go c.link.receive(c.receive)
-	go c.keepAlive()
 	return c
 }
 
@@ -54,6 +45,7 @@ func (c *clientConn) receive() error {
 			waiting <- f
 		}
 	case framePong:
+		return c.fleet.learn(f)
 	default:
 		return fmt.Errorf("unexpected frame type %d", f.typ)
 	}
@@ -82,8 +74,8 @@ func (c *clientConn) call(ctx context.Context, request Request) (Reply, error) {
 	// A forwarded request counts even if it blocks, because its sender can ping only
 	// this server and would not notice that the next one has died.
 	if request.Wait == 0 || request.From != "" {
-		c.promptCalls.Add(1)
-		defer c.promptCalls.Add(-1)
+		c.beginPromptCall()
+		defer c.endPromptCall()
 	}
 	answered := make(chan frame, 1)
 	c.mu.Lock()
@@ -115,32 +107,4 @@ func decodeReply(f frame) (Reply, error) {
 		return reply, reply.Err
 	}
 	return reply, nil
-}
-
-func (c *clientConn) keepAlive() {
-	ticker := time.NewTicker(keepAliveTick)
-	defer ticker.Stop()
-	silent, sincePing := 0, 0
-	for {
-		select {
-		case <-ticker.C:
-		case <-c.link.ctx.Done():
-			return
-		}
-		silent++
-		heard := c.link.heard.Swap(false)
-		urgent := c.promptCalls.Load() > 0 || c.pingWanted.Load()
-		switch {
-		case heard:
-			silent, sincePing = 0, 0
-		case sincePing >= pongTimeoutTicks:
-			c.link.close(errors.New("it stopped answering"))
-		case sincePing > 0:
-			sincePing++
-		case silent >= idlePingTicks || silent >= busyPingTicks && urgent:
-			c.pingWanted.Store(false)
-			c.link.send(frame{typ: framePing})
-			sincePing = 1
-		}
-	}
 }

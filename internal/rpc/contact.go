@@ -3,6 +3,8 @@ package rpc
 import (
 	"sync/atomic"
 	"time"
+
+	"muster/internal/lib/pace"
 )
 
 // A Contact lets the sender of a blocking request see whether the server that holds
@@ -17,13 +19,14 @@ func (c *Contact) LastHeard() (time.Time, bool) {
 	if conn == nil {
 		return time.Time{}, false
 	}
-	return started.Add(time.Duration(conn.link.heardAt.Load())), true
+	return conn.link.in.lastHeard(), true
 }
 
 // Probe asks for a ping of that server at the next tick in which it is silent.
 func (c *Contact) Probe() {
 	if conn := c.conn.Load(); conn != nil {
 		conn.pingWanted.Store(true)
+		pace.Nudge(conn.hurry)
 	}
 }
 

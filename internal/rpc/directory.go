@@ -3,6 +3,7 @@ package rpc
 import (
 	"cmp"
 	"hash/maphash"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -22,10 +23,11 @@ type directory struct {
 	pool Membership
 	seed maphash.Seed // gives each agent its own order, which spreads the load
 
-	mu      sync.Mutex
-	changed <-chan struct{}
-	servers map[string][]candidate // by datacenter; each slice is replaced, never changed
-	failed  map[string]failure     // by address
+	mu          sync.Mutex
+	changed     <-chan struct{}
+	servers     map[string][]candidate // by datacenter; each slice is replaced, never changed
+	failed      map[string]failure     // by address
+	penaltyEnds time.Time              // when the order next changes by itself; zero if never
 }
 
 // A failure is the last time that a request to a server failed.
@@ -36,6 +38,7 @@ type failure struct {
 
 type candidate struct {
 	addr  string
+	ip    netip.Addr
 	alive bool
 	epoch int // how many recoveries of the cluster it has been through
 }
@@ -56,6 +59,9 @@ func (d *directory) ranked(datacenter string) []candidate {
 			d.refresh()
 		}
 	}
+	if !d.penaltyEnds.IsZero() && time.Now().After(d.penaltyEnds) {
+		d.rank()
+	}
 	return d.servers[datacenter]
 }
 
@@ -67,7 +73,7 @@ func (d *directory) demote(to destination, silent bool) {
 		return
 	}
 	d.failed[to.addr] = failure{at: time.Now(), silent: silent}
-	d.servers[to.datacenter] = slices.SortedFunc(slices.Values(d.servers[to.datacenter]), d.compare)
+	d.rank()
 }
 
 func (d *directory) refresh() {
@@ -77,13 +83,25 @@ func (d *directory) refresh() {
 		if m.Server == nil || m.Status == model.MemberLeft {
 			continue
 		}
-		c := candidate{addr: m.RPCAddr().String(), alive: m.Status == model.MemberAlive, epoch: m.Server.Epoch}
+		c := candidate{addr: m.RPCAddr().String(), ip: m.Addr.Addr(), alive: m.Status == model.MemberAlive, epoch: m.Server.Epoch}
 		servers[m.Datacenter] = append(servers[m.Datacenter], c)
 		failed[c.addr] = d.failed[c.addr]
 	}
 	d.servers, d.failed = servers, failed
-	for _, candidates := range servers {
-		slices.SortFunc(candidates, d.compare)
+	d.rank()
+}
+
+// rank orders the servers, and notes when the first penalty ends.
+func (d *directory) rank() {
+	d.penaltyEnds = time.Time{}
+	for _, last := range d.failed {
+		ends := last.at.Add(failurePenalty)
+		if time.Now().Before(ends) && (d.penaltyEnds.IsZero() || ends.Before(d.penaltyEnds)) {
+			d.penaltyEnds = ends
+		}
+	}
+	for datacenter, candidates := range d.servers {
+		d.servers[datacenter] = slices.SortedFunc(slices.Values(candidates), d.compare)
 	}
 }
 

@@ -61,16 +61,24 @@ func newFrame(typ frameType, head, body any, limit int) (frame, error) {
 }
 
 func encode(value any) (codec.Raw, error) {
-	if raw, encoded := value.(codec.Raw); encoded || value == nil {
+	if raw, ok := alreadyEncoded(value); ok || value == nil {
 		return raw, nil
 	}
 	return codec.Marshal(value)
 }
 
+func alreadyEncoded(value any) (codec.Raw, bool) {
+	if shared, ok := value.(Encoded); ok {
+		return codec.Raw(shared), true
+	}
+	raw, ok := value.(codec.Raw)
+	return raw, ok
+}
+
 // encodeSized encodes a large value whose size is roughly known. It allocates the
 // buffer once, which avoids the copies that a growing one makes.
 func encodeSized(value any, size int64) (codec.Raw, error) {
-	if raw, encoded := value.(codec.Raw); encoded {
+	if raw, ok := alreadyEncoded(value); ok {
 		return raw, nil
 	}
 	out := bytes.NewBuffer(make([]byte, 0, size+size/8))

@@ -1,48 +1,59 @@
 package rpc
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"net"
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"muster/internal/lib/pace"
 	"muster/internal/rpc/budget"
 )
 
 const (
-	bufferSize = 32 << 10
 	// writeTimeout cuts off a peer that takes longer to read one budget.Piece.
 	writeTimeout = 30 * time.Second
 	// maxBacklog is how many bytes of small replies may wait for a peer to read them.
 	maxBacklog = 256 << 10
+	// maxPooledBatch keeps the memory of a burst out of the pool.
+	maxPooledBatch = 128 << 10
 )
 
 var errStalled = errors.New("it stalled while holding memory that others were waiting for")
 
 // A link sends and receives frames on one connection. Frames sent while a write
 // is under way share the next one, which is most of what makes RPC cheap.
+//
+// A server has a link for every agent, and most are idle. So a link has a write buffer
+// and a writing goroutine only while it has something to send.
 type link struct {
-	conn    net.Conn
-	in      *bufio.Reader
-	heard   atomic.Bool  // set whenever bytes arrive
-	heardAt atomic.Int64 // when they last did, as a duration since started
+	conn net.Conn
+	in   *inbound
 
 	ctx   context.Context // done, with the cause, once the link is closed
 	close context.CancelCauseFunc
 
 	reading, writing budget.Transfer
 
-	mu      sync.Mutex
-	out     []byte       // small frames
-	large   []largeFrame // queued without a copy; small frames overtake them
-	drained *sync.Cond   // out was emptied, or the link closed
-	queued  chan struct{}
+	mu       sync.Mutex
+	out      *batch       // nil if no small frame is queued
+	large    []largeFrame // queued without a copy; small frames overtake them
+	drained  *sync.Cond   // out was emptied, or the link closed
+	flushing bool
+}
+
+// A batch is the small frames of one write.
+type batch struct{ data []byte }
+
+var batches = sync.Pool{New: func() any { return &batch{} }}
+
+func (b *batch) recycle() {
+	if cap(b.data) <= maxPooledBatch {
+		b.data = b.data[:0]
+		batches.Put(b)
+	}
 }
 
 type largeFrame struct {
@@ -51,9 +62,7 @@ type largeFrame struct {
 }
 
 func newLink(conn net.Conn) *link {
-	l := &link{conn: conn, queued: make(chan struct{}, 1)}
-	l.heardAt.Store(int64(time.Since(started)))
-	l.in = bufio.NewReaderSize(l, bufferSize)
+	l := &link{conn: conn, in: newInbound(conn)}
 	l.ctx, l.close = context.WithCancelCause(context.Background())
 	l.reading.Drop = func() { l.close(errStalled) }
 	l.writing.Drop = l.reading.Drop
@@ -64,17 +73,7 @@ func newLink(conn net.Conn) *link {
 		l.mu.Unlock()
 		conn.Close()
 	})
-	go l.flush()
 	return l
-}
-
-func (l *link) Read(p []byte) (int, error) {
-	n, err := l.conn.Read(p)
-	l.heard.Store(true)
-	if n > 0 {
-		l.heardAt.Store(int64(time.Since(started)))
-	}
-	return n, err
 }
 
 // receive reads frames with next until that fails, then closes the link.
@@ -91,14 +90,20 @@ func (l *link) receive(next func() error) {
 // frame is written, and otherwise nil.
 func (l *link) send(f frame) (written chan struct{}) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	if len(f.head)+len(f.body) > budget.Small {
 		written = make(chan struct{})
 		l.large = append(l.large, largeFrame{f, written})
 	} else {
-		l.out = f.appendTo(l.out)
+		if l.out == nil {
+			l.out = batches.Get().(*batch)
+		}
+		l.out.data = f.appendTo(l.out.data)
 	}
-	l.mu.Unlock()
-	pace.Nudge(l.queued)
+	if !l.flushing {
+		l.flushing = true
+		go l.flush()
+	}
 	return written
 }
 
@@ -114,53 +119,54 @@ func (l *link) withdraw(call uint64) {
 func (l *link) awaitRoom() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(l.out) > maxBacklog && l.ctx.Err() == nil {
+	for l.out != nil && len(l.out.data) > maxBacklog && l.ctx.Err() == nil {
 		l.drained.Wait()
 	}
 }
 
-// flush writes queued frames until the link is closed.
+// flush writes queued frames until there are none. After a failed write the link stays
+// marked as flushing, so that nothing more is written.
 func (l *link) flush() {
-	var batch []byte
-	for {
-		select {
-		case <-l.queued:
-		case <-l.ctx.Done():
-			return
-		}
+	for more := true; more; more = l.keepFlushing() {
 		// Yield, so that goroutines which are about to send can join this write. Unlike
 		// a timer, that adds no delay when there are none.
 		runtime.Gosched()
-		if cap(batch) > 4*bufferSize {
-			batch = nil // do not keep the memory of a burst
-		}
-		var large largeFrame
-		batch, large = l.takeQueued(batch[:0])
+		small, large := l.takeQueued()
 		if large.written != nil {
-			batch = large.appendPrefix(batch)
+			small.data = large.appendPrefix(small.data)
 		}
-		if err := l.write(batch, large.head, large.body); err != nil {
+		if err := l.write(small.data, large.head, large.body); err != nil {
 			l.close(err)
 			return
 		}
+		small.recycle()
 		if large.written != nil {
 			close(large.written)
 		}
 	}
 }
 
-// takeQueued removes all small frames and the first large one, if any, from the queue.
-// The empty buffer spare collects the small frames that follow.
-func (l *link) takeQueued(spare []byte) (small []byte, large largeFrame) {
+// keepFlushing reports whether frames are queued. If not, the next send starts a new flush.
+func (l *link) keepFlushing() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	small, l.out = l.out, spare
+	l.flushing = l.out != nil || len(l.large) > 0
+	return l.flushing
+}
+
+// takeQueued removes all small frames and the first large one, if any, from the queue.
+func (l *link) takeQueued() (small *batch, large largeFrame) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	small, l.out = l.out, nil
+	if small == nil {
+		small = batches.Get().(*batch)
+	}
 	l.drained.Broadcast()
 	if len(l.large) > 0 {
 		large = l.large[0]
 		l.large[0] = largeFrame{}
 		l.large = l.large[1:]
-		pace.Nudge(l.queued)
 	}
 	return small, large
 }

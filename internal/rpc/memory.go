@@ -12,6 +12,8 @@ import (
 const (
 	// callSize is about what an open call takes beside its request, mostly as stack.
 	callSize = 8 << 10
+	// parkedSize is about what it takes while it is parked, and has no stack.
+	parkedSize = 2 << 10
 	// requestsCapacity is the most bytes of large requests that a server holds.
 	requestsCapacity = 64 << 20
 )
@@ -67,7 +69,13 @@ func reserve(request frame, blocking bool, share *budget.Share) (reservation, er
 	return reservation{share: share}, err
 }
 
-func (r reservation) release() {
+// shrinkToParked gives back the memory of a blocking query's stack. Call it once.
+func (r *reservation) shrinkToParked() {
+	r.quota.Release(callSize - parkedSize)
+	r.size -= callSize - parkedSize
+}
+
+func (r *reservation) release() {
 	r.share.Release()
 	if r.quota != nil {
 		r.quota.Release(r.size)

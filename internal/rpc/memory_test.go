@@ -82,7 +82,7 @@ func TestRepliesAreNotEncodedForAPeerThatDoesNotRead(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			body := countedBody{strings.Repeat("v", size), new(atomic.Int64)}
 			ours, theirs := net.Pipe()
-			go ServeConn(ours, handlerFunc(func(context.Context, Request) (Reply, error) { return Reply{Body: body}, nil }))
+			go NewServer(handlerFunc(func(context.Context, Request) (Reply, error) { return Reply{Body: body}, nil }), nil).ServeConn(ours)
 			request, _ := newFrame(frameRequest, &Request{}, nil, maxRequestSize)
 			for request.call = range uint64(calls) {
 				if _, err := theirs.Write(request.appendTo(nil)); err != nil {

@@ -3,7 +3,7 @@
 // A request goes from Call, which retries (call.go), to the Router, which chooses a
 // server (router.go, directory.go), and then over the one connection that the agent
 // keeps to that server (pool.go, conn.go). On the server, the Mux accepts the connection
-// (mux.go), and ServeConn runs each request through a Handler (serve.go, reply.go).
+// (mux.go), and a Server runs each request through a Handler (serve.go, parked.go, reply.go).
 // Both ends exchange frames (frame.go, link.go). An upload or a download, such as a
 // snapshot, gets a connection of its own (stream.go).
 //
@@ -72,6 +72,11 @@ type Request struct {
 	// From is the address of the agent that sent it; empty if it is this one.
 	From    string   `cbor:"-"`
 	Contact *Contact `cbor:"-"` // may be nil
+	// Resumes marks a request that follows a failed blocking query, and that no caller waits
+	// for. In a large fleet the router delays it, since every agent then has one to send.
+	Resumes bool `cbor:"-"`
+	// Wake is set on a blocking query that came over the network. See Parked.
+	Wake func() `cbor:"-"`
 }
 
 // Meta describes a reply.
@@ -92,10 +97,23 @@ type Reply struct {
 	Err       *model.Error `cbor:"8,keyasint,omitzero"`
 	Withheld  int64        `cbor:"10,keyasint,omitzero"` // the size of a body past the request's MaxReply
 
-	Body any `cbor:"-"` // see op.Decode
+	Body   any    `cbor:"-"` // see op.Decode
+	Parked Parked `cbor:"-"` // if set, there is no answer yet
 }
+
+// Encoded is a reply's body that a handler has encoded, so that many replies can share it.
+type Encoded []byte
 
 // A Handler serves requests.
 type Handler interface {
 	Serve(context.Context, Request) (Reply, error)
+}
+
+// Parked is a blocking query that waits without a goroutine. A handler may return one for a
+// request that has Wake, and then calls Wake whenever Resume may have an answer. Wake never blocks.
+type Parked interface {
+	// Resume looks again. Calls do not overlap, and none follows an answer.
+	Resume(context.Context) (reply Reply, answered bool, err error)
+	// Close is called once, after the last Resume.
+	Close()
 }

@@ -9,9 +9,12 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // MuxOptions configure the server port.
@@ -27,13 +30,18 @@ type MuxOptions struct {
 	// Excess returns an error for an accepted connection that is over its address's
 	// limit. The peer gets the error in the handshake. It may be nil.
 	Excess func(accepted net.Conn) error
-	Logger *slog.Logger
+	// IsServer reports whether a server of this datacenter is at an address. Its connections
+	// do not wait behind a fleet's. It may be nil.
+	IsServer func(netip.Addr) bool
+	Logger   *slog.Logger
 }
 
 // Mux shares the server port between protocols.
 type Mux struct {
 	opts     MuxOptions
 	handlers map[string]func(net.Conn)
+	arrivals *rate.Limiter
+	logBusy  rate.Sometimes
 
 	mu      sync.Mutex
 	open    map[io.Closer]*admission // nil once closed
@@ -48,7 +56,10 @@ type admission struct {
 
 // NewMux returns a Mux with no protocols.
 func NewMux(opts MuxOptions) *Mux {
-	return &Mux{opts: opts, handlers: map[string]func(net.Conn){}, open: map[io.Closer]*admission{}}
+	return &Mux{
+		opts: opts, arrivals: newArrivals(), logBusy: rate.Sometimes{Interval: time.Minute},
+		handlers: map[string]func(net.Conn){}, open: map[io.Closer]*admission{},
+	}
 }
 
 // Handle gives a protocol's connections to handler, which then owns them. A
@@ -127,7 +138,11 @@ func (m *Mux) serve(tcp net.Conn) {
 	conn, protocol, err := m.handshake(tcp)
 	if err != nil {
 		tcp.Close()
-		if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) { // a port probe, or shutdown
+		if errors.Is(err, errBusy) {
+			m.logBusy.Do(func() {
+				m.opts.Logger.Warn("turning connections away for a moment; their agents will try again", "error", err)
+			})
+		} else if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) { // a port probe, or shutdown
 			host, _, _ := net.SplitHostPort(tcp.RemoteAddr().String())
 			m.opts.Logger.Warn("refused an RPC connection", "from", host, "error", err)
 		}
@@ -145,6 +160,9 @@ func (m *Mux) handshake(tcp net.Conn) (conn net.Conn, protocol string, err error
 	}
 	first := make([]byte, 1)
 	if _, err := io.ReadFull(tcp, first); err != nil {
+		return nil, "", err
+	}
+	if err := m.awaitAdmission(tcp); err != nil {
 		return nil, "", err
 	}
 	conn = &peekedConn{Conn: tcp, peeked: first}

@@ -22,6 +22,7 @@ type pool struct {
 	dialer *Dialer
 	ctx    context.Context
 	close  context.CancelCauseFunc
+	fleet  fleetSize
 
 	mu    sync.Mutex
 	dials map[destination]*dial
@@ -95,23 +96,29 @@ func (d *dial) wait(ctx context.Context, to destination) error {
 	return d.err
 }
 
+// fleetOf returns where to keep what a server says of its fleet, or nil for another datacenter's.
+func (p *pool) fleetOf(to destination) *fleetSize {
+	if to.datacenter != p.dialer.Datacenter {
+		return nil
+	}
+	return &p.fleet
+}
+
 // run makes a connection and keeps it in the pool for as long as it lasts.
 func (p *pool) run(to destination, d *dial) {
 	conn, err := p.dialer.Dial(p.ctx, to.datacenter, to.addr, Protocol)
 	d.err = err
 	if err == nil {
-		d.conn = newClientConn(conn, to.addr)
+		d.conn = newClientConn(conn, to.addr, p.fleetOf(to))
 	}
 	close(d.done)
 
 	if err != nil {
 		pace.Sleep(p.ctx, redialPause)
 	} else {
-		select {
-		case <-d.conn.link.ctx.Done():
-		case <-p.ctx.Done():
-			d.conn.link.close(errShutdown)
-		}
+		stop := context.AfterFunc(p.ctx, func() { d.conn.link.close(errShutdown) })
+		d.conn.keepAlive()
+		stop()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

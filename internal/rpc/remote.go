@@ -62,8 +62,8 @@ func (r *Router) callAny(ctx context.Context, servers []candidate, request Reque
 	for i, server := range servers {
 		dials[i] = r.pool.connect(destination{request.Datacenter, server.addr})
 		if conn := dials[i].open(); conn != nil && request.Wait == 0 {
-			conn.promptCalls.Add(1)
-			defer conn.promptCalls.Add(-1)
+			conn.beginPromptCall()
+			defer conn.endPromptCall()
 		}
 	}
 	dialling := ctx

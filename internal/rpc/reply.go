@@ -104,7 +104,7 @@ func (s *serverConn) reserveReply(ctx context.Context, reply sizedReply) (own, s
 	// A forwarded reply is in memory already, so waiting for the connection's budget would
 	// save nothing. It goes straight to the server's, which drops peers that have stalled.
 	if _, forwarded := reply.Body.(codec.Raw); !forwarded {
-		own, err = s.replies.For(size).Take(ctx, size, nil)
+		own, err = s.replies().For(size).Take(ctx, size, nil)
 	}
 	if err == nil {
 		shared, err = memory().replies.For(size).Take(ctx, size, &s.link.writing)

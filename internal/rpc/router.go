@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"sync"
@@ -42,6 +43,7 @@ type Router struct {
 	leader      atomic.Pointer[string] // the leader's address, as a follower last reported it
 	outages     sync.Map               // by datacenter: the time.Time at which none of its servers was reached
 	writes      *writeIDs
+	slot        float64 // where in each round of retries this agent's turn is, from 0 to 1
 }
 
 // NewRouter returns a Router that connects as it needs to.
@@ -55,6 +57,7 @@ func NewRouter(opts RouterOptions) *Router {
 		pool:        newPool(opts.Dialer),
 		lan:         newDirectory(opts.LAN),
 		writes:      newWriteIDs(),
+		slot:        rand.Float64(),
 	}
 	if opts.WAN != nil {
 		r.wan = newDirectory(opts.WAN)

@@ -43,7 +43,7 @@ func startTestServer(t *testing.T, handler handlerFunc) testServer {
 		t.Fatal(err)
 	}
 	mux := NewMux(MuxOptions{Datacenter: "dc1", ClusterID: func() string { return "ours" }, Logger: testutil.Logger(t)})
-	mux.Handle(Protocol, func(conn net.Conn) { ServeConn(conn, handler) })
+	mux.Handle(Protocol, NewServer(handler, nil).ServeConn)
 	mux.Serve(listener)
 	t.Cleanup(mux.Close)
 	return testServer{mux, listener.Addr().(*net.TCPAddr).AddrPort()}
@@ -265,6 +265,6 @@ func FuzzFrames(f *testing.F) {
 			_, _ = theirs.Write(data)
 			theirs.Close()
 		}()
-		ServeConn(ours, handlerFunc(echo))
+		NewServer(handlerFunc(echo), nil).ServeConn(ours)
 	})
 }

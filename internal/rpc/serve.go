@@ -17,29 +17,47 @@ import (
 // Protocol names the connections that carry operations.
 const Protocol = "rpc/1"
 
-// maxCallsPerConn bounds the goroutines that one agent can hold on a server.
+// maxCallsPerConn bounds the calls that one agent can hold open on a server.
 const maxCallsPerConn = 1 << 16
 
+// A Server serves the connections that carry operations.
+type Server struct {
+	handler   Handler
+	fleetSize func() int
+	workers   *workers
+}
+
+// NewServer returns a Server. The function gives the number of nodes in the datacenter, by
+// which agents pace their retries. It must be cheap, and may be nil.
+func NewServer(handler Handler, fleetSize func() int) *Server {
+	return &Server{handler: handler, fleetSize: fleetSize, workers: newWorkers()}
+}
+
 // ServeConn serves the requests on one connection until it ends, which cancels them.
-func ServeConn(conn net.Conn, handler Handler) {
+func (server *Server) ServeConn(conn net.Conn) {
 	s := &serverConn{
-		link: newLink(conn), handler: handler, from: conn.RemoteAddr().String(),
-		replies: budget.NewPeerAnswers(), calls: map[uint64]context.CancelFunc{},
+		Server: server, link: newLink(conn), from: conn.RemoteAddr().String(),
+		replies: sync.OnceValue(budget.NewPeerAnswers), calls: map[uint64]*serverCall{},
 	}
-	s.workers = newWorkers(s.link.ctx)
 	s.link.receive(s.receive)
-	s.workers.running.Wait()
+	s.mu.Lock()
+	for _, call := range s.calls {
+		call.abandon()
+	}
+	s.mu.Unlock()
+	s.open.Wait()
 }
 
 type serverConn struct {
-	link    *link
-	handler Handler
-	from    string
-	workers *workers
-	replies budget.Answers
+	*Server
+	link      *link
+	from      string
+	replies   func() budget.Answers // made at the first large reply
+	announced int                   // the fleet's size, as the agent was last told
 
 	mu    sync.Mutex
-	calls map[uint64]context.CancelFunc
+	calls map[uint64]*serverCall
+	open  sync.WaitGroup // of the calls
 }
 
 func (s *serverConn) receive() error {
@@ -48,11 +66,13 @@ func (s *serverConn) receive() error {
 	case err != nil:
 		return err
 	case p.typ == frameRequest:
+		s.announceFleet()
 		return s.receiveRequest(p)
 	case p.typ == frameCancel && p.size == 0:
-		s.end(p.call)
+		s.cancel(p.call)
 	case p.typ == framePing && p.size == 0:
 		s.link.awaitRoom()
+		s.announceFleet()
 		s.link.send(frame{typ: framePong})
 	default:
 		return fmt.Errorf("unexpected frame of type %d and %d bytes", p.typ, p.size)
@@ -98,8 +118,8 @@ func (s *serverConn) start(f frame, share *budget.Share) error {
 		s.refuse(f.call, refusal)
 		return nil
 	}
-	ctx, err := s.begin(f.call)
-	if err != nil {
+	call := &serverCall{conn: s, number: f.call, held: held, maxReply: request.MaxReply, running: true}
+	if err := s.begin(call); err != nil {
 		held.release()
 		if errors.Is(err, model.ErrRateLimited) {
 			s.refuse(f.call, err)
@@ -107,38 +127,39 @@ func (s *serverConn) start(f frame, share *budget.Share) error {
 		}
 		return err
 	}
-	call := f.call
-	s.workers.run(func() {
-		defer held.release()
-		defer s.end(call)
-		reply, err := s.handler.Serve(ctx, request)
-		if ctx.Err() == nil {
-			s.reply(ctx, call, sizeReply(reply, err, request.MaxReply))
-		}
-	})
+	s.workers.run(func() { call.serve(request) })
 	return nil
 }
 
-func (s *serverConn) begin(call uint64) (context.Context, error) {
+func (s *serverConn) begin(call *serverCall) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.calls[call] != nil {
-		return nil, errors.New("call number is in use")
+	if s.calls[call.number] != nil {
+		return errors.New("call number is in use")
 	}
 	if len(s.calls) >= maxCallsPerConn {
-		return nil, model.ErrRateLimited.Errorf("rate limit exceeded: %d calls are open from this agent", len(s.calls))
+		return model.ErrRateLimited.Errorf("rate limit exceeded: %d calls are open from this agent", len(s.calls))
 	}
-	ctx, cancel := context.WithCancel(s.link.ctx)
-	s.calls[call] = cancel
-	return ctx, nil
+	// ServeConn cancels it when the link closes, which costs less than a child of the link's context.
+	call.ctx, call.cancel = context.WithCancel(context.Background())
+	s.calls[call.number] = call
+	s.open.Add(1)
+	return nil
 }
 
-func (s *serverConn) end(call uint64) {
+func (s *serverConn) cancel(number uint64) {
 	s.mu.Lock()
-	cancel := s.calls[call]
-	delete(s.calls, call)
-	s.mu.Unlock()
-	if cancel != nil {
-		cancel()
+	defer s.mu.Unlock()
+	if call := s.calls[number]; call != nil {
+		call.abandon()
 	}
+}
+
+func (s *serverConn) end(call *serverCall) {
+	s.mu.Lock()
+	delete(s.calls, call.number)
+	s.mu.Unlock()
+	call.cancel()
+	call.held.release()
+	s.open.Done()
 }

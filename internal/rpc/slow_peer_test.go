@@ -19,7 +19,7 @@ func TestASlowPeerDoesNotHoldUpTheRepliesOfOthers(t *testing.T) {
 		body := strings.Repeat("v", 2<<20)
 		ask := func(calls uint64) net.Conn {
 			ours, theirs := net.Pipe()
-			go ServeConn(ours, handlerFunc(func(context.Context, Request) (Reply, error) { return Reply{Body: body}, nil }))
+			go NewServer(handlerFunc(func(context.Context, Request) (Reply, error) { return Reply{Body: body}, nil }), nil).ServeConn(ours)
 			request, _ := newFrame(frameRequest, &Request{}, nil, maxRequestSize)
 			for request.call = range calls {
 				_, err := theirs.Write(request.appendTo(nil))

@@ -40,7 +40,7 @@ func orphanAmong(t *testing.T, tokens map[string]*acl.Rights, others ...*server.
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
 		mux := rpc.NewMux(rpc.MuxOptions{Datacenter: "dc1", ClusterID: s.Log.ClusterID, Logger: testutil.Logger(t)})
-		mux.Handle(rpc.Protocol, func(conn net.Conn) { rpc.ServeConn(conn, peer) })
+		mux.Handle(rpc.Protocol, rpc.NewServer(peer, nil).ServeConn)
 		mux.Serve(listener)
 		t.Cleanup(mux.Close)
 		addr := listener.Addr().(*net.TCPAddr).AddrPort()

@@ -5,84 +5,54 @@ import (
 	"errors"
 	"hash/fnv"
 	"slices"
-	"time"
 
 	"muster/internal/acl"
-	"muster/internal/model"
+	"muster/internal/lib/pace"
 	"muster/internal/op"
 	"muster/internal/rpc"
 	"muster/internal/security/limit"
 	"muster/internal/state"
 )
 
-// maxWait bounds how long one request holds a goroutine. Agents ask for less.
-const maxWait = 10 * time.Minute
-
-// borrowedRecheck is how often a blocked query looks at this server's copy of a
-// token that another datacenter holds.
-const borrowedRecheck = time.Second
-
 // errBehind means that the caller has seen a later state than this follower has, and the
 // follower cannot tell whether the caller's result still holds. That happens after a
 // recovery, when a follower rebuilds its state from nothing. The leader is asked instead.
 var errBehind = errors.New("this server is behind the caller")
 
-// read answers a query, first waiting if the caller holds the current result
-// and asked to.
+// read answers a query, first waiting if the caller holds the current result and asked
+// to. If the request can be woken, the reply may be a parked *blockedRead.
 func (s *Server) read(ctx context.Context, query op.AnyRead, request rpc.Request, body any) (rpc.Reply, error) {
 	if request.Wait <= 0 {
 		reply, _, err := s.answer(ctx, query, request, body)
 		return reply, err
 	}
-	topics := query.TopicsOf(s.Store.Snapshot(), body)
-	watch := s.Store.Watch(slices.Concat(topics, []state.Topic{state.RightsTopic, state.SecretTopic(request.Token)})...)
-	defer watch.Close()
-	s.blocked.Add(1)
-	defer s.blocked.Add(-1)
-	timeout := time.NewTimer(min(request.Wait, maxWait))
-	defer timeout.Stop()
-	roleChanged := s.role.changed()
-	if !s.Log.Leading() && request.Mode != rpc.Stale {
-		return rpc.Reply{}, model.ErrNoLeader
+	if request.Wake == nil {
+		return s.awaitAnswer(ctx, query, request, body)
 	}
+	blocked := s.block(query, request, body, request.Wake)
+	reply, answered, err := blocked.look(ctx)
+	if !answered {
+		return rpc.Reply{Parked: blocked}, nil
+	}
+	blocked.Close()
+	return reply, err
+}
+
+// awaitAnswer blocks on the caller's goroutine, for this server's own agent.
+func (s *Server) awaitAnswer(ctx context.Context, query op.AnyRead, request rpc.Request, body any) (rpc.Reply, error) {
+	woken := make(chan struct{}, 1)
+	blocked := s.block(query, request, body, func() { pace.Nudge(woken) })
+	defer blocked.Close()
 	for {
-		reply, topics, err := s.answer(ctx, query, request, body)
-		if err != nil || !reply.Unchanged {
+		if reply, answered, err := blocked.look(ctx); answered {
 			return reply, err
-		}
-		// The topics can follow from the state, which may have moved since the watch
-		// began. A new one may have changed before it was watched, so look again.
-		added := watch.Add(topics...)
-		if added {
-			continue
 		}
 		select {
-		case <-watch.C:
-		case <-s.recheck(request.Token, reply.Expires):
-		case <-timeout.C:
-			reply, _, err := s.answer(ctx, query, request, body)
-			return reply, err
-		case <-roleChanged:
-			// This server may have stopped hearing of changes: let the caller choose again.
-			if request.Mode != rpc.Stale {
-				return rpc.Reply{}, model.ErrNoLeader
-			}
-			return reply, nil
+		case <-woken:
 		case <-ctx.Done():
 			return rpc.Reply{}, context.Cause(ctx)
 		}
 	}
-}
-
-// recheck fires when a token's rights may have changed without a change to the state.
-func (s *Server) recheck(token string, expires time.Time) <-chan time.Time {
-	switch {
-	case s.borrowed(token):
-		return time.After(borrowedRecheck)
-	case !expires.IsZero():
-		return time.After(time.Until(expires))
-	}
-	return nil
 }
 
 // answer runs a query against the present state. It also returns the topics that the
@@ -122,7 +92,8 @@ func (s *Server) answer(ctx context.Context, query op.AnyRead, request rpc.Reque
 		reply.Unchanged = true
 		return reply, topics, nil
 	}
-	answer, err := query.Answer(snapshot, rights, body, since)
+	run := func() (op.Answer, error) { return query.Answer(snapshot, rights, body, since) }
+	answer, err := s.answers.share(request, now, since, run)
 	reply.Body, reply.Delta, reply.Filtered = answer.Reply, answer.Delta, answer.Filtered
 	return reply, topics, err
 }

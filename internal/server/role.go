@@ -2,7 +2,7 @@ package server
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -11,15 +11,43 @@ const rolePoll = 100 * time.Millisecond
 
 // A roleWatch tells blocked queries that this server stopped leading, lost or
 // found its leader, or can no longer answer.
-type roleWatch struct{ signal atomic.Pointer[chan struct{}] }
+type roleWatch struct {
+	mu     sync.Mutex
+	signal chan struct{}
+	reads  map[*blockedRead]struct{}
+}
 
-func (w *roleWatch) changed() <-chan struct{} { return *w.signal.Load() }
+// changed returns a channel that is closed at the next announcement.
+func (w *roleWatch) changed() <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.signal
+}
+
+// add is changed for a read that must also be woken then.
+func (w *roleWatch) add(read *blockedRead) <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.reads[read] = struct{}{}
+	return w.signal
+}
+
+func (w *roleWatch) remove(read *blockedRead) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.reads, read)
+}
 
 func (w *roleWatch) announce() {
-	next := make(chan struct{})
-	old := w.signal.Swap(&next)
+	w.mu.Lock()
+	old, reads := w.signal, w.reads
+	w.signal, w.reads = make(chan struct{}), map[*blockedRead]struct{}{}
+	w.mu.Unlock()
 	if old != nil {
-		close(*old)
+		close(old)
+	}
+	for read := range reads {
+		read.wake()
 	}
 }
 

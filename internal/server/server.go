@@ -61,6 +61,7 @@ type Server struct {
 	actions map[string]actionFunc
 	role    roleWatch
 	blocked atomic.Int64
+	answers sharedAnswers
 	acls    ACLOptions
 	primary string // the primary datacenter; empty in that datacenter
 }
@@ -92,10 +93,31 @@ func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, err
 		return s.forwardToLeader(ctx, request)
 	}
 
-	began := time.Now()
+	start := arrival{at: time.Now(), leading: leading}
+	if s.Audit != nil { // a blocked query would otherwise keep an old state in memory for nothing
+		start.state = before
+	}
 	reply, err := s.serveHere(ctx, operation, request)
+	if blocked, parked := reply.Parked.(*blockedRead); parked {
+		blocked.arrival = start
+		return reply, nil
+	}
+	return s.conclude(ctx, info, request, start, reply, err)
+}
+
+// An arrival is how things stood when a request came.
+type arrival struct {
+	at      time.Time
+	leading bool
+	state   *state.Snapshot // only if there is an audit log
+}
+
+// conclude records a request that was served here, and completes its reply. It asks the
+// leader after all if this follower's answer cannot be trusted.
+func (s *Server) conclude(ctx context.Context, info op.Info, request rpc.Request, start arrival, reply rpc.Reply, err error) (rpc.Reply, error) {
+	leading := start.leading
 	if ctx.Err() == nil {
-		measure(info, began, err)
+		measure(info, start.at, err)
 	}
 	_, reply.KnownLeader = s.Log.Leader()
 	if errors.Is(err, errBehind) {
@@ -108,7 +130,7 @@ func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, err
 	if !leading || request.Mode == rpc.Stale {
 		reply.LastContact = s.Log.LastContact()
 	}
-	s.auditReply(info, request, before, reply, err)
+	s.auditReply(info, request, start.state, reply, err)
 	return reply, err
 }
 

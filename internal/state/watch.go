@@ -12,6 +12,7 @@ type Watch struct {
 	C <-chan struct{}
 
 	signal chan struct{}
+	call   func()  // set by WatchFunc, in place of signal
 	topics []Topic // guarded by the hub's mutex
 	hub    *watchHub
 
@@ -25,6 +26,14 @@ type Watch struct {
 func (s *Store) Watch(topics ...Topic) *Watch {
 	signal := make(chan struct{}, 1)
 	w := &Watch{C: signal, signal: signal, topics: make([]Topic, 0, len(topics)), hub: &s.watches}
+	w.Add(topics...)
+	return w
+}
+
+// WatchFunc is Watch for a caller that has no goroutine waiting. The state calls changed while
+// it applies an entry, so changed must neither block nor use a watch.
+func (s *Store) WatchFunc(changed func(), topics ...Topic) *Watch {
+	w := &Watch{call: changed, topics: make([]Topic, 0, len(topics)), hub: &s.watches}
 	w.Add(topics...)
 	return w
 }
@@ -67,6 +76,10 @@ func (w *Watch) Changed() []Topic {
 
 // notify is called with the hub's mutex held.
 func (w *Watch) notify(topic Topic) {
+	if w.call != nil {
+		w.call()
+		return
+	}
 	if w.changed != nil {
 		w.changed[topic] = struct{}{}
 	}

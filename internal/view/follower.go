@@ -53,7 +53,7 @@ func (f Follower[Q, R]) Next(ctx context.Context, have rpc.Version) (Update[R], 
 		// failures that are a minute apart for one long outage, and give up.
 		update, err := f.send(ctx, rpc.Request{Have: have, Wait: followerWait + rand.N(followerWait), Contact: &rpc.Contact{}})
 		if rpc.Transient(err) && pace.Sleep(ctx, resumePause) {
-			update, err = f.Poll(ctx, have, 0)
+			update, err = f.send(ctx, rpc.Request{Have: have, Resumes: true})
 		}
 		if err != nil || !update.Unchanged {
 			return update, err

@@ -120,7 +120,7 @@ func (e *entry) reconnect(ctx context.Context, s *subscription, mode rpc.Mode, e
 	e.mu.Unlock()
 
 	if kind := model.KindOf(err); kind == model.ErrNoLeader || kind == model.ErrUnreachable || kind == model.ErrUncertain {
-		_, err = e.fetch(ctx, rpc.Request{Mode: mode})
+		_, err = e.fetch(ctx, rpc.Request{Mode: mode, Resumes: true})
 	}
 	slots := e.cache.retrySlots(retryGroup{e.key.datacenter, e.key.stale})
 	for err != nil && ctx.Err() == nil {
@@ -133,7 +133,7 @@ func (e *entry) reconnect(ctx context.Context, s *subscription, mode rpc.Mode, e
 		pace.Sleep(ctx, retryEvery)
 		select {
 		case slots <- struct{}{}:
-			_, err = e.fetch(ctx, rpc.Request{Mode: mode})
+			_, err = e.fetch(ctx, rpc.Request{Mode: mode, Resumes: true})
 			if err != nil && e.tokenUnknownLocally(ctx) {
 				// Readers get the outage as their error, since only the other datacenter can refuse them.
 				e.discard(err)

@@ -13,7 +13,7 @@ import (
 // miss the very event that it is for.
 var rareCounters = []string{
 	"raft.apply", "raft.state.candidate", "raft.state.leader",
-	"rpc.request_error", "memory.limit_exceeded", "rpc.rate_limit.exceeded", "client.rpc.failed", "client.rpc.exceeded",
+	"rpc.request_error", "rpc.turned_away", "memory.limit_exceeded", "rpc.rate_limit.exceeded", "client.rpc.failed", "client.rpc.exceeded",
 	"acl.blocked.node.registration", "acl.blocked.service.registration", "acl.blocked.check.registration",
 	"session_ttl.expired", "snapshot.schedule.saved", "snapshot.schedule.failed",
 	"mesh.ca.limited", "mesh.ca.failed", "mesh.leaf.failed",

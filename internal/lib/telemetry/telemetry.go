@@ -57,6 +57,9 @@ type Telemetry struct {
 	samplers []func()
 }
 
+// latest is the collection that the process's metrics go to.
+var latest atomic.Pointer[Telemetry]
+
 // New starts collecting. Sinks cannot be changed afterwards; filters can.
 func New(opts Options) (*Telemetry, error) {
 	t := &Telemetry{memory: newMemory()}
@@ -87,6 +90,7 @@ func New(opts Options) (*Telemetry, error) {
 	if t.metrics, err = metrics.NewGlobal(conf, append(sinks, t.memory)); err != nil {
 		return nil, err
 	}
+	latest.Store(t)
 	t.Sample(t.metrics.EmitRuntimeStats)
 	t.Sample(flushTallies)
 	return t, nil
@@ -126,14 +130,14 @@ func (t *Telemetry) Sample(setGauges func()) {
 	setGauges()
 }
 
-// Run samples the gauges and ends each interval, until ctx ends.
+// Run samples the gauges and ends each interval, until ctx ends or a later New takes over.
 func (t *Telemetry) Run(ctx context.Context, log *slog.Logger) {
 	if t.dogStatsd != nil {
 		go t.dogStatsd.retry(ctx, log) // a lookup cannot be interrupted, so nobody waits for it
 	}
 	ticker := time.NewTicker(samplePeriod)
 	defer ticker.Stop()
-	for elapsed := samplePeriod; ; elapsed += samplePeriod {
+	for elapsed := samplePeriod; latest.Load() == t; elapsed += samplePeriod {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():

@@ -19,7 +19,7 @@ type Conns struct {
 	setting string
 
 	mu   sync.Mutex
-	most int
+	most func() int
 	open map[countKey]int
 }
 
@@ -31,10 +31,17 @@ type countKey struct {
 }
 
 // NewConns returns a limit whose refusals name a setting.
-func NewConns(setting string) *Conns { return &Conns{setting: setting, open: map[countKey]int{}} }
+func NewConns(setting string) *Conns {
+	c := &Conns{setting: setting, open: map[countKey]int{}}
+	c.Set(0)
+	return c
+}
 
 // Set applies to the connections that follow.
-func (c *Conns) Set(most int) {
+func (c *Conns) Set(most int) { c.SetFunc(func() int { return most }) }
+
+// SetFunc is Set for a limit that changes by itself. It is asked for at each new connection.
+func (c *Conns) SetFunc(most func() int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.most = most
@@ -94,12 +101,12 @@ func (c *Conns) count(tcp *net.TCPConn) *conn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	counted, t := &conn{TCPConn: tcp}, countKey{ip: tcp.RemoteAddr().(*net.TCPAddr).IP.String()}
-	if c.most > 0 && c.open[t] >= c.most {
+	if most := c.most(); most > 0 && c.open[t] >= most {
 		t.refused = true
 		if c.open[t] >= maxRefusedConns {
 			return nil
 		}
-		counted.excess = model.ErrRateLimited.Errorf("too many concurrent connections from %s: %s is %d", t.ip, c.setting, c.most)
+		counted.excess = model.ErrRateLimited.Errorf("too many concurrent connections from %s: %s is %d", t.ip, c.setting, most)
 	}
 	c.open[t]++
 	counted.release = sync.OnceFunc(func() {
