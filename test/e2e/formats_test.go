@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"muster/test/harness"
 )
 
@@ -40,10 +42,18 @@ func TestStoredFormats(t *testing.T) {
 			wantSample(t, server)
 			must(t, hasValue(server.Client(), "after/compaction", "in the log"))
 			expectWebPassing(t, server, "")
+			hasMesh := fixture.Name() != "0.1.0"
+			var root string
+			if hasMesh {
+				root = wantMeshSample(t, server)
+			}
 
 			putValue(t, server.Client(), "app/config", "changed")
 			server.MustRun("snapshot", "restore", filepath.Join(dir, fixtureSnapshot))
 			wantSample(t, server)
+			if hasMesh {
+				require.Equal(t, root, wantMeshSample(t, server))
+			}
 		})
 	}
 }
@@ -51,8 +61,11 @@ func TestStoredFormats(t *testing.T) {
 // saveFixture leaves the sample in a Raft snapshot, and more in the log after it.
 func saveFixture(t *testing.T, dir string) {
 	cluster := newSampleCluster(t, 1, 0)
-	server := cluster.Start().Servers[0]
+	server := cluster.Servers[0]
+	server.ServeGRPC()
+	cluster.Start()
 	putSample(t, server)
+	putMeshSample(t, server)
 	putJSON(t, server.Client(), "/v1/agent/service/register", harness.Config{
 		"Name": "web", "Check": harness.Config{"TTL": "876000h", "Status": "passing"},
 	})
