@@ -1,0 +1,96 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// fleetCPU is the CPU time that each part of a fleet has used, or its share of a core.
+type fleetCPU struct{ leader, follower, agents float64 }
+
+// cpuDuring returns the seconds of CPU time used while work runs. The follower is the busier one.
+func (f *fleet) cpuDuring(work func() error) (used fleetCPU, _ error) {
+	leader, err := f.leader()
+	if err != nil {
+		return used, err
+	}
+	before, err := f.cpuTimes()
+	if err != nil {
+		return used, err
+	}
+	if err := work(); err != nil {
+		return used, err
+	}
+	after, err := f.cpuTimes()
+	for d, total := range after {
+		switch spent := (total - before[d]).Seconds(); {
+		case d == &leader.daemon:
+			used.leader = spent
+		case slices.Contains(f.hosts, d):
+			used.agents += spent
+		default:
+			used.follower = max(used.follower, spent)
+		}
+	}
+	return used, err
+}
+
+func (f *fleet) cpuTimes() (map[*daemon]time.Duration, error) {
+	processes := slices.Clone(f.hosts)
+	for _, server := range f.servers {
+		processes = append(processes, &server.daemon)
+	}
+	times := map[*daemon]time.Duration{}
+	for _, d := range processes {
+		used, err := d.usage()
+		if err != nil {
+			return nil, err
+		}
+		times[d] = used.cpu
+	}
+	return times, nil
+}
+
+// coresOver returns the share of a core that each part uses over a time.
+func (f *fleet) coresOver(window time.Duration) (fleetCPU, error) {
+	used, err := f.cpuDuring(func() error {
+		time.Sleep(window)
+		return nil
+	})
+	seconds := window.Seconds()
+	return fleetCPU{used.leader / seconds, used.follower / seconds, used.agents / seconds}, err
+}
+
+// awaitCalm returns once the processes leave a third of two cores free, which means that they
+// have finished with a burst. An idle fleet is never wholly quiet.
+func (f *fleet) awaitCalm() error {
+	return await("the fleet to calm down", func() error {
+		cores, err := f.coresOver(400 * time.Millisecond)
+		if busy := cores.leader + 2*cores.follower + cores.agents; err == nil && busy > 1.3 {
+			return fmt.Errorf("it keeps %.1f cores busy", busy)
+		}
+		return err
+	})
+}
+
+var peakResident = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+
+// peakMemory returns the most resident memory, in bytes, that any server has had since it started.
+func (f *fleet) peakMemory() (peak float64, _ error) {
+	for _, server := range f.servers {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.cmd.Process.Pid))
+		match := peakResident.FindSubmatch(status)
+		if match == nil {
+			return 0, fmt.Errorf("a server's peak memory is unknown: %w", err)
+		}
+		kibibytes, _ := strconv.ParseFloat(string(match[1]), 64) // it is all digits
+		peak = max(peak, 1024*kibibytes)
+	}
+	return peak, nil
+}
