@@ -15,6 +15,10 @@ type roleWatch struct {
 	mu     sync.Mutex
 	signal chan struct{}
 	reads  map[*blockedRead]struct{}
+
+	// See leaderKnownLately.
+	leaderLost   time.Time
+	electionWait time.Duration
 }
 
 // changed returns a channel that is closed at the next announcement.
@@ -65,7 +69,7 @@ func (s *Server) Run(ctx context.Context) {
 			return
 		}
 		leading := s.Log.Leading()
-		_, known := s.Log.Leader()
+		known := s.leaderKnownLately()
 		// No query should be blocked on such a server, so every poll releases them.
 		unfit := s.Log.Behind() || s.Log.Refusal() != nil
 		if wasLeading && !leading || wasKnown != known || unfit {
@@ -73,4 +77,25 @@ func (s *Server) Run(ctx context.Context) {
 		}
 		wasLeading, wasKnown = leading, known
 	}
+}
+
+// A follower that has lost its leader keeps its blocked queries for releaseCost each, up to
+// maxElectionWait. Releasing a fleet's queries, and again when the leader is found, would take
+// longer than the election and slow it down.
+const (
+	releaseCost     = 500 * time.Microsecond
+	maxElectionWait = 2500 * time.Millisecond
+)
+
+// leaderKnownLately is for Run alone.
+func (s *Server) leaderKnownLately() bool {
+	if _, known := s.Log.Leader(); known {
+		s.role.leaderLost = time.Time{}
+		return true
+	}
+	if s.role.leaderLost.IsZero() {
+		s.role.leaderLost = time.Now()
+		s.role.electionWait = min(time.Duration(s.BlockedQueries())*releaseCost, maxElectionWait).Truncate(rolePoll)
+	}
+	return time.Since(s.role.leaderLost) < s.role.electionWait
 }
