@@ -52,17 +52,14 @@ type ACLWarnings struct {
 	LosesACLWrite bool     // the caller could no longer manage ACLs, and so not undo the change
 }
 
-// CheckACLChange reads the warnings about a change. Whether it is valid, the write decides.
+// CheckACLChange reads the warnings about a change. An invalid one has none, since the write refuses it.
 var CheckACLChange = read(Read[ACLChange, ACLWarnings]{
 	Name:  "ACL.CheckChange",
 	Topic: func(ACLChange) state.Topic { return state.TokensTopic() },
 	Allow: func(rights *acl.Rights, _ ACLChange) error { return requireACL(rights, acl.Write) },
 	RunAs: func(s *state.Snapshot, rights *acl.Rights, change ACLChange) (warnings ACLWarnings, _ bool, _ error) {
 		if change.Policy != nil {
-			parsed, err := acl.Parse(change.Policy.Rules)
-			if err != nil {
-				return warnings, false, err
-			}
+			parsed, _ := acl.Parse(change.Policy.Rules)
 			warnings.Ignored = parsed.Ignored
 		}
 		own := s.Token(rights.Accessor())
@@ -73,10 +70,7 @@ var CheckACLChange = read(Read[ACLChange, ACLWarnings]{
 			return warnings, false, nil
 		}
 		after, err := acl.Explain(own, changedRecords{s, change}, change.Datacenter, rights.Defaults(), &acl.Question{Resource: acl.ACL})
-		if err != nil {
-			return warnings, false, err
-		}
-		warnings.LosesACLWrite = !after.Decision.Write
+		warnings.LosesACLWrite = err == nil && !after.Decision.Write
 		return warnings, false, nil
 	},
 	ToPrimary: unlessTokensCopied[ACLChange],

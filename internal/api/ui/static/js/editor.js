@@ -6,7 +6,7 @@ import { Failure } from './api.js';
 import { toast } from './dialog.js';
 import { redraw } from './dom.js';
 import { drafts } from './drafts.js';
-import { currentRoute } from './route.js';
+import { currentRoute, param } from './route.js';
 
 /** @typedef {Record<string, any>} Form what can be edited of a record, as plain JSON values */
 
@@ -23,6 +23,7 @@ import { currentRoute } from './route.js';
  * @property {(record: any, form: Form) => void} [saved] runs after a save, if the page is still open
  * @property {(message: string, form: Form) => string | undefined} [fieldOf] the field that a server's error is about
  * @property {(record: any) => string} [idOf] marks an editor that only creates, and gives the id of the new record's editor
+ * @property {string[]} [sets] the fields that are sorted lists of strings, whose members are edited one by one
  * @property {boolean} [recreates] whether a record that was deleted meanwhile can be written again
  */
 
@@ -36,12 +37,29 @@ import { currentRoute } from './route.js';
  * @property {{message: string, field?: string, lost?: boolean}} [error]
  */
 
-const replyTimeoutMs = 30_000;
+export const replyTimeoutMs = 30_000;
 
 /** Compares JSON values whose keys are in the same order. */
 export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 const version = (record) => record?.ModifyIndex;
+
+const currentPage = () => `${location.pathname}?${param('new')}`;
+
+/** Returns theirs with a draft's edits made again. @param {Draft} draft @param {Form} theirs @param {string[]} [sets] */
+function merge({ form, original }, theirs, sets = []) {
+  const merged = { ...theirs };
+  for (const [name, mine] of Object.entries(form)) {
+    if (sets.includes(name)) {
+      const added = mine.filter((member) => !original[name].includes(member));
+      const kept = theirs[name].filter((member) => mine.includes(member) || !original[name].includes(member));
+      merged[name] = [...new Set([...kept, ...added])].sort();
+    } else if (!same(mine, original[name])) {
+      merged[name] = mine;
+    }
+  }
+  return merged;
+}
 
 /** @template T @param {Promise<T>} reply @returns {Promise<T>} */
 function inTime(reply) {
@@ -55,7 +73,7 @@ export class Editor {
   /** The newest known state of the record, or null. */
   record = null;
   #datacenter = currentRoute().datacenter;
-  #page = location.pathname;
+  #page = currentPage();
   #followed;
   #blank;
 
@@ -98,8 +116,9 @@ export class Editor {
   set(name, value) {
     const draft = this.#begin();
     draft.form = { ...draft.form, [name]: value };
-    if (!draft.saving && draft.unanswered.length === 0 && same(draft.form, draft.original)) this.discard();
-    else redraw();
+    if (draft.error?.field === name) draft.error = undefined;
+    this.#dropIfUnchanged(draft);
+    redraw();
   }
 
   discard() {
@@ -111,9 +130,8 @@ export class Editor {
   overwrite() {
     const { draft, record } = this;
     if (record) {
-      const edited = Object.entries(draft.form).filter(([name, value]) => !same(value, draft.original[name]));
-      draft.original = this.spec.toForm(record);
-      draft.form = { ...draft.original, ...Object.fromEntries(edited) };
+      const theirs = this.spec.toForm(record);
+      Object.assign(draft, { form: merge(draft, theirs, this.spec.sets), original: theirs });
     }
     Object.assign(draft, { base: record, unanswered: [] });
     return this.save();
@@ -134,6 +152,7 @@ export class Editor {
       if (!this.#open) toast(`The ${this.spec.noun} ${lost ? 'may not be' : 'is not'} saved. ${failure.message}`, 'critical');
     } finally {
       draft.saving = false;
+      if (this.draft === draft && !draft.error) this.#dropIfUnchanged(draft);
       redraw();
     }
   }
@@ -193,6 +212,10 @@ export class Editor {
     return this.draft;
   }
 
+  #dropIfUnchanged(draft) {
+    if (!draft.saving && draft.unanswered.length === 0 && same(draft.form, draft.original)) drafts().delete(this.#key(this.spec.id));
+  }
+
   #holds(record, form) {
     return this.spec.holds ? this.spec.holds(record, form) : same(this.spec.toForm(record), form);
   }
@@ -202,6 +225,6 @@ export class Editor {
   }
 
   get #open() {
-    return location.pathname === this.#page;
+    return currentPage() === this.#page;
   }
 }

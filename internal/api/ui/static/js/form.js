@@ -1,5 +1,6 @@
 // Drawing an Editor: its fields, its buttons, and what went wrong.
 
+import { toast } from './dialog.js';
 import { h } from './dom.js';
 import { same } from './editor.js';
 import { badge, notice, panel, submitting } from './widgets.js';
@@ -53,37 +54,38 @@ export function editorForm(editor, fields, { hint, label = 'Save', readonly = fa
   const saving = Boolean(draft?.saving);
   const idle = !draft && Boolean(record);
   const error = !conflict && draft?.error;
-  const onsubmit = submitting(() => !readonly && !idle && editor.save());
+  const onsubmit = submitting(() => {
+    if (conflict) toast(`Not saved: the ${editor.spec.noun} has changed since you began.`, 'critical');
+    else if (!readonly && !idle) editor.save();
+  });
   return [
-    conflict && conflictNotice(editor),
+    conflict && conflictNotice(editor, readonly),
     h('div.sides', null,
       h('form.panel.editor', { onsubmit, 'aria-busy': String(saving) },
         fields,
         error && !error.field && h('p.form-error', { role: 'alert' }, error.lost
           ? `${error.message} The ${editor.spec.noun} may or may not be saved. It is safe to save again.`
           : error.message),
-        h('footer', null,
+        Boolean(hint || draft || !readonly) && h('footer', null,
           h('span.muted', null, hint),
-          !readonly && [
-            h('button', { type: 'button', onclick: () => editor.discard(), disabled: !draft || saving }, record ? 'Revert' : 'Clear'),
-            // A disabled button would drop the keyboard's focus while it saves.
-            h('button.primary', { disabled: idle || conflict, 'aria-disabled': saving && 'true' }, saving ? 'Saving…' : label),
-          ])),
+          (!readonly || draft) && h('button', { type: 'button', onclick: () => editor.discard(), disabled: !draft || saving }, record ? 'Revert' : 'Clear'),
+          // A disabled button would drop the keyboard's focus while it saves.
+          !readonly && h('button.primary', { disabled: idle || conflict, 'aria-disabled': saving && 'true' }, saving ? 'Saving…' : label))),
       conflict && record && panel('What is stored now', show?.(record) ?? changedFields(editor))),
   ];
 }
 
-/** @param {Editor} editor */
-function conflictNotice(editor) {
+/** @param {Editor} editor @param {boolean} readonly */
+function conflictNotice(editor, readonly) {
   const { draft, record, spec } = editor;
   const change = record ? 'changed' : 'deleted';
   const title = record && draft.unanswered.length > 0
     ? `This ${spec.noun} has changed, and your last save got no answer`
     : `Someone else ${change} this ${spec.noun} while you were editing`;
   const merges = record && Object.keys(draft.form).length > 1;
-  return notice('warning', title, ['Your text is not saved yet.', merges && ' Overwriting replaces only the fields that you edited.'], [
+  return notice('warning', title, ['Your edits are not saved yet.', merges && ' Overwriting keeps their changes to what you did not edit.'], [
     h('button', { type: 'button', onclick: () => editor.discard() }, 'Discard mine'),
-    Boolean(record || spec.recreates) && h('button.danger', { type: 'button', onclick: () => editor.overwrite() }, 'Overwrite with mine'),
+    !readonly && Boolean(record || spec.recreates) && h('button.danger', { type: 'button', onclick: () => editor.overwrite() }, 'Overwrite with mine'),
   ]);
 }
 

@@ -13,6 +13,8 @@ export const paths = {
   key: 'M8 11a4.5 4.5 0 1 0 0 9a4.5 4.5 0 1 0 0-9zM11.5 12.5L20 4M16.5 7.5l3 3',
   shield: 'M12 3l8 3v6c0 4.5-3.5 7.5-8 9c-4.5-1.5-8-4.5-8-9V6z',
   history: `${ring}M12 7v5l3.5 2`,
+  role: 'M12 4a4 4 0 1 0 0 8a4 4 0 1 0 0-8zM4.5 20c1-3.5 4-5 7.5-5s6.5 1.5 7.5 5',
+  login: 'M14 4h6v16h-6M3 12h11M10 8l4 4-4 4',
   passing: `${ring}M8 12.5l2.75 2.75L16 9.5`,
   warning: 'M12 3.5L21.5 20h-19zM12 10v4M12 17h.01',
   critical: `${ring}M9 9l6 6M15 9l-6 6`,

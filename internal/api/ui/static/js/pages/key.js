@@ -1,99 +1,76 @@
-// Editing one key. Every write is a check-and-set against the version that the
-// edit began from, so nobody's change is overwritten unseen.
+// Editing one key.
 
+import { actionButton } from '../action.js';
 import { request } from '../api.js';
-import { attempt, dangerButton } from '../dialog.js';
-import { h, redraw } from '../dom.js';
+import { ask } from '../dialog.js';
+import { h } from '../dom.js';
+import { Editor, replyTimeoutMs } from '../editor.js';
+import { editorForm, textBox, textField, unsavedBadge } from '../form.js';
 import { bytes } from '../format.js';
-import { currentRoute, href, navigate, subpath } from '../route.js';
+import { may, mayAny } from '../rights.js';
+import { href, navigate, subpath } from '../route.js';
 import { encode, parseEntry } from '../value.js';
-import { badge, blank, bound, field, heading, notice, panel, submitting } from '../widgets.js';
-import { afterDeleting, crumbsTo, parentOf } from './kv.js';
+import { badge, blank, heading, time } from '../widgets.js';
+import { undelete } from './key_undo.js';
+import { afterDeleting, crumbsTo, keyHeading, keyHref, parentOf } from './kv.js';
 
 /** @typedef {import('../value.js').Entry} Entry */
 
-/**
- * Unsaved edits, by datacenter and key. They outlive a visit to another page.
- * @type {Map<string, {text: string, base: Entry | null}>}
- */
-const drafts = new Map();
-
-addEventListener('beforeunload', (event) => drafts.size > 0 && event.preventDefault());
-
 const pathOf = (key) => `/v1/kv${subpath(key)}`;
+
+/** @returns {Promise<Entry | null>} */
+const read = async (key) => (await request('GET', pathOf(key), { parse: parseEntry })).data;
 
 /** Resolves to whether the key was still as base, or absent if base is null. */
 async function put(key, text, base) {
-  const params = { cas: base?.index ?? 0, flags: base?.flags ?? 0 };
+  const params = { cas: base?.ModifyIndex ?? 0, flags: base?.flags ?? 0 };
   return (await request('PUT', pathOf(key), { params, body: encode(text, base?.newline) })).data;
 }
 
-const textBox = (value, oninput) => h('textarea', { value, oninput, rows: 16, spellcheck: 'false', 'aria-label': 'Value' });
-
 /** @param {string} key @returns {import('../sections.js').Page} */
 export function keyPage(key) {
-  const draftKey = `${currentRoute().datacenter}/${key}`;
-  /** @type {Entry | null} */
-  let entry;
-  let watched;
-  let saving = false;
-
-  const edit = (event) => {
-    const base = drafts.has(draftKey) ? drafts.get(draftKey).base : entry;
-    if (event.target.value === base?.text) drafts.delete(draftKey);
-    else drafts.set(draftKey, { text: event.target.value, base });
-    redraw();
-  };
-  const discard = () => {
-    drafts.delete(draftKey);
-    redraw();
-  };
-  const save = (base) => attempt(async () => {
-    const { text } = drafts.get(draftKey);
-    saving = true;
-    try {
-      const saved = await put(key, text, base);
-      entry = (await request('GET', pathOf(key), { parse: parseEntry })).data;
-      if (!saved) throw new Error('Not saved: the key has changed since you began.');
-      const typed = drafts.get(draftKey)?.text ?? text;
-      if (typed === text) drafts.delete(draftKey);
-      else if (entry?.text === text) drafts.set(draftKey, { text: typed, base: entry });
-      return `Saved ${key}.`;
-    } finally {
-      saving = false;
-      redraw();
-    }
+  const editor = new Editor({
+    id: `kv/${key}`,
+    noun: 'key',
+    toForm: (entry) => ({ text: entry ? entry.text : '' }),
+    read: () => read(key),
+    write: ({ text }, base) => put(key, text, base),
+    confirm: (_, base) => !base || confirmEndOfTTL(key),
+    recreates: true,
   });
-
   const draw = ({ latest }) => {
-    if (latest !== watched) entry = watched = latest; // otherwise a save has read a newer one
-    const draft = drafts.get(draftKey);
-    const conflict = draft && !saving && draft.base?.index !== entry?.index;
-    const head = heading({
-      title: key.slice(parentOf(key).length),
-      crumbs: crumbsTo(parentOf(key)),
-      badges: [draft && badge('unsaved', 'warning'), entry?.session && h('a', { href: href('sessions', '', { q: entry.session }) }, badge('locked', 'accent'))],
-      actions: entry && deleteButton(key, entry, discard),
+    editor.follow(latest);
+    const { record: entry, draft } = editor;
+    const writable = may('key', key, 'write');
+    const head = keyHeading(key, {
+      badges: [unsavedBadge(editor), entry?.session && h('a', { href: href('sessions', '', { q: entry.session }) }, badge('locked', 'accent'))],
+      actions: entry && writable && actionButton('button.risky', 'Delete', () => remove(key, editor)),
     });
-    if (!draft && !entry) return [head, h('section.panel', null, blank('file', 'There is no such key', 'It may have been deleted.'))];
+    if (!draft && !entry) {
+      return [head, h('section.panel', null, blank('file', 'There is no such key', 'It may have been deleted.',
+        writable && actionButton('button', 'Undelete', () => undelete(key))))];
+    }
     if (!draft && entry.text === null) return [head, h('section.panel', null, notText(key, entry))];
-    return [
-      head,
-      conflict && notice('warning', `Someone else ${entry ? 'changed' : 'deleted'} this key while you were editing`, 'Your text is not saved yet.', [
-        h('button', { type: 'button', onclick: discard }, 'Discard mine'),
-        h('button.danger', { type: 'button', onclick: () => save(entry) }, 'Overwrite with mine'),
-      ]),
-      h('div.sides', null,
-        h('form.panel.editor', { onsubmit: submitting(() => draft && !saving && save(draft.base)) },
-          textBox(draft?.text ?? entry.text, edit),
-          h('footer', null,
-            h('span.muted', null, entry && `${bytes(entry.bytes.length)} · index ${entry.index} · flags ${entry.flags}`),
-            h('button', { type: 'button', onclick: discard, disabled: !draft }, 'Revert'),
-            h('button.primary', { disabled: !draft || conflict }, 'Save'))),
-        conflict && entry && panel('What is stored now', h('pre.theirs', null, entry.text ?? 'A value that is not plain text.'))),
-    ];
+    return [head, editorForm(editor, textBox(editor, 'Value', 'text', { readonly: !writable }), {
+      readonly: !writable,
+      hint: entry && `${bytes(entry.bytes.length)} · index ${entry.ModifyIndex} · flags ${entry.flags}`,
+      show: ({ text }) => h('pre.theirs', null, text ?? 'A value that is not plain text.'),
+    })];
   };
   return { title: key, queries: { latest: { path: pathOf(key), parse: parseEntry } }, draw };
+}
+
+/** A write without a time to live makes a key last, and only history tells that it has one. */
+async function confirmEndOfTTL(key) {
+  let versions;
+  try {
+    ({ data: versions } = await request('GET', `/v1/history/kv${subpath(key)}`, { params: { limit: 1 }, signal: AbortSignal.timeout(replyTimeoutMs) }));
+  } catch (failure) {
+    if (failure.status !== 400) throw failure; // servers that keep no history have no time to live either
+  }
+  const expires = versions?.[0]?.Expires;
+  return !expires || ask(`Make ${key} permanent?`,
+    h('p', null, 'It is due to be deleted at ', time(expires), '. Once it is saved here, it no longer expires.'), 'Save anyway');
 }
 
 function notText(key, entry) {
@@ -106,38 +83,45 @@ function notText(key, entry) {
     h('button', { type: 'button', onclick }, 'Download'));
 }
 
-function deleteButton(key, entry, discard) {
-  return dangerButton({
-    label: 'Delete',
-    question: `Delete ${key}?`,
-    consequence: 'This cannot be undone.',
-    run: async () => {
-      const { data: deleted } = await request('DELETE', pathOf(key), { params: { cas: entry.index } });
-      if (!deleted) throw new Error('Not deleted: the key has just changed.');
-      discard();
-      navigate(href('kv', afterDeleting(key)));
-      return `Deleted ${key}.`;
-    },
-  });
+/** @param {string} key @param {Editor} editor */
+async function remove(key, editor) {
+  const { session, ModifyIndex } = editor.record;
+  const consequences = [
+    session && h('p', null, h('strong', null, 'It is locked'), ` by the session ${session}. `,
+      'Deleting it breaks the lock, so another program can take it while the holder still works.'),
+    h('p', null, 'It can be undeleted for as long as history keeps it.'),
+  ];
+  if (!await ask(`Delete ${key}?`, consequences, session ? 'Break the lock and delete' : 'Delete')) return;
+  const { data: deleted } = await request('DELETE', pathOf(key), { params: { cas: ModifyIndex } });
+  if (!deleted) throw new Error('Not deleted: the key has just changed.');
+  editor.discard();
+  navigate(href('kv', afterDeleting(key)));
+  return `Deleted ${key}.`;
 }
 
 /** @param {string} folder @returns {import('../sections.js').Page} */
 export function newKeyPage(folder) {
-  const form = { name: '', text: '' };
-  const create = () => attempt(async () => {
-    const key = folder + form.name.trim();
-    if (!await put(key, form.text, null)) throw new Error(`Not saved: ${key} exists already.`);
+  const keyOf = (form) => folder + form.name.trim();
+  const editor = new Editor({
+    id: `new kv/${folder}`,
+    idOf: (entry) => `kv/${entry.key}`,
+    noun: 'key',
+    toForm: (entry) => (entry ? { text: entry.text } : { name: '', text: '' }),
+    read: (form) => read(keyOf(form)),
+    write: (form) => put(keyOf(form), form.text, null),
+    holds: (entry, form) => entry.text === form.text,
+    fieldOf: (message) => (/exists already|Permission denied/.test(message) ? 'name' : undefined),
     // The agent decides how the key is spelt: /a//b is a/b.
-    const stored = (await request('GET', pathOf(key))).data?.[0].Key ?? key;
-    navigate(href('kv', stored), { replace: true });
-    return `Created ${stored}.`;
+    saved: (entry) => navigate(keyHref(entry.key), { replace: true }),
   });
-  const draw = () => [
-    heading({ title: 'New key', crumbs: crumbsTo(folder) }),
-    h('form.panel.editor', { onsubmit: submitting(create) },
-      h('div.fields', null, field(folder ? `Name, inside ${folder}` : 'Name', bound('input', form, 'name', { required: true, autofocus: true }))),
-      textBox(form.text, (event) => { form.text = event.target.value; }),
-      h('footer', null, h('span.muted', null, 'A slash in the name makes a folder.'), h('button.primary', null, 'Create'))),
-  ];
+  const draw = () => {
+    const head = heading({ title: 'New key', crumbs: crumbsTo(folder), badges: unsavedBadge(editor) });
+    if (!mayAny('key', 'write')) return [head, blank('lock', 'Your token does not allow this', 'It may not write any key.')];
+    const name = textField(editor, folder ? `Name, inside ${folder}` : 'Name', 'name', { required: true, pattern: '.*\\S.*', autofocus: true });
+    return [head, editorForm(editor, [h('div.fields', null, name), textBox(editor, 'Value', 'text')], {
+      hint: 'A slash in the name makes a folder.',
+      label: 'Create',
+    })];
+  };
   return { title: 'New key', draw };
 }

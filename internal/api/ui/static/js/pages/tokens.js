@@ -1,88 +1,103 @@
 // ACL tokens: the list, and an editor for one.
 
-import { request, signedInAs } from '../api.js';
-import { attempt, dangerButton } from '../dialog.js';
+import { signedInAs } from '../api.js';
 import { h } from '../dom.js';
+import { editorForm, textField } from '../form.js';
 import { count } from '../format.js';
 import { list } from '../list.js';
-import { href, navigate, subpath } from '../route.js';
-import { badge, blank, bound, copyButton, facts, field, heading, link, mono, submitting, tags, time } from '../widgets.js';
+import { href, param, subpath } from '../route.js';
+import { badge, blank, copyButton, facts, heading, link, mono, tabBar, time } from '../widgets.js';
+import { mayManage, newButton, newID, recordLink, recordPage } from './acl_record.js';
+import { privilegeNames, Privileges, privilegesForm, privilegeTags } from './privileges.js';
+import { drawRights } from './token_rights.js';
 
 const anonymousID = '00000000-0000-0000-0000-000000000002';
 
-const nameOf = (token) => token.Description || token.AccessorID;
 const isMine = (token) => token.AccessorID === signedInAs()?.AccessorID;
 
-/** Names what gives a token rights, other than its policies. */
-function otherGrants({ Roles, ServiceIdentities, NodeIdentities, TemplatedPolicies }) {
-  return [
-    Roles?.map((role) => `role ${role.Name}`),
-    ServiceIdentities?.map((identity) => `service ${identity.ServiceName}`),
-    NodeIdentities?.map((identity) => `node ${identity.NodeName}`),
-    TemplatedPolicies?.map((policy) => policy.TemplateName),
-  ].flatMap((names) => names ?? []);
-}
+const badges = (token) => [isMine(token) && badge('yours', 'accent'), token.Local && badge('local')];
 
-const grants = (token) => [...(token.Policies ?? []).map((policy) => policy.Name), ...otherGrants(token)];
+/** @param {Privileges} [privileges] @returns {import('./acl_record.js').Kind} */
+const tokens = (privileges) => ({
+  noun: 'token',
+  section: 'tokens',
+  label: 'Tokens',
+  icon: 'key',
+  path: '/v1/acl/token',
+  checkedAs: 'Token',
+  consequence: 'Whatever uses it is refused from then on.',
+  idOf: (token) => token.AccessorID,
+  nameOf: (token) => token.Description || token.AccessorID,
+  // A new token's ID is chosen here, so that sending it again cannot make a second one.
+  toForm: (token) => ({ Description: token?.Description ?? '', ...privilegesForm(token), ...(!token && { AccessorID: newID(), TTL: '' }) }),
+  sets: ['Policies', 'Roles'],
+  toBody: (form) => ({ Description: form.Description, ...privileges.toBody(form) }),
+  fixed: (form, base) => {
+    if (!base) return { AccessorID: form.AccessorID, ExpirationTTL: form.TTL.trim() || undefined };
+    // An update replaces the whole token, so what is not edited here is sent back as it is.
+    const { SecretID, ...kept } = base;
+    return kept;
+  },
+  locate: (form) => form.AccessorID,
+  errors: { TTL: /ExpirationTTL/ },
+});
+
+/** The filters that other pages link to, and how to say each. */
+const filters = { policy: 'with one policy', role: 'with one role', authmethod: 'from one auth method' };
 
 /** @returns {import('../sections.js').Page} */
 export function tokensPage() {
-  const draw = ({ tokens }) => [
+  const kind = tokens();
+  const filter = Object.keys(filters).find(param);
+  const draw = ({ all }) => [
     heading({
       title: 'Tokens',
-      badges: badge(count(tokens.length, 'token')),
-      actions: h('a.button.primary', { href: href('tokens', 'new') }, 'New token'),
+      badges: [badge(count(all.length, 'token')), filter && [badge(filters[filter], 'accent'), link('tokens', '', 'Show all tokens')]],
+      actions: newButton(kind),
     }),
     list({
       noun: 'tokens',
-      items: tokens.toSorted((a, b) => b.CreateIndex - a.CreateIndex),
+      items: all.toSorted((a, b) => b.CreateIndex - a.CreateIndex),
       key: (t) => t.AccessorID,
-      words: (t) => [t.AccessorID, t.Description, grants(t)],
+      words: (t) => [t.AccessorID, t.Description, privilegeNames(t)],
       columns: {
-        Token: (t) => [link('tokens', t.AccessorID, nameOf(t)), isMine(t) && badge('yours', 'accent'), t.Local && badge('local')],
-        'Accessor ID': (t) => mono(t.AccessorID),
-        Rights: (t) => (grants(t).length ? tags(grants(t), 3) : h('span.muted', null, 'None')),
+        Token: (t) => [recordLink(kind, t), badges(t)],
+        Rights: (t) => privilegeTags(t),
         Expires: (t) => (t.ExpirationTime ? time(t.ExpirationTime) : h('span.muted', null, 'Never')),
+        'Accessor ID': (t) => mono(t.AccessorID),
       },
-      empty: blank('key', 'No tokens', 'A token gives its holder the rights of its policies.'),
+      empty: blank('key', 'No tokens', 'A token gives its holder the rights of its policies and roles.'),
     }),
   ];
-  return { title: 'Tokens', queries: { tokens: { path: '/v1/acl/tokens' } }, draw };
+  return { title: 'Tokens', queries: { all: { path: '/v1/acl/tokens', params: filter && { [filter]: param(filter) } } }, draw };
 }
 
-/** @param {string} id or "new" @returns {import('../sections.js').Page} */
+/** @param {string} id empty for a new one @returns {import('../sections.js').Page} */
 export function tokenPage(id) {
-  const creating = id === 'new';
-  const path = `/v1/acl/token${creating ? '' : subpath(id)}`;
-  let form;
-  const save = (token) => attempt(async () => {
-    // An update replaces the whole token, so what is not edited here is sent back as it is.
-    const { SecretID, ...kept } = token ?? {};
-    const body = JSON.stringify({ ...kept, Description: form.Description, Policies: [...form.policies].map((ID) => ({ ID })) });
-    const { data } = await request('PUT', path, { body });
-    navigate(href('tokens', data.AccessorID), { replace: true });
-    return `Saved ${nameOf(data)}.`;
+  const privileges = new Privileges(['Policies', 'Roles']);
+  const explaining = Boolean(id) && param('tab') === 'rights';
+  const path = `/v1/acl/explain${subpath(id)}`;
+  const question = param('resource') && { answer: { path, params: { resource: param('resource'), name: param('name') }, optional: true } };
+  const tabs = () => tabBar([
+    { label: 'Settings', href: href('tokens', id), current: !explaining },
+    { label: 'What it may do', href: href('tokens', id, { tab: 'rights' }), current: explaining },
+  ]);
+  const settings = (editor) => [
+    editor.record && h('section.panel', null, identity(editor.record)),
+    editorForm(editor, [
+      h('div.fields', null,
+        textField(editor, 'Description', 'Description', { autofocus: !id, readonly: !mayManage() }),
+        !id && textField(editor, 'Expires after', 'TTL', { placeholder: 'Never, or as in 8h' })),
+      privileges.draw(editor),
+    ], { readonly: !mayManage(), show: (token) => facts([['Description', token.Description], ['Rights', privilegeTags(token, Infinity)]]) }),
+  ];
+  return recordPage(tokens(privileges), id, {
+    queries: { ...privileges.queries, ...(explaining && { explanation: { path }, ...question }) },
+    follow: (data) => privileges.follow(data),
+    badges,
+    permanent: (token) => token.AccessorID === anonymousID || isMine(token),
+    draw: (editor, data, results) => [id && tabs(), explaining ? drawRights(id, data.explanation, results.answer) : settings(editor)],
   });
-  const choice = ({ ID, Name }) => h('label', { key: ID },
-    h('input', { type: 'checkbox', checked: form.policies.has(ID), onchange: (event) => form.policies[event.target.checked ? 'add' : 'delete'](ID) }), Name);
-
-  const draw = ({ token, policies }) => {
-    if (!creating && !token) return blank('key', 'There is no such token', 'It may have expired or been deleted.');
-    form ??= { Description: token?.Description ?? '', policies: new Set(token?.Policies?.map((policy) => policy.ID)) };
-    return [
-      heading({
-        title: token ? nameOf(token) : 'New token',
-        crumbs: [link('tokens', '', 'Tokens')],
-        actions: token && id !== anonymousID && !isMine(token) && deleteButton(token, path),
-      }),
-      token && h('section.panel', null, identity(token)),
-      h('form.panel.editor', { onsubmit: submitting(() => save(token)) },
-        h('div.fields', null, field('Description', bound('input', form, 'Description', { autofocus: creating }))),
-        h('fieldset', null, h('legend', null, 'Policies'), policies.toSorted((a, b) => a.Name.localeCompare(b.Name)).map(choice)),
-        h('footer', null, h('span'), h('button.primary', null, 'Save'))),
-    ];
-  };
-  return { title: 'Token', queries: { policies: { path: '/v1/acl/policies' }, ...(!creating && { token: { path } }) }, draw };
 }
 
 function identity(token) {
@@ -92,19 +107,6 @@ function identity(token) {
     ['Secret ID', secret && [h('details', null, h('summary', null, 'Reveal'), mono(secret)), copyButton(secret, 'secret ID')]],
     ['Created', time(token.CreateTime)],
     ['Expires', token.ExpirationTime && time(token.ExpirationTime)],
-    ['Also has', otherGrants(token).length > 0 && tags(otherGrants(token), Infinity)],
+    ['Made by a login to', token.AuthMethod && link('auth-methods', token.AuthMethod)],
   ]);
-}
-
-function deleteButton(token, path) {
-  return dangerButton({
-    label: 'Delete',
-    question: `Delete the token ${nameOf(token)}?`,
-    consequence: 'Whatever uses it is refused from then on.',
-    run: async () => {
-      await request('DELETE', path);
-      navigate(href('tokens'));
-      return 'Deleted the token.';
-    },
-  });
 }

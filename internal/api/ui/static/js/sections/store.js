@@ -1,6 +1,7 @@
 // The sections about keys and their locks.
 
 import { keyPage, newKeyPage } from '../pages/key.js';
+import { changesPage, versionsPage } from '../pages/key_versions.js';
 import { folderPage } from '../pages/kv.js';
 import { sessionsPage } from '../pages/sessions.js';
 import { param } from '../route.js';
@@ -13,6 +14,7 @@ export const storeSections = {
 
 function openKey(name) {
   if (param('new')) return newKeyPage(name);
-  const folder = name === '' || name.endsWith('/');
-  return folder && !param('value') ? folderPage(name) : keyPage(name);
+  const folder = name === '' || (name.endsWith('/') && !param('value'));
+  if (folder) return param('tab') ? changesPage(name) : folderPage(name);
+  return param('tab') ? versionsPage(name) : keyPage(name);
 }
