@@ -21,7 +21,7 @@ import (
 
 // public is everything that a caller with no rights may use. Think before adding to it.
 var public = []string{
-	"GET /v1/status/leader", "GET /v1/status/peers", "Status.Leader", "Status.Peers",
+	"GET /v1/status/leader", "GET /v1/status/peers", "GET /v1/summary/leader", "Status.Leader", "Status.Peers",
 	"Catalog.ReadyServers", // the servers' IDs and addresses, to any token but the anonymous one
 	"GET /v1/catalog/datacenters", "Catalog.Datacenters",
 	"GET /v1/agent/connect/ca/roots", "GET /v1/connect/ca/roots", "CA.Roots", "CA.MeshRoots",

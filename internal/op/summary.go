@@ -60,6 +60,8 @@ var ListLocks = read(Read[None, []model.Lock]{
 type Outage struct {
 	FailedFor time.Duration
 	ReapedIn  time.Duration
+	// Cleanup says that it is a server, which autopilot removes as soon as the cluster can spare it.
+	Cleanup bool `cbor:",omitzero"`
 }
 
 // NodeOutage asks the leader, whose reconnect_timeout counts, about the named

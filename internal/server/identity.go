@@ -38,7 +38,10 @@ func (s *Server) ServeNodes(nodes *leader.Nodes, raft Peers) {
 		}
 		failedFor := time.Since(owner.FailedAt)
 		left := lifecycle.ReapTimeout(call.State, owner, nodes.ReapAfter) - failedFor
-		return &op.Outage{FailedFor: failedFor, ReapedIn: max(left, 0)}, nil
+		isServer := call.State.Service(node.Key(), model.ServerServiceName) != nil
+		autopilot := call.State.Autopilot()
+		cleanup := isServer && autopilot != nil && autopilot.CleanupDeadServers
+		return &op.Outage{FailedFor: failedFor, ReapedIn: max(left, 0), Cleanup: cleanup}, nil
 	})
 }
 

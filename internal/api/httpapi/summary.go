@@ -29,13 +29,14 @@ func summarizeNodes(r *request) (any, error) {
 func listLocks(r *request) (any, error) { return serveRead(r, op.ListLocks, op.None{}, asList) }
 
 type instanceSummary struct {
-	ID      string
-	Node    string
-	Address string
-	Port    int
-	Tags    []string `json:",omitempty"`
-	Status  model.Status
-	Problem string `json:",omitempty"` // the name of a check that gives it that status
+	ID       string
+	Node     string
+	NodeID   string `json:",omitempty"`
+	Address  string
+	Port     int
+	Tags     []string `json:",omitempty"`
+	Status   model.Status
+	Problems []string `json:",omitempty"` // the names of the checks that do not pass
 }
 
 func summarizeInstances(r *request) (any, error) {
@@ -50,13 +51,12 @@ func summarizeInstances(r *request) (any, error) {
 
 func summarizeInstance(i model.Instance) instanceSummary {
 	summary := instanceSummary{
-		ID: i.Service.ID, Node: i.Node.Name, Address: cmp.Or(i.Service.Address, i.Node.Address),
+		ID: i.Service.ID, Node: i.Node.Name, NodeID: i.Node.ID, Address: cmp.Or(i.Service.Address, i.Node.Address),
 		Port: i.Service.DefaultPort(), Tags: i.Service.Tags, Status: i.Status(),
 	}
 	for _, check := range i.Checks {
-		if check.Status != model.Passing && check.Status == summary.Status {
-			summary.Problem = cmp.Or(check.Name, check.ID)
-			break
+		if check.Status != model.Passing {
+			summary.Problems = append(summary.Problems, cmp.Or(check.Name, check.ID))
 		}
 	}
 	return summary
@@ -67,7 +67,11 @@ func describeNode(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return serveRead(r, op.NodeDetail, op.NodeRef{Name: name}, func(detail model.NodeDetail) (any, error) {
+	ref := op.NodeRef{Name: name}
+	if id := r.nodeID(name); id != "" {
+		ref = op.NodeRef{ID: id}
+	}
+	return serveRead(r, op.NodeDetail, ref, func(detail model.NodeDetail) (any, error) {
 		if detail.Node == nil {
 			return nil, nil
 		}
@@ -87,6 +91,13 @@ func describeOutage(r *request) (any, error) {
 	name, err := r.subject("node name")
 	if err != nil {
 		return nil, err
+	}
+	if id := r.nodeID(name); id != "" {
+		found, err := lookUp(r, op.NodeDetail, op.NodeRef{ID: id})
+		if err != nil || found.Value.Node == nil {
+			return nil, err
+		}
+		name = found.Value.Node.Name
 	}
 	return call(r, op.NodeOutage, name)
 }

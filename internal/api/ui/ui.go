@@ -1,6 +1,6 @@
 // Package ui serves the web UI: one page, and the ES modules and style sheets in
 // static as they are. The page reads and writes through the HTTP API, under the
-// visitor's token, so nothing here needs a permission.
+// visitor's token, so nothing here needs a permission. Its reads share one WebSocket.
 package ui
 
 import (
@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"html/template"
 	"io/fs"
+	"log/slog"
 	"net/http"
 	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -47,6 +49,11 @@ type Options struct {
 	ACLs       bool
 	// Headers returns http_config.response_headers.
 	Headers func() map[string]string
+	// SocketBlocked reports whether http_config.block_endpoints covers SocketPath.
+	SocketBlocked func() bool
+	// Queries is the API with its limits, for the requests that come over a socket.
+	Queries http.Handler
+	Logger  *slog.Logger
 }
 
 type file struct {
@@ -64,6 +71,8 @@ type handler struct {
 	index file
 	files map[string]file // by URL path
 	api   http.Handler
+
+	sockets atomic.Int64 // how many are open
 }
 
 // Mount returns a handler that serves the UI under its path, and passes all else to api.
@@ -87,6 +96,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch at := r.URL.Path; {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		h.api.ServeHTTP(w, r)
+	case at == SocketPath && !h.SocketBlocked():
+		h.serveSocket(w, r)
 	case at == "/" || at == h.Path[:len(h.Path)-1]:
 		http.Redirect(w, r, h.Path, http.StatusFound)
 	case !strings.HasPrefix(at, h.Path):

@@ -1,6 +1,7 @@
 // Requests to the agent's HTTP API, under the visitor's token.
 
 import { agent, currentRoute } from './route.js';
+import { socketGet, socketHasRoom } from './socket.js';
 
 const tokenKey = 'muster.token';
 
@@ -49,14 +50,16 @@ export async function request(method, path, options = {}) {
   const query = new URLSearchParams(pairs.flatMap(([name, values]) => [values].flat().map((value) => [name, value])));
   let response, text;
   try {
-    const headers = token ? { 'X-Consul-Token': token } : {};
-    response = await fetch(`${path}?${query}`, { method, body, signal, headers, cache: 'no-store' });
+    const [url, headers] = [`${path}?${query}`, token ? { 'X-Consul-Token': token } : {}];
+    response = method === 'GET' && socketHasRoom()
+      ? await socketGet(url, token, signal)
+      : await fetch(url, { method, body, signal, headers, cache: 'no-store' });
     text = await response.text();
   } catch {
     throw new Failure(0, `The agent at ${location.host} does not answer.`);
   }
   const absent = method === 'GET' && response.status === 404;
-  if (!response.ok && !absent) throw new Failure(response.status, text || response.statusText);
+  if (!response.ok && !absent) throw new Failure(response.status, text || `The agent answered with status ${response.status}.`);
   return {
     data: absent || !text ? null : parse(text),
     index: response.headers.get('X-Consul-Index'),

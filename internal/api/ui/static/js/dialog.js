@@ -27,6 +27,11 @@ export function ask(title, content, action) {
   });
 }
 
+/** Closes every question as if it had been cancelled. */
+export function closeDialogs() {
+  for (const dialog of document.querySelectorAll('body > dialog')) dialog.close();
+}
+
 /** @param {string} text @param {'passing' | 'critical'} [tone] */
 export function toast(text, tone = 'passing') {
   const element = h('div.toast', { class: tone, onclick: () => element.remove() }, icon(tone), h('span', null, text));

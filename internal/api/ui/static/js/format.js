@@ -23,11 +23,14 @@ export function span(nanoseconds) {
 }
 
 const moments = new Intl.DateTimeFormat(undefined, {
-  month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit', hourCycle: 'h23',
+  year: 'numeric', month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit', hourCycle: 'h23',
 });
 
-/** @param {string} time in RFC 3339 */
+/** @param {string | number} time in RFC 3339, or as from Date.now() */
 export const moment = (time) => moments.format(new Date(time));
+
+/** Writes how long ago a time was. @param {string | number} time */
+export const age = (time) => span(Math.max(0, Date.now() - new Date(time)) * 1e6);
 
 /** @param {string} host @param {number} port */
 export function hostPort(host, port) {

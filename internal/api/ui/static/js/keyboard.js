@@ -21,7 +21,7 @@ function actionFor({ key, target, ctrlKey, metaKey }) {
   if (ctrlKey || metaKey) return key === 's' && target.form && (() => target.form.requestSubmit());
   if (target.matches('input, textarea, select')) {
     if (key === 'Escape') return () => target.blur();
-    return target.type === 'search' && (key === 'ArrowDown' || key === 'Enter') && (() => moveToRow(1));
+    return target.type === 'search' && (key === 'ArrowDown' || key === 'Enter') && (() => firstRowAfter(target)?.focus());
   }
   if (previousKey === 'g') {
     const [name] = [...sections].find(([, section]) => section.shortcut === key) ?? [];
@@ -34,10 +34,13 @@ function actionFor({ key, target, ctrlKey, metaKey }) {
   return key === '?' && showShortcuts;
 }
 
+// A page may have several lists, each with its own search.
+const firstRowAfter = (searchBox) => searchBox.closest('.panel, main').querySelector('tbody a[href]');
+
 function moveToRow(step) {
-  const rows = [...document.querySelectorAll('tbody tr:has(a)')];
+  const rows = [...document.querySelectorAll('tbody tr:has(a[href])')];
   const at = rows.indexOf(document.activeElement.closest('tr'));
-  rows[Math.max(0, at + step)]?.querySelector('a').focus();
+  rows[Math.max(0, at + step)]?.querySelector('a[href]').focus();
 }
 
 export function showShortcuts() {

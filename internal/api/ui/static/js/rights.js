@@ -16,6 +16,10 @@ let answers = new Map();
 let datacenter = '';
 let asked = new Set(); // by the last drawing
 let pending = new Set();
+let rejected = false;
+
+/** Whether the agent says that the visitor's token does not exist, as when it has expired. */
+export const tokenRejected = () => rejected;
 
 /** Whether the token has an access to one name, which is "" for acl, operator and mesh. @param {string} resource @param {string} name @param {Access} access */
 export const may = (resource, name, access) => ask(`${access}:one:${resource}:${name}`);
@@ -35,6 +39,7 @@ function ask(question) {
 export function forgetRights() {
   answers = new Map();
   pending = new Set();
+  rejected = false;
 }
 
 /**
@@ -47,6 +52,7 @@ export function withRights(draw) {
   if (datacenter !== currentRoute().datacenter) forgetRights();
   datacenter = currentRoute().datacenter;
   asked = new Set();
+  may('operator', '', 'read'); // with one question at least, a token that ends is noticed
   const drawn = draw();
   const unanswered = [...asked].filter((question) => !answers.has(question));
   lookUp(unanswered);
@@ -56,25 +62,31 @@ export function withRights(draw) {
 /** @param {string[]} questions */
 function lookUp(questions) {
   const unsent = questions.filter((question) => !pending.has(question));
-  while (unsent.length > 0) lookUpBatch(unsent.splice(0, batchSize), answers, pending);
+  while (unsent.length > 0) lookUpBatch(unsent.splice(0, batchSize));
 }
 
-// It is given the collections, so that a late reply cannot reach those of another token.
-async function lookUpBatch(questions, known, underWay) {
-  for (const question of questions) underWay.add(question);
+async function lookUpBatch(questions) {
+  const known = answers;
+  for (const question of questions) pending.add(question);
   let allowed;
+  let unknownToken = false;
   try {
     ({ data: allowed } = await request('GET', '/v1/summary/rights', { params: { ask: questions }, signal: AbortSignal.timeout(timeoutMs) }));
   } catch (failure) {
+    unknownToken = failure.status === 403 ? failure.message.includes('ACL not found') : rejected;
     // With no answer to be had, an action is offered and the servers decide.
-    allowed = questions.map((question) => failure.status !== 403 && (known.get(question) ?? true));
+    allowed = questions.map((question) => !unknownToken && (known.get(question) ?? true));
   }
-  const changed = questions.some((question, i) => known.get(question) !== allowed[i]);
+  if (known !== answers) return; // the token or the datacenter has changed
+  const fresh = questions.some((question) => !known.has(question));
+  const changed = unknownToken !== rejected || questions.some((question, i) => known.has(question) && known.get(question) !== allowed[i]);
+  rejected = unknownToken;
   questions.forEach((question, i) => {
     known.set(question, allowed[i]);
-    underWay.delete(question);
+    pending.delete(question);
   });
-  if (changed) redraw();
+  if (changed) dispatchEvent(new Event('rightschange'));
+  if (changed || fresh) redraw();
 }
 
 setInterval(() => document.hidden || lookUp([...asked]), refreshMs);

@@ -1,6 +1,7 @@
 // The address bar: /ui/DATACENTER/SECTION/NAME?parameters. All that decides what
 // a page shows is in it, so every view can be linked to.
 
+import { fromConsul } from './consul-links.js';
 import { redraw } from './dom.js';
 
 const { path, datacenter, version, acls } = document.documentElement.dataset;
@@ -10,7 +11,14 @@ export const agent = { path, datacenter, version, acls: acls === 'true' };
 
 /** @returns {{datacenter: string, section: string, name: string}} */
 export function currentRoute() {
-  const [datacenter, section, ...name] = decodeURIComponent(location.pathname).slice(agent.path.length).split('/');
+  let path;
+  try {
+    path = decodeURIComponent(location.pathname);
+  } catch {
+    return { datacenter: agent.datacenter, section: '', name: '' }; // no page has a broken escape in its address
+  }
+  // Consul's links may name a partition and a namespace first.
+  const [datacenter, section, ...name] = path.slice(agent.path.length).replace(/^(_default\/)?(~default\/)?/, '').split('/');
   if (datacenter === 'oidc' && section === 'callback') return { datacenter: agent.datacenter, section: 'oidc-callback', name: '' };
   return { datacenter: datacenter || agent.datacenter, section: section || 'overview', name: name.join('/') };
 }
@@ -33,12 +41,24 @@ export function subpath(name) {
  * @param {Record<string, string>} [params]
  */
 export function href(section, name = '', params = {}, datacenter = currentRoute().datacenter) {
-  const query = String(new URLSearchParams(params));
+  // A key may be called "app/edit", which would otherwise be taken for Consul's link to "app".
+  const query = String(new URLSearchParams(fromConsul(section, name) ? { ...params, literal: 'yes' } : params));
   return `${agent.path}${encodeURIComponent(datacenter)}/${section}${name && subpath(name)}${query && `?${query}`}`;
 }
 
+/** If the address is one of Consul's, replaces it with that of the matching page. */
+export function translateAddress() {
+  const { section, name } = currentRoute();
+  const target = !param('literal') && fromConsul(section, name);
+  if (target) history.replaceState(history.state, '', href(target.section, target.name, target.params) + location.hash);
+}
+
+/** Notes how far the page is scrolled, for a return to it. */
+export const rememberScroll = () => history.replaceState({ scrollY }, '');
+
 /** @param {string} url */
 export function navigate(url, { replace = false } = {}) {
+  if (!replace) rememberScroll();
   history[replace ? 'replaceState' : 'pushState'](null, '', url);
   dispatchEvent(new Event('popstate'));
 }
@@ -56,6 +76,6 @@ export function setParams(changes) {
     if (value) url.searchParams.set(name, value);
     else url.searchParams.delete(name);
   }
-  history.replaceState(null, '', url);
+  history.replaceState(history.state, '', url);
   redraw();
 }

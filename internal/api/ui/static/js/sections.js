@@ -10,7 +10,8 @@ import { blank } from './widgets.js';
 
 /**
  * @typedef {object} Page
- * @property {string} title
+ * @property {string | ((data: Record<string, any>) => string)} title
+ * @property {(data: Record<string, any>) => string | false | undefined} [movedTo] an address to go to instead, once the data tells
  * @property {Record<string, import('./live.js').Query>} [queries]
  * @property {(data: Record<string, any>, results: Record<string, import('./live.js').Result>) => import('./dom.js').Content} draw
  *   gets each query's data under its name, and its whole result likewise

@@ -3,6 +3,7 @@
 import { signedInAs, signOut } from './api.js';
 import { attempt } from './dialog.js';
 import { h } from './dom.js';
+import { moment } from './format.js';
 import { icon } from './icons.js';
 import { showShortcuts } from './keyboard.js';
 import { agent, href, navigate } from './route.js';
@@ -47,7 +48,7 @@ export function sidebar(route, datacenters, connection) {
 
 function datacenterSwitch(route, datacenters) {
   const names = [...new Set([agent.datacenter, ...datacenters, route.datacenter])];
-  const onchange = (event) => navigate(href(route.section, '', {}, event.target.value));
+  const onchange = (event) => navigate(href(route.section || 'overview', '', {}, event.target.value));
   return h('label.datacenter', null, h('span', null, 'Datacenter'),
     h('select', { value: route.datacenter, onchange }, names.map((name) => h('option', { key: name }, name))));
 }
@@ -56,7 +57,8 @@ function account() {
   const token = signedInAs();
   if (!token) return h('div.account', null, h('span.muted', null, 'No token'), loginLink('a.button'));
   const onclick = () => attempt(signOut);
+  const details = [token.AccessorID, token.ExpirationTime && `expires ${moment(token.ExpirationTime)}`];
   return h('div.account', null,
-    h('span', { title: token.AccessorID }, token.Description || token.AccessorID),
+    h('span', { title: details.filter(Boolean).join(', ') }, token.Description || token.AccessorID),
     h('button', { type: 'button', onclick }, 'Log out'));
 }

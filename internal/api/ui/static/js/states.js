@@ -2,9 +2,10 @@
 
 import { signedInAs } from './api.js';
 import { h } from './dom.js';
-import { mayAll } from './rights.js';
+import { pulse } from './pulse.js';
+import { mayAll, tokenRejected } from './rights.js';
 import { agent, currentRoute, href } from './route.js';
-import { blank, notice } from './widgets.js';
+import { ago, blank, notice, time } from './widgets.js';
 
 /** @typedef {import('./live.js').Result} Result */
 
@@ -15,25 +16,63 @@ export function loginLink(tag, text = 'Log in') {
 }
 
 /**
- * Returns what stands in for a page that cannot be drawn yet, or else null.
+ * Returns what stands in for a page that cannot be drawn, or else null.
  * @param {Result[]} results of the queries that it needs
  */
 export function obstacle(results) {
+  if (tokenRejected() && signedInAs() && !['login', 'oidc-callback'].includes(currentRoute().section)) return tokenEnded();
   const lacking = results.filter((result) => result.data === undefined);
   if (lacking.length === 0) return null;
   const failure = lacking.find((result) => result.failure)?.failure;
-  if (!failure) return loading();
-  if (failure.status === 403) return denied(failure);
-  return blank('unplugged', failure.status ? 'The agent could not answer' : 'Disconnected', failure.message,
-    h('p.muted', null, 'This page keeps trying.'),
-    failure.status > 0 && currentRoute().section !== 'overview' && h('a.button', { href: href('overview') }, 'See what is wrong'));
+  if (failure?.status === 403) return denied(failure);
+  if (!failure && !pulse.trouble) return loading();
+  const disconnected = failure ? failure.status === 0 : pulse.trouble.with === 'agent';
+  return blank('unplugged', disconnected ? 'Disconnected' : 'The agent could not answer', failure?.message ?? troubleTitles[pulse.trouble.with],
+    h('p.muted', null, 'This page keeps trying.'), !disconnected && overviewButton());
 }
 
 export const loading = () => h('div.loading', { role: 'status', 'aria-label': 'Loading' }, h('div'), h('div'), h('div'));
 
+const overviewButton = () => currentRoute().section !== 'overview' && h('a.button', { href: href('overview') }, 'See why');
+
 function denied(failure) {
+  if (signedInAs() && failure.message.includes('ACL not found')) return tokenEnded();
   const [title, action] = signedInAs() ? ['Your token does not allow this', 'Use another token'] : ['This needs a token', 'Log in'];
   return blank('lock', title, failure.message, loginLink('a.button.primary', action));
+}
+
+function tokenEnded() {
+  const { ExpirationTime } = signedInAs();
+  const expired = ExpirationTime && new Date(ExpirationTime) <= Date.now();
+  const [title, text] = expired
+    ? ['Your token has expired', ['It ended at ', time(ExpirationTime), '.']]
+    : ['Your token no longer exists', 'It has been deleted, or has expired.'];
+  return blank('lock', title, text, loginLink('a.button.primary', 'Log in again'));
+}
+
+const troubleTitles = { agent: 'Disconnected', servers: 'No server answers', leader: 'The cluster has no leader' };
+
+/**
+ * Finds why what a page shows is not current, if it is not.
+ * @param {Result[]} results
+ * @returns {{tone: string, title: string, label: string, reason: string, since?: number} | undefined}
+ */
+export function staleness(results) {
+  const shown = results.filter((result) => result.data !== undefined);
+  const failed = shown.filter((result) => result.failure);
+  const oldest = (some) => (some.length ? Math.min(...some.map((result) => result.at)) : undefined);
+  const { trouble } = pulse;
+  if (trouble) {
+    const label = { agent: 'Disconnected', servers: 'No server', leader: 'No leader' }[trouble.with];
+    return { tone: 'critical', title: troubleTitles[trouble.with], label, reason: trouble.reason, since: trouble.since ?? oldest(shown) };
+  }
+  if (failed.length > 0) {
+    return { tone: 'critical', title: 'Updates have stopped', label: 'Retrying', reason: failed[0].failure.message, since: oldest(failed) };
+  }
+  if (shown.some((result) => result.leaderless)) {
+    return { tone: 'warning', title: 'A server has no leader', label: 'No leader', reason: 'Part of this page came from it.' };
+  }
+  return undefined;
 }
 
 /**
@@ -41,24 +80,20 @@ function denied(failure) {
  * @param {Result[]} results
  */
 export function caveat(results) {
-  const failure = results.find((result) => result.failure)?.failure;
-  if (failure) {
-    return notice('critical', failure.status ? 'Updates have stopped' : 'Disconnected',
-      `${failure.message} This is what was last known, and the page keeps trying.`);
-  }
-  if (results.some((result) => result.leaderless)) {
-    return notice('warning', 'The cluster has no leader', 'This is what one server last knew. Nothing can be changed for now.',
-      h('a.button', { href: href('overview') }, 'See why'));
-  }
-  return results.some((result) => result.filtered) && h('p.muted.filtered', null, 'Your token hides some of what is here.');
+  const stale = staleness(results);
+  const age = stale?.since ? ['What you see was current ', ago(stale.since), '.'] : 'What you see may be old.';
+  return [
+    stale && h('div.stale', null, notice(stale.tone, stale.title, [stale.reason.replace(/\.?\s*$/, '. '), age, ' The page keeps trying.'],
+      stale.label !== 'Disconnected' && overviewButton())),
+    results.some((result) => result.filtered) && h('p.muted.filtered', null, 'Your token hides some of what is here.'),
+  ];
 }
 
 /** @param {Result[]} results */
 export function connection(results) {
-  const failure = results.find((result) => result.failure && result.failure.status !== 403)?.failure;
-  if (failure) return { tone: 'critical', text: failure.status ? 'Retrying' : 'Disconnected' };
-  if (results.some((result) => result.leaderless)) return { tone: 'warning', text: 'No leader' };
-  return { tone: 'passing', text: 'Connected' };
+  const stale = staleness(results);
+  if (stale) return { tone: stale.tone, text: stale.label };
+  return pulse.goodAt ? { tone: 'passing', text: 'Connected' } : { tone: 'warning', text: 'Connecting' };
 }
 
 // The agent does not tell an anonymous caller that it hid something.
@@ -71,7 +106,7 @@ const mayBeHiding = () => !signedInAs() && !['service', 'node', 'key', 'session'
  */
 export function gap(result) {
   if (result.failure?.status === 403) return 'hidden';
-  if (result.failure || result.data === undefined || result.leaderless) return 'unknown';
+  if (result.failure || result.data === undefined || result.leaderless || pulse.trouble) return 'unknown';
   return result.filtered || mayBeHiding() ? 'hidden' : '';
 }
 
@@ -83,5 +118,6 @@ export function none(result, text = 'None') {
 /** Explains an empty list, which with ACLs may only look empty. @param {string} otherwise @param {Result} [result] */
 export function emptyBecause(otherwise, result) {
   if (mayBeHiding()) return ['Without a token you may not see any. ', loginLink('a'), '.'];
+  if (pulse.trouble) return 'That is what was last known.';
   return result?.filtered ? 'Your token may not see any of those that exist.' : otherwise;
 }

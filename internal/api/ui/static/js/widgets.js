@@ -2,7 +2,7 @@
 
 import { toast } from './dialog.js';
 import { h } from './dom.js';
-import { moment, number } from './format.js';
+import { age, moment, number } from './format.js';
 import { icon } from './icons.js';
 import { href } from './route.js';
 
@@ -12,6 +12,9 @@ import { href } from './route.js';
 
 /** @param {Tally} tally @returns {Status} */
 export const worst = ({ Critical, Warning }) => (Critical ? 'critical' : Warning ? 'warning' : 'passing');
+
+/** From worst to best. */
+export const statuses = ['critical', 'warning', 'passing'];
 
 /** @param {{Status: Status}[]} items @returns {Tally} */
 export function tallyOf(items) {
@@ -49,11 +52,24 @@ export function tags(list, most = 5) {
 /** @param {string} section @param {string} name */
 export const link = (section, name, text = name) => h('a', { href: href(section, name) }, text);
 
-/** @param {string} service @param {string} node @param {string} id */
-export const instanceLink = (service, node, id) => h('a', { href: href('services', service, { node, id }) }, id);
+/** Links to a node by its ID if it has one, since a name can pass to another machine. @param {string} name @param {string} [id] */
+export const nodeLink = (name, id) => link('nodes', id || name, name);
+
+/** @param {string} service @param {string} node its ID, or else its name @param {string} id */
+export const instanceLink = (service, node, id, text = id) => h('a', { href: href('services', service, { node, id }) }, text);
 
 /** @param {string} value in RFC 3339 */
 export const time = (value) => h('time', { datetime: value, title: value }, moment(value));
+
+/** Shows the time since a moment, and keeps counting. @param {string | number} value */
+export const elapsed = (value) => h('time.elapsed', { datetime: new Date(value).toISOString(), title: moment(value) }, age(value));
+
+/** @param {string | number} value */
+export const ago = (value) => h('span', null, elapsed(value), ' ago');
+
+setInterval(() => {
+  for (const element of document.querySelectorAll('time.elapsed')) element.textContent = age(element.dateTime);
+}, 1000);
 
 /** @param {string} text */
 export const mono = (text) => h('span.mono', null, text);
@@ -95,7 +111,7 @@ export function metaPanel(title, meta) {
 
 /** @param {Status | 'info'} tone @param {string} title @param {Content} text @param {Content} [actions] */
 export function notice(tone, title, text, actions) {
-  return h('div.notice', { class: tone, role: tone === 'info' ? 'status' : 'alert', key: tone },
+  return h('div.notice', { class: tone, role: tone === 'info' || tone === 'passing' ? 'status' : 'alert', key: `${tone} ${title}` },
     icon(tone), h('div', null, h('strong', null, title), h('p', null, text)), h('div.actions', null, actions));
 }
 

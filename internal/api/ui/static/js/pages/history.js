@@ -2,7 +2,8 @@
 
 import { h } from '../dom.js';
 import { list } from '../list.js';
-import { badge, blank, heading, link, time } from '../widgets.js';
+import { emptyBecause } from '../states.js';
+import { badge, blank, heading, nodeLink, time } from '../widgets.js';
 
 const tones = {
   joined: 'passing', returned: 'passing', promoted: 'accent', renamed: 'accent', moved: 'accent',
@@ -16,20 +17,21 @@ const reason = (event) => event.Reason || (event.FormerName && `from ${event.For
 /** Shows events, newest first. @param {object[]} events oldest first */
 export function timeline(events) {
   return h('ol.timeline', null, events.toReversed().map((event) => h('li', { key: keyOf(event) },
-    time(event.Time), h('span', null, kind(event)), link('nodes', event.Node), h('span.muted', null, reason(event)))));
+    time(event.Time), h('span', null, kind(event)), nodeLink(event.Node, event.NodeID), h('span.muted', null, reason(event)))));
 }
 
 /** @returns {import('../sections.js').Page} */
 export function historyPage() {
-  const draw = ({ events }) => [
+  const draw = ({ events }, results) => [
     heading({ title: 'History' }),
     list({
       noun: 'events',
       items: events.toReversed(),
       key: keyOf,
-      words: (e) => [e.Node, e.FormerName, e.NodeID, e.Kind, e.Reason],
-      columns: { Node: (e) => link('nodes', e.Node), Event: kind, Why: reason, Time: (e) => time(e.Time) },
-      empty: blank('history', 'Nothing has happened yet', 'Nodes that join, fail, change names or go are listed here.'),
+      words: (e) => [e.Node, e.FormerName, e.Kind, e.Reason],
+      id: (e) => e.NodeID,
+      columns: { Node: (e) => nodeLink(e.Node, e.NodeID), Event: kind, Why: reason, Time: (e) => time(e.Time) },
+      empty: blank('history', 'No events', emptyBecause('Nodes that join, fail, change names or go are listed here.', results.events)),
     }),
   ];
   return { title: 'History', queries: { events: { path: '/v1/operator/history' } }, draw };

@@ -3,10 +3,11 @@
 import { h } from '../dom.js';
 import { count } from '../format.js';
 import { icon } from '../icons.js';
-import { link, mark, panel } from '../widgets.js';
+import { gap } from '../states.js';
+import { ago, mark, nodeLink, panel } from '../widgets.js';
 
-/** @param {object} report the doctor's */
-export function serversPanel(report) {
+/** @param {object} report the doctor's @param {import('../live.js').Result} result */
+export function serversPanel(report, result) {
   const leader = report.Servers.find((server) => server.Role === 'leader');
   const others = report.Servers.filter((server) => server !== leader);
   if (report.Servers.length === 0) return panel('Servers', h('p.nothing', null, 'This agent knows of no server.'));
@@ -14,10 +15,10 @@ export function serversPanel(report) {
     h('div.servers', { class: !leader && 'leaderless' }, h('div.tree', null,
       leader ? card(leader) : h('div.server.vacant', null, 'No leader'),
       others.length > 0 && h('ul', null, others.map((server) => h('li', { key: server.ID, class: !server.Voter && 'silent' }, card(server)))))),
-    report.Quorum > 0 && tolerance(report));
+    [gap(result) === 'unknown' && h('span.muted.examined', null, 'As of ', ago(result.at)), report.Quorum > 0 && tolerance(report)]);
 }
 
-function card({ Name, Address, Role, Zone, Reachable, Lagging, Behind }) {
+function card({ Name, ID, Address, Role, Zone, Reachable, Lagging, Behind }) {
   const status = !Reachable ? 'critical' : Lagging ? 'warning' : 'passing';
   const progress = () => {
     if (!Reachable) return 'no answer';
@@ -25,7 +26,7 @@ function card({ Name, Address, Role, Zone, Reachable, Lagging, Behind }) {
     return Lagging ? `${count(Behind, 'entry', 'entries')} behind` : 'in step';
   };
   return h('div.server', { class: Role === 'leader' ? 'leader' : status },
-    h('div.subject', null, Role === 'leader' ? icon('leader') : mark(status), link('nodes', Name)),
+    h('div.subject', null, Role === 'leader' ? icon('leader') : mark(status), nodeLink(Name, ID)),
     h('span.mono.muted', null, Address),
     h('span.role', null, [Role, Zone, progress()].filter(Boolean).join(' · ')));
 }

@@ -9,7 +9,7 @@ const size = ({ Instances: tally }) => tally.Passing + tally.Warning + tally.Cri
 
 /** @returns {import('../sections.js').Page} */
 export function servicesPage() {
-  const draw = ({ services }) => [
+  const draw = ({ services }, results) => [
     heading({
       title: 'Services',
       badges: badge(`${count(services.length, 'service')}, ${count(services.reduce((sum, s) => sum + size(s), 0), 'instance')}`),
@@ -22,11 +22,11 @@ export function servicesPage() {
       status: (s) => worst(s.Instances),
       columns: {
         Service: (s) => link('services', s.Name),
-        Instances: (s) => number(size(s)),
         Health: (s) => healthBar(s.Instances),
+        Instances: (s) => number(size(s)),
         Tags: (s) => tags(s.Tags),
       },
-      empty: blank('services', 'No services', emptyBecause('Register one with any agent, and it shows here at once.'),
+      empty: blank('services', 'No services', emptyBecause('Register one with any agent, and it shows here at once.', results.services),
         command('muster services register -name=web -port=8080')),
     }),
   ];
