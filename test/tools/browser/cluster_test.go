@@ -41,7 +41,7 @@ func TestAnIncident(t *testing.T) {
 	b := newTab(t, viewer)
 
 	b.open("/")
-	b.sees("dc1 is healthy", "survives 1 failure", "read replica · in step", "leader", "Recent history")
+	b.sees("The servers of dc1 are healthy Checks are failing on 1 node and 1 instance.", "survives 1 failure", "read replica · in step", "leader", "Recent history")
 	b.picture("overview")
 
 	b.press("gs")
@@ -66,12 +66,19 @@ func TestAnIncident(t *testing.T) {
 
 	b.open("/ui/dc1/nodes/client2")
 	b.sees("b2", "3 shards are unassigned")
+	instance := b.another()
+	instance.open("/ui/dc1/services/search?node=client2&id=search-2")
+	instance.sees("Node client2")
 	other.Restart(harness.Config{"node_name": "worker7"})
-	b.sees("This node was renamed")
-	b.click("worker7")
-	b.sees("Former names client2")
+	b.sees("worker7", "Former names client2")
+	instance.sees("Node worker7")
+	instance.open("/ui/dc1/nodes/client2")
+	instance.sees("This node was renamed")
+	instance.click("worker7")
+	instance.finds("location.pathname", b.eval("location.pathname"))
+	instance.open("/ui/dc1/nodes/server3")
 	other.Kill()
-	b.sees("Failed for", "reaped in 29m")
+	b.sees("Failed for", "reaped in 29m", "the last that it reported")
 	b.picture("node")
 	b.click("Nodes")
 	b.sees("worker7 failed", "replica1 server")
@@ -87,15 +94,12 @@ func TestAnIncident(t *testing.T) {
 	c.Servers[2].Kill()
 	b.sees("One more failure would lose the quorum: server3 is down", "survives no failure", "failed server3")
 	b.picture("overview-at-risk")
-	c.Servers[1].Kill()
-	b.sees("The quorum is lost", "muster operator raft recover", "No leader")
+	instance.sees("autopilot removes it", "!reaped in")
+	instance.timeUntil("a lost quorum shows", c.Servers[1].Kill, "The cluster has no leader")
+	b.sees("The quorum is lost", "muster operator raft recover", "No leader", "What you see was current")
 	b.picture("overview-no-quorum")
-	b.do("narrow the window", chromedp.EmulateViewport(390, 800))
-	b.picture("overview-phone")
 	b.press("gs")
 	b.sees("The cluster has no leader", "postgres")
-	b.picture("services-phone")
-	b.do("widen the window", chromedp.EmulateViewport(1280, 800))
 
 	viewer.Kill()
 	b.sees("Disconnected", "postgres")
@@ -111,7 +115,7 @@ func TestTenThousandInstancesInAnotherDatacenter(t *testing.T) {
 	var ops api.TxnOps
 	for n := range 2000 {
 		node := fmt.Sprintf("node-%04d", n)
-		ops = append(ops, &api.TxnOp{Node: &api.NodeTxnOp{Verb: api.NodeSet, Node: api.Node{Node: node, Address: "10.0.0.1"}}})
+		ops = append(ops, &api.TxnOp{Node: &api.NodeTxnOp{Verb: api.NodeSet, Node: api.Node{ID: fmt.Sprintf("00000000-0000-4000-8000-%012d", n+1), Node: node, Address: "10.0.0.1"}}})
 		for i := range 5 {
 			service := api.AgentService{ID: fmt.Sprint("web-", n*5+i), Service: "web", Port: 80}
 			ops = append(ops, &api.TxnOp{Service: &api.ServiceTxnOp{Verb: api.ServiceSet, Node: node, Service: service}})
@@ -144,8 +148,10 @@ func TestTenThousandInstancesInAnotherDatacenter(t *testing.T) {
 	b.sees("Disk full")
 	b.finds("document.activeElement.value", "web-9999")
 
-	b.open("/console/dc2")
-	b.sees("dc2 is healthy", "2,001")
+	for _, page := range []string{"services/web", "services", "nodes", "overview"} {
+		b.logLoadTime("/console/dc2/" + page)
+	}
+	b.sees("The servers of dc2 are healthy", "2,001")
 	b.open("/console/dc3/nodes")
 	b.sees("No path to datacenter")
 	b.open("/console/dc1/nothing")

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
@@ -128,6 +129,24 @@ func (b *tab) sees(phrases ...string) {
 		}
 		return nil
 	})
+}
+
+// timeUntil logs how long a phrase takes to show after an event.
+func (b *tab) timeUntil(what string, event func(), phrase string) {
+	b.t.Helper()
+	began := time.Now()
+	event()
+	b.sees(phrase)
+	b.t.Logf("%s after %v", what, time.Since(began).Round(100*time.Millisecond))
+}
+
+// logLoadTime opens a page anew, and logs how long it took from the request to the first whole drawing.
+func (b *tab) logLoadTime(path string) {
+	b.t.Helper()
+	b.open(path)
+	const marks = "performance.getEntriesByName('drawn')"
+	b.finds(marks+".length > 0", "true")
+	b.t.Logf("%s is drawn after %s ms", path, b.eval("Math.round("+marks+"[0].startTime)"))
 }
 
 // click clicks the last link, button or label that starts with a text, which is a dialog's if one is open.

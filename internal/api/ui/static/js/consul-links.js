@@ -21,7 +21,7 @@ const translators = {
     if (parts.at(-1) === 'create') return { section: 'kv', name: path && `${path}/`, params: { new: 'yes' } };
     return parts.at(-1) === 'edit' && path !== '' && { section: 'kv', name: path };
   },
-  acls: ([kind, name]) => ({ section: kind || 'tokens', name: name === 'create' ? 'new' : name }),
+  acls: ([kind, name]) => ({ section: kind || 'tokens', ...(name === 'create' ? { params: { new: 'yes' } } : { name }) }),
   intentions: ([name]) => name === 'create' && { section: 'intentions', name: 'new' },
   peers: ([name, tab]) => tab && { section: 'peers', name },
   'routing-config': ([name]) => ({ section: 'services', name, params: { tab: 'routing' } }),

@@ -112,6 +112,7 @@ function arrive() {
   (app.querySelector('[autofocus]') ?? app.querySelector('main')).focus({ preventScroll: true });
   app.querySelector('.menu [aria-current]')?.scrollIntoView({ block: 'nearest', inline: 'center' });
   scrollTo(0, history.state?.scrollY ?? 0);
+  performance.mark('drawn');
 }
 
 // Nothing that one token could see may stay in a tab under another.
@@ -119,6 +120,7 @@ function onTokenChange() {
   if (secret === signedInAs()?.SecretID) return;
   secret = signedInAs()?.SecretID;
   drafts(); // drops those of the old token
+  dispatchEvent(new Event('signout'));
   forgetRights();
   toasts.replaceChildren();
   app.replaceChildren();

@@ -38,7 +38,7 @@ export function migrationNotice(status) {
 export function migrationPage() {
   const draw = ({ status }, results) => {
     if (status.State === 'none') {
-      return [heading({ title: 'Migration' }), h('section.panel', null, blank('migration', 'No migration is under way',
+      return [heading({ title: 'Migration' }), h('section.panel', null, blank('nodes', 'No migration is under way',
         'While a mirror copies from Consul, this page shows its lag and which hosts have moved.', command('muster migrate -h')))];
     }
     const { moved, total } = progress(status);

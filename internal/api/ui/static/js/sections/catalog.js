@@ -22,7 +22,7 @@ export const catalogSections = {
   findings: { label: 'Findings', icon: 'warning', shortcut: 'f', offered: () => mayOperate() || mayAny('agent', 'read'), open: findingsPage },
   history: { label: 'History', icon: 'history', shortcut: 'h', offered: mayOperate, open: historyPage },
   // The overview leads to it for as long as there is a migration.
-  migration: { label: 'Migration', icon: 'migration', shortcut: 'm', offered: () => currentRoute().section === 'migration', open: migrationPage },
+  migration: { label: 'Migration', icon: 'nodes', shortcut: 'm', offered: () => currentRoute().section === 'migration', open: migrationPage },
 };
 
 function openService(name) {
