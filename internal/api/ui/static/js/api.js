@@ -36,6 +36,7 @@ export class Failure extends Error {
  * @property {string | null} index
  * @property {boolean} leaderless
  * @property {boolean} filtered whether ACLs hid part of it
+ * @property {string | null} warnings about a write that succeeded
  */
 
 /**
@@ -65,5 +66,6 @@ export async function request(method, path, options = {}) {
     index: response.headers.get('X-Consul-Index'),
     leaderless: response.headers.get('X-Consul-KnownLeader') === 'false',
     filtered: response.headers.has('X-Consul-Results-Filtered-By-ACLs'),
+    warnings: response.headers.get('X-Muster-Warning'),
   };
 }

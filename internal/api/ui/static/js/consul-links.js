@@ -1,4 +1,5 @@
 // The addresses of Consul's UI, which people have in runbooks, alerts and bookmarks.
+// The mesh's sections read their own.
 
 /** @typedef {{section: string, name?: string, params?: Record<string, string>}} Target */
 
@@ -22,9 +23,6 @@ const translators = {
     return parts.at(-1) === 'edit' && path !== '' && { section: 'kv', name: path };
   },
   acls: ([kind, name]) => ({ section: kind || 'tokens', ...(name === 'create' ? { params: { new: 'yes' } } : { name }) }),
-  intentions: ([name]) => name === 'create' && { section: 'intentions', name: 'new' },
-  peers: ([name, tab]) => tab && { section: 'peers', name },
-  'routing-config': ([name]) => ({ section: 'services', name, params: { tab: 'routing' } }),
 };
 
 /**

@@ -53,7 +53,7 @@ export function list(spec) {
   if (spec.items.length === 0) return frame(null, spec.empty);
 
   const view = viewOf(spec.param);
-  const found = search(spec, view.q);
+  const found = matching(spec.items, spec.words, spec.id, view.q);
   const byStatus = status && Map.groupBy(found, status);
   const wanted = statuses.includes(view.health) ? [view.health] : statuses;
   const shown = byStatus ? wanted.flatMap((name) => byStatus.get(name) ?? []) : found;
@@ -72,7 +72,8 @@ function viewOf(prefix) {
   return { q: param(named('q')), health: param(named('health')), page: param(named('page')), set };
 }
 
-function search({ items, words, id }, query) {
+/** Returns the items that a search finds. @template T @param {T[]} items @param {Search<T>['words']} words @param {Search<T>['id']} [id] */
+export function matching(items, words, id, query = param('q')) {
   const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
   return terms.length === 0 ? items : items.filter((item) => {
     const text = words(item).flat().join(' ').toLowerCase();
@@ -80,7 +81,8 @@ function search({ items, words, id }, query) {
   });
 }
 
-function searchBox(noun, view) {
+/** @param {string} noun */
+export function searchBox(noun, view = viewOf()) {
   const oninput = (event) => view.set({ q: event.target.value, page: '' });
   return h('label.search', null, icon('search'),
     h('input', { type: 'search', value: view.q, oninput, placeholder: `Search ${noun}`, 'aria-label': `Search ${noun}`, spellcheck: 'false' }),
