@@ -5,12 +5,15 @@ import { socketGet, socketHasRoom } from './socket.js';
 
 const tokenKey = 'muster.token';
 
-/** @returns {{SecretID: string, AccessorID: string, Description: string, ExpirationTime?: string, madeByLogin: boolean} | null} */
+/** @returns {{SecretID: string, AccessorID: string, Description: string, ExpirationTime?: string, madeByLogin: boolean, datacenter: string} | null} */
 export const signedInAs = () => JSON.parse(localStorage.getItem(tokenKey));
 
-/** @param {object} token as the API gives it @param {{madeByLogin?: boolean}} [options] whether logging out also destroys it */
-export function signIn({ SecretID, AccessorID, Description, ExpirationTime }, { madeByLogin = false } = {}) {
-  localStorage.setItem(tokenKey, JSON.stringify({ SecretID, AccessorID, Description, ExpirationTime, madeByLogin }));
+/**
+ * @param {object} token as the API gives it
+ * @param {{madeByLogin?: boolean, datacenter?: string}} [options] whether logging out also destroys it, and where
+ */
+export function signIn({ SecretID, AccessorID, Description, ExpirationTime }, { madeByLogin = false, datacenter = agent.datacenter } = {}) {
+  localStorage.setItem(tokenKey, JSON.stringify({ SecretID, AccessorID, Description, ExpirationTime, madeByLogin, datacenter }));
   dispatchEvent(new Event('storage')); // the browser tells only the other tabs
 }
 
@@ -18,7 +21,7 @@ export async function signOut() {
   const token = signedInAs();
   localStorage.removeItem(tokenKey);
   dispatchEvent(new Event('storage'));
-  if (token?.madeByLogin) await request('POST', '/v1/acl/logout', { token: token.SecretID, params: { dc: agent.datacenter } });
+  if (token?.madeByLogin) await request('POST', '/v1/acl/logout', { token: token.SecretID, params: { dc: token.datacenter } });
 }
 
 /** A refusal by the agent, or with status 0 the lack of any answer. */
