@@ -32,7 +32,7 @@ type engine struct {
 	stable      raft.StableStore
 	transport   *transport
 	streamLayer *streamLayer
-	queue       chan *proposal
+	batcher     *batcher
 	running     chan struct{} // closed once Raft is set
 	restored    chan struct{} // signalled on the leader after a restore
 	exclusive   chan struct{} // a lock, held for a configuration change, a restore or a rise in level
@@ -83,7 +83,7 @@ func (n *Node) startEngine() error {
 	config := n.raftConfig()
 	e := &engine{
 		self: voter(n.id(), n.gossip.Self().RPCAddr().String()), logs: n.storage.logs,
-		queue: make(chan *proposal, queueLength), exclusive: make(chan struct{}, 1),
+		batcher: newBatcher(), exclusive: make(chan struct{}, 1),
 		restored: make(chan struct{}, 1), running: make(chan struct{}),
 		timeout: config.HeartbeatTimeout, stable: n.storage.stable, lease: lease{accepted: map[raft.ServerID]termTime{}},
 		refusal: n.Refusal, asideChanged: make(chan struct{}, 1), opened: n.opened,
@@ -92,7 +92,7 @@ func (n *Node) startEngine() error {
 	if err != nil {
 		return err
 	}
-	logs := alignedLog{cache, n.storage, e}
+	logs := alignedLog{earlyLog{cache, e}, n.storage, e}
 	if err := n.prepareLog(logs); err != nil {
 		return fmt.Errorf("prepare the Raft log: %w", err)
 	}

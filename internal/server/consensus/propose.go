@@ -3,19 +3,13 @@ package consensus
 import (
 	"context"
 	"errors"
-	"runtime"
+	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
 	"github.com/hashicorp/raft"
 
 	"muster/internal/model"
 	"muster/internal/state"
-)
-
-const (
-	queueLength = 1024
-	// fullEntry is the size in bytes past which an entry takes no more proposals.
-	fullEntry = 256 << 10
 )
 
 // A proposal is a command that waits to be put in an entry. One with no command is a
@@ -38,7 +32,8 @@ func (n *Node) Propose(ctx context.Context, p state.Proposal) (any, error) {
 	stoodAside := e.stoodAsideSignal()
 	queued := &proposal{p, make(chan state.Result, 1)}
 	select {
-	case e.queue <- queued:
+	case e.batcher.queue <- queued:
+		e.batcher.noteQueued()
 	case <-stoodAside:
 		return nil, model.ErrNoLeader
 	case <-e.ctx.Done():
@@ -75,40 +70,34 @@ func (n *Node) Barrier(ctx context.Context) error {
 func (e *engine) appendProposals() {
 	for {
 		select {
-		case first := <-e.queue:
-			e.appendBatch(e.collectBatch(first))
+		case first := <-e.batcher.queue:
+			batch, full := e.batcher.collect(first)
+			began := time.Now()
+			results, err := e.appendCommands(commandsOf(batch))
+			entryTime, writers := time.Since(began), len(batch)+len(e.batcher.queue)
+			answer(batch, results, err)
+			if !full {
+				e.batcher.awaitWriters(writers, entryTime)
+			}
 		case <-e.ctx.Done():
 			return
 		}
 	}
 }
 
-func (e *engine) collectBatch(first *proposal) []*proposal {
-	// Let goroutines that are about to propose join this batch. There is no timer, so a
-	// lone proposal is not delayed.
-	runtime.Gosched()
-	batch := []*proposal{first}
-	size := len(first.Arg)
-	for size < fullEntry && len(batch) < queueLength {
-		select {
-		case next := <-e.queue:
-			batch = append(batch, next)
-			size += len(next.Arg)
-		default:
-			return batch
-		}
-	}
-	return batch
-}
-
-func (e *engine) appendBatch(batch []*proposal) {
+// commandsOf leaves out the barriers.
+func commandsOf(batch []*proposal) []state.Proposal {
 	commands := make([]state.Proposal, 0, len(batch))
 	for _, p := range batch {
 		if p.Command != "" {
 			commands = append(commands, p.Proposal)
 		}
 	}
-	results, err := e.appendCommands(commands)
+	return commands
+}
+
+// answer gives each proposal its result, or the error of the whole entry.
+func answer(batch []*proposal, results []state.Result, err error) {
 	for _, p := range batch {
 		result := state.Result{Err: err}
 		if err == nil && p.Command != "" {

@@ -113,8 +113,7 @@ func (n *Node) othersWriteFaster(e *engine, ownWrite time.Duration) bool {
 var testKey = []byte("MusterDiskTest")
 
 // testDisk times a write, so that the WriteTime in this server's status is current. A
-// follower writes only after its leader has, so under a stalled leader it may have no
-// recent write to report.
+// stalled leader makes no new entries, so its followers may have no recent write to report.
 func (n *Node) testDisk() error {
 	e := n.engine.Load()
 	if e == nil {

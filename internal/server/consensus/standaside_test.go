@@ -92,8 +92,11 @@ func TestALeaderWhoseDiskHangsGivesUpTheLead(t *testing.T) {
 	require.Contains(t, victim.Status().DiskFault, "a write has not finished after")
 	require.Equal(t, "Follower", victim.Status().State)
 
+	// The write in doubt is kept if the next leader was sent it.
+	kept := leaderOf(t, servers...).notes()
+	require.Contains(t, [][]string{{"one", "two"}, {"one", "in doubt", "two"}}, kept)
 	resume()
-	awaitNotes(t, []string{"one", "two"}, servers...)
+	awaitNotes(t, kept, servers...)
 	await(t, "it is current", func() bool { return !victim.Behind() && victim.Status().DiskFault == "" })
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"muster/internal/lib/testutil"
+	"muster/internal/model"
 	"muster/internal/state"
 )
 
@@ -163,9 +164,12 @@ func TestALeaderWithAFullDiskStandsAsideUntilThereIsRoom(t *testing.T) {
 	})
 	victim := leaderOf(t, servers...)
 	disks[victim].full.Store(true)
-	_, err := state.RecordEvent.Submit(t.Context(), victim, note("refused"))
-	require.Error(t, err)
+	_, err := state.RecordEvent.Submit(t.Context(), victim, note("in doubt"))
+	require.ErrorIs(t, err, model.ErrUncertain)
 	write(t, "one", servers...)
+	// The write in doubt is kept if the next leader was sent it.
+	kept := leaderOf(t, servers...).notes()
+	require.Contains(t, [][]string{{"one"}, {"in doubt", "one"}}, kept)
 	require.Empty(t, victim.notes())
 	testutil.Eventually(t, func() error {
 		if victim.Status().DiskFault != syscall.ENOSPC.Error() {
@@ -175,6 +179,6 @@ func TestALeaderWithAFullDiskStandsAsideUntilThereIsRoom(t *testing.T) {
 	})
 
 	disks[victim].full.Store(false)
-	awaitNotes(t, []string{"one"}, servers...)
+	awaitNotes(t, kept, servers...)
 	require.Empty(t, victim.Status().DiskFault)
 }

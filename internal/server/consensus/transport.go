@@ -27,7 +27,8 @@ type transport struct {
 	engine *engine
 	log    hclog.Logger
 	calls  chan raft.RPC // incoming ones, once receive has seen them
-	silent sync.Map      // the IDs of followers that were reported as silent
+	early  earlyAppends
+	silent sync.Map // the IDs of followers that were reported as silent
 }
 
 func newTransport(e *engine, log hclog.Logger) *transport {
@@ -37,7 +38,10 @@ func newTransport(e *engine, log hclog.Logger) *transport {
 		// append: the follower then gets nothing more, and this server cannot stop.
 		MaxRPCsInFlight: 1,
 	})
-	return &transport{NetworkTransport: network, engine: e, log: log, calls: make(chan raft.RPC)}
+	return &transport{
+		NetworkTransport: network, engine: e, log: log, calls: make(chan raft.RPC),
+		early: earlyAppends{next: map[raft.ServerID]*nextAppend{}},
+	}
 }
 
 func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
@@ -59,15 +63,32 @@ func (t *transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, req 
 
 var errStoodAside = errors.New("this server has given up the lead")
 
-// AppendEntries retries a follower that does not answer, for as long as it is a peer and
-// this server leads. Raft would back off for up to ten seconds, and leave a follower that
-// has come back waiting that long.
-func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
-	e := t.engine
-	<-e.running
+// AppendEntries makes one of Raft's calls, unless it was made early.
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) (err error) {
+	<-t.engine.running
+	isHeartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
+	if isHeartbeat { // these go alongside the other calls
+		return t.send(id, target, req, resp)
+	}
 	// Shortening the request is safe: Raft reads from it how far the follower got, and
 	// sends the rest next.
 	req.Entries = withinBytes(req.Entries, maxAppendBytes)
+	if early := t.early.take(id, req); early != nil {
+		err = early.answer(req, resp)
+	} else {
+		err = t.send(id, target, req, resp)
+	}
+	if err == nil && resp.Success {
+		t.early.prepare(id, target, req)
+	}
+	return err
+}
+
+// send retries a follower that does not answer, for as long as it is a peer and
+// this server leads. Raft would back off for up to ten seconds, and leave a follower that
+// has come back waiting that long.
+func (t *transport) send(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	e := t.engine
 	for {
 		if e.standsAside(req.Term) {
 			t.awaitStepDown(req.Term)

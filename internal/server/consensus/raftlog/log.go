@@ -1,7 +1,7 @@
 // Package raftlog keeps Raft's entries and its few other values on disk, at the cost of one
 // sync per write.
 //
-// It is Muster's own because every write to the cluster waits for it twice, and the
+// It is Muster's own because every write to the cluster waits for it, and the
 // existing stores fall short: raft-boltdb syncs twice per write, and raft-wal v0.4.0 cannot
 // be written again after a kill between two segments. DESIGN.md gives the format and why it
 // is safe.
