@@ -46,7 +46,7 @@ async function finishOIDC(answer) {
   const body = JSON.stringify({ AuthMethod, ClientNonce, State: answer.get('state'), Code: answer.get('code') });
   const { data } = await request('POST', '/v1/acl/oidc/callback', { body, token: '', params: { dc: datacenter } });
   navigate(then, { replace: true }); // first, since a change of token opens the page again
-  signIn(data, { madeByLogin: true });
+  signIn(data, { madeByLogin: true, datacenter });
 }
 
 /** Returns a function that draws a form with one field, which is sent once at a time. */
