@@ -25,6 +25,7 @@ import (
 	"muster/internal/security/audit"
 	"muster/internal/security/tlsconf"
 	"muster/internal/server"
+	"muster/internal/server/attached"
 	"muster/internal/server/consensus"
 	"muster/internal/server/leader"
 	"muster/internal/state"
@@ -49,8 +50,10 @@ type Agent struct {
 	access
 	certificates
 
-	lan, wan  *gossip.Pool // wan is nil on a client, or with its port off
-	lanJoiner *gossip.Joiner
+	lan       membership // lanPool, or what stands in for it on a client without gossip
+	lanJoiner joiner
+	lanPool   *gossip.Pool // nil on such a client
+	wan       *gossip.Pool // nil on a client, or with its port off
 	dialer    *rpc.Dialer
 	router    *rpc.Router
 	views     *view.Cache
@@ -68,6 +71,7 @@ type Agent struct {
 	consensus *consensus.Node
 	closeLog  func()
 	server    *server.Server
+	hub       *attached.Hub
 	mux       *rpc.Mux
 	duties    []leader.Duty
 

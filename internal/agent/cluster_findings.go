@@ -48,7 +48,7 @@ func (a *Agent) clusterFacts(ctx context.Context) diagnose.Facts {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	self := a.examineSelf(ctx)
-	facts := diagnose.Facts{Now: time.Now(), Datacenter: a.cfg.Datacenter, Members: a.lan.All(), Agents: []diagnose.Agent{self}}
+	facts := diagnose.Facts{Now: time.Now(), Datacenter: a.cfg.Datacenter, Members: a.everyMember(), Agents: []diagnose.Agent{self}}
 	for _, report := range a.consensus.Survey(ctx) {
 		member := slices.IndexFunc(facts.Members, func(m model.Member) bool { return m.NodeID == report.NodeID })
 		switch {

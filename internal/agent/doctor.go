@@ -41,12 +41,14 @@ func (a *Agent) examineSelf(ctx context.Context) diagnose.Agent {
 		}
 		self.Joins = append(self.Joins, join)
 	}
-	for _, pool := range a.pools() {
-		for _, refusal := range pool.Refusals() {
-			self.Refusals = append(self.Refusals, diagnose.Refusal{
-				Cause: refusal.Cause, Reason: refusal.Reason, Missing: refusal.Missing, Age: time.Since(refusal.At),
-			})
-		}
+	refusals := a.lan.Refusals()
+	if a.wan != nil {
+		refusals = slices.Concat(refusals, a.wan.Refusals())
+	}
+	for _, refusal := range refusals {
+		self.Refusals = append(self.Refusals, diagnose.Refusal{
+			Cause: refusal.Cause, Reason: refusal.Reason, Missing: refusal.Missing, Age: time.Since(refusal.At),
+		})
 	}
 	for _, cert := range a.tls.Expiries() {
 		self.Certificates = append(self.Certificates,

@@ -14,14 +14,17 @@ import (
 
 // serveFleet has a server take clients' reports.
 func (a *Agent) serveFleet() {
-	reports := &doctor.Reports{LAN: a.lan}
+	reports := &doctor.Reports{
+		LAN: a.lan, Members: a.everyMember,
+		Alive: func(boot model.Boot) bool { return a.lanPool.Alive(boot) || a.hub.Alive(boot) },
+	}
 	a.server.ServeFleet(reports)
 	reported := newFindingGauge("reported", diagnose.RegistrationDenied)
 	a.metrics.Sample(func() {
 		counts := map[diagnose.Code]int{}
 		current := reports.Current()
 		metrics.SetGauge([]string{"doctor", "reports"}, float32(len(current)))
-		metrics.SetGauge([]string{"doctor", "clients"}, float32(countLiveClients(a.lan.All())))
+		metrics.SetGauge([]string{"doctor", "clients"}, float32(countLiveClients(a.lan.All())+countLiveClients(a.hub.Members())))
 		for _, report := range current {
 			if report.Agent != nil {
 				for code := range codesOf(diagnose.Own(*report.Agent, a.cfg.Datacenter, time.Now())) {

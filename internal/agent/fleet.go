@@ -3,12 +3,16 @@ package agent
 import (
 	"time"
 
+	"muster/internal/gossip"
 	"muster/internal/model"
 	"muster/internal/rpc"
 )
 
 // fleet implements consensus.Fleet.
-type fleet struct{ *Agent }
+type fleet struct {
+	*Agent
+	joiner *gossip.Joiner
+}
 
 func (f fleet) Remembered() (memories []model.Memory) {
 	for _, pool := range f.pools() {
@@ -17,7 +21,7 @@ func (f fleet) Remembered() (memories []model.Memory) {
 	return memories
 }
 
-func (f fleet) CallTime() time.Duration { return f.lanJoiner.CallTime() }
+func (f fleet) CallTime() time.Duration { return f.joiner.CallTime() }
 
 // Entered is called when this server gets a cluster. It closes the connections from agents of
 // other clusters, which were accepted until now. Streams stay open, since one may carry the

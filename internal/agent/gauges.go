@@ -43,7 +43,7 @@ func (a *Agent) sampleRaft() {
 func (a *Agent) sampleDatacenter() {
 	s := a.store.Snapshot()
 	counts := map[string]int{"members.clients": 0, "members.servers": 0, "members.failed": 0}
-	for _, m := range a.lan.Members() {
+	for _, m := range a.listedMembers() {
 		switch {
 		case m.Status == model.MemberFailed:
 			counts["members.failed"]++
@@ -54,6 +54,7 @@ func (a *Agent) sampleDatacenter() {
 			counts["members.clients"]++
 		}
 	}
+	counts["members.attached"], counts["members.missing"] = a.hub.Census()
 	counts["state.nodes"], counts["state.service_instances"], counts["state.kv_entries"] = s.Sizes()
 	counts["state.services"] = len(s.ServiceNames())
 	labels := []metrics.Label{{Name: "datacenter", Value: a.cfg.Datacenter}}

@@ -14,13 +14,22 @@ func (a *Agent) startGossip() (err error) {
 	lan := a.poolOptions(a.cfg.LAN, "local.keyring", "gossip.lan")
 	lan.SaveClusterID = a.identity.SetClusterID
 	lan.Services = a.localServices
-	if a.lan, err = gossip.New(lan); err != nil {
+	if !a.cfg.Gossip.LANEnabled {
+		return a.startAttached(lan)
+	}
+	if a.cfg.Server {
+		a.makeHub()
+		lan.OnEvent, lan.OnPrune = a.hub.OnEvent, a.hub.OnPrune
+	}
+	if a.lanPool, err = gossip.New(lan); err != nil {
 		return err
 	}
-	a.closeOnStop("the LAN pool", a.lan)
-	a.lanJoiner = a.newJoiner(a.lan, a.cfg.LAN, "lan-peers", a.cfg.Raft.BootstrapExpect == 1)
+	a.closeOnStop("the LAN pool", a.lanPool)
+	joiner := gossip.NewJoiner(a.lanPool, a.joinOptions(a.cfg.LAN, "lan-peers", a.cfg.Raft.BootstrapExpect == 1))
+	a.lan, a.lanJoiner = a.lanPool, joiner
 	if a.cfg.Server {
-		a.consensus.SetFleet(fleet{a})
+		a.hub.SetPool(a.lanPool)
+		a.consensus.SetFleet(fleet{a, joiner})
 	}
 	if !a.cfg.WAN.Bind.IsValid() {
 		return nil
@@ -77,8 +86,8 @@ func (a *Agent) member() model.Member {
 	return self
 }
 
-func (a *Agent) newJoiner(pool *gossip.Pool, settings config.Pool, peersFile string, alone bool) *gossip.Joiner {
-	return gossip.NewJoiner(pool, gossip.JoinOptions{
+func (a *Agent) joinOptions(settings config.Pool, peersFile string, alone bool) gossip.JoinOptions {
+	return gossip.JoinOptions{
 		StartJoin:        settings.StartJoin,
 		RetryJoin:        settings.RetryJoin,
 		RetryInterval:    settings.RetryInterval,
@@ -87,7 +96,7 @@ func (a *Agent) newJoiner(pool *gossip.Pool, settings config.Pool, peersFile str
 		RejoinAfterLeave: a.cfg.Node.RejoinAfterLeave,
 		Alone:            alone,
 		Discover:         cloud.Discover,
-	})
+	}
 }
 
 // startJoining comes after startServer, so that no peer hears of a server that
@@ -95,13 +104,13 @@ func (a *Agent) newJoiner(pool *gossip.Pool, settings config.Pool, peersFile str
 func (a *Agent) startJoining() error {
 	a.join(a.lanJoiner)
 	if a.wan != nil {
-		a.join(a.newJoiner(a.wan, a.cfg.WAN, "wan-peers", true))
-		a.background(func(ctx context.Context) { gossip.Bridge(ctx, a.lan, a.wan) })
+		a.join(gossip.NewJoiner(a.wan, a.joinOptions(a.cfg.WAN, "wan-peers", true)))
+		a.background(func(ctx context.Context) { gossip.Bridge(ctx, a.lanPool, a.wan) })
 	}
 	return nil
 }
 
-func (a *Agent) join(joiner *gossip.Joiner) {
+func (a *Agent) join(joiner joiner) {
 	a.background(func(ctx context.Context) {
 		if err := joiner.Run(ctx); err != nil {
 			a.end(err)

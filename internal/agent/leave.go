@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"muster/internal/gossip"
 )
 
 // firstJoinWait is the longest that Leave waits for the first attempt to join.
@@ -20,10 +18,9 @@ func (a *Agent) Leave() {
 		a.local.FetchTags(context.Background()) // the catalog is about to forget them
 		a.leaveRaft()
 		var pools sync.WaitGroup
-		for _, pool := range []*gossip.Pool{a.lan, a.wan} {
-			if pool != nil {
-				pools.Go(func() { a.leavePool(pool) })
-			}
+		pools.Go(func() { a.leavePool(a.lan) })
+		if a.wan != nil {
+			pools.Go(func() { a.leavePool(a.wan) })
 		}
 		pools.Wait()
 		if a.cfg.Server {
@@ -42,7 +39,7 @@ func (a *Agent) awaitFirstJoin() {
 	}
 }
 
-func (a *Agent) leavePool(pool *gossip.Pool) {
+func (a *Agent) leavePool(pool membership) {
 	if err := pool.Leave(); err != nil {
 		a.logger.Warn("some members may not have heard that this agent left", "error", err)
 	}

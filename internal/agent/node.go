@@ -19,7 +19,7 @@ func (a *Agent) startClaim() error {
 				ID: self.NodeID, Name: node.Name, Address: self.Addr.Addr().String(),
 				TaggedAddresses: node.TaggedAddresses, Meta: node.Meta, Locality: node.Locality,
 			},
-			BootID: self.BootID, Secret: a.identity.Secret, Addr: self.Addr, ReapAfter: node.ReconnectTimeout,
+			BootID: self.BootID, Secret: a.identity.Secret, Addr: self.Addr, ReapAfter: node.ReconnectTimeout, Attached: self.Attached,
 		},
 		Servers: claim.Cluster{Router: a.router, Token: a.agentToken},
 		SetWaiting: func(waiting bool) {
@@ -31,9 +31,12 @@ func (a *Agent) startClaim() error {
 	})
 	a.background(a.claimer.Run)
 	a.onReload(func(cfg *config.Config) { a.claimer.SetMeta(cfg.Node.Meta) })
+	if self.Attached {
+		return nil // it has no coordinate
+	}
 	held := func() bool { return a.claimer.Status().Held }
 	a.background(func(ctx context.Context) {
-		coordinate.Report(ctx, a.lan, a.router, a.agentToken, held, a.named("coordinate"))
+		coordinate.Report(ctx, a.lanPool, a.router, a.agentToken, held, a.named("coordinate"))
 	})
 	return nil
 }

@@ -17,7 +17,7 @@ const raftLeaveTimeout = 3 * time.Second
 func (a *Agent) addOperator() {
 	a.server.ServeOperator(a.consensus)
 	a.whileLeading(leader.ServerService{
-		Store: a.store, Proposer: a.consensus, Gossip: a.lan, Peers: a.consensus.Peers, Logger: a.named("leader"),
+		Store: a.store, Proposer: a.consensus, Gossip: a.lanPool, Peers: a.consensus.Peers, Logger: a.named("leader"),
 	}.Run)
 	a.onReloadFirst(a.advertiseRole)
 }
@@ -36,7 +36,7 @@ func (a *Agent) advertiseRole(cfg *config.Config) error {
 }
 
 func (a *Agent) forceLeave(ctx context.Context, nodeID string) error {
-	_, err := a.lan.ForceLeave(ctx, nodeID, false)
+	_, err := a.lanPool.ForceLeave(ctx, nodeID, false)
 	return err
 }
 

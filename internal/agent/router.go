@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"muster/internal/gossip"
 	"muster/internal/model"
 	"muster/internal/rpc"
 	"muster/internal/view"
@@ -15,8 +14,8 @@ func (a *Agent) makeDialer() error {
 
 // greetingID is asked for at each new connection, which to a client says that it may have lost a server.
 func (a *Agent) greetingID() string {
-	if !a.cfg.Server {
-		a.lan.RecheckServers()
+	if !a.cfg.Server && a.lanPool != nil {
+		a.lanPool.RecheckServers()
 	}
 	return a.clusterID()
 }
@@ -55,6 +54,6 @@ func (a *Agent) startRouter() error {
 }
 
 // everyMember includes the members that wait for a name, since they may still vote.
-type everyMember struct{ *gossip.Pool }
+type everyMember struct{ membership }
 
 func (e everyMember) Members() []model.Member { return e.All() }

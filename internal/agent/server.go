@@ -105,10 +105,11 @@ func (a *Agent) startServer() error {
 	// The log closes while the port is still open, so that a leader can hand over. After a
 	// failed start that also releases the peers' connections, which the port waits for.
 	a.onStop(a.closeLog)
-	if err := a.consensus.Start(a.lan, a.lanJoiner.Asked()); err != nil {
+	if err := a.consensus.Start(a.lanPool, a.lanJoiner.Asked()); err != nil {
 		return err
 	}
 	a.background(a.lead)
+	a.background(a.hub.Run)
 	a.background(func(ctx context.Context) {
 		select {
 		case err := <-a.consensus.Failed():
@@ -123,7 +124,7 @@ func (a *Agent) startServer() error {
 func (a *Agent) addFeatures() {
 	logger := a.named("leader")
 	nodes := leader.NewNodes(leader.NodesOptions{
-		Store: a.store, Proposer: a.consensus, Gossip: a.lan, ReapAfter: a.cfg.LAN.ReconnectTimeout, Logger: logger,
+		Store: a.store, Proposer: a.consensus, Gossip: a.lanPool, Attached: a.hub, ReapAfter: a.cfg.LAN.ReconnectTimeout, Logger: logger,
 	})
 	a.server.ServeNodes(nodes, a.consensus)
 	a.whileLeading(nodes.Run)
@@ -149,8 +150,9 @@ func (a *Agent) addFeatures() {
 	a.serveIntentions(logger)
 	a.whileLeading(leader.Collect(a.store, a.consensus, logger))
 
-	a.server.ServeEvents(a.lan)
-	a.server.ServeKeyring(a.lan, a.wan)
+	a.server.ServeEvents(a.lanPool)
+	a.server.ServeKeyring(a.lanPool, a.wan, a.hub)
+	a.serveAttached()
 	a.server.ServeCoordinates(a.wan)
 
 	a.serveAuthority()

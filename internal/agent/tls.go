@@ -11,6 +11,7 @@ import (
 
 	"muster/internal/config"
 	"muster/internal/gossip"
+	"muster/internal/gossip/attach"
 	"muster/internal/model"
 	"muster/internal/rpc"
 	"muster/internal/security/autoconfig"
@@ -85,7 +86,7 @@ func (a *Agent) readvertise() {
 }
 
 func (a *Agent) pools() []*gossip.Pool {
-	return slices.DeleteFunc([]*gossip.Pool{a.lan, a.wan}, func(pool *gossip.Pool) bool { return pool == nil })
+	return slices.DeleteFunc([]*gossip.Pool{a.lanPool, a.wan}, func(pool *gossip.Pool) bool { return pool == nil })
 }
 
 func (a *Agent) reviewCertificates() {
@@ -103,17 +104,24 @@ func (a *Agent) sampleExpiries() {
 
 // outgoingTLS is the Dialer's TLS.
 func (a *Agent) outgoingTLS(datacenter, addr string) *tls.Config {
+	advertised, _ := a.advertisedTLS(datacenter, addr)
+	return a.tls.Outgoing(datacenter, advertised)
+}
+
+// advertisedTLS returns what servers say of their TLS, and whether any has the address.
+func (a *Agent) advertisedTLS(datacenter, addr string) (advertised tlsconf.Advertised, known bool) {
 	pool := a.lan
 	if datacenter != a.cfg.Datacenter && a.wan != nil {
 		pool = a.wan
 	}
-	var advertised tlsconf.Advertised
 	servers, named := 0, 0
 	for _, m := range pool.All() {
 		if m.Server == nil || m.Datacenter != datacenter {
 			continue
 		}
-		advertised.TLS = advertised.TLS || m.Server.TLS && m.RPCAddr().String() == addr
+		if m.RPCAddr().String() == addr {
+			advertised.TLS, known = advertised.TLS || m.Server.TLS, true
+		}
 		if m.ClusterID != "" && m.Status != model.MemberLeft {
 			servers++
 			if m.Server.NamedCert {
@@ -123,7 +131,7 @@ func (a *Agent) outgoingTLS(datacenter, addr string) *tls.Config {
 	}
 	// While certificates are being replaced, the majority is the side that has a leader.
 	advertised.Named = 2*named > servers
-	return a.tls.Outgoing(datacenter, advertised)
+	return advertised, known
 }
 
 // audiences opens protocols of the server port to more than this datacenter's servers.
@@ -131,6 +139,8 @@ var audiences = map[string]tlsconf.Audience{
 	rpc.Protocol:         tlsconf.Agents,
 	rpc.StreamProtocol:   tlsconf.Agents,
 	autoencrypt.Protocol: tlsconf.Newcomers,
+	attach.Protocol:      tlsconf.Agents,
+	attach.FindProtocol:  tlsconf.Newcomers,
 	autoconfig.Protocol:  tlsconf.Newcomers,
 }
 

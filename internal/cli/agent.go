@@ -126,9 +126,13 @@ func announce(a *agent.Agent) {
 	for _, addr := range cfg.DNS.Listeners {
 		dns = append(dns, addr.String())
 	}
+	gossip := "off"
+	if cfg.Gossip.LANEnabled {
+		gossip = cfg.LAN.Advertise.String()
+	}
 	a.Logger().Info("Muster agent running!",
 		"version", version.Muster, "node", cfg.Node.Name, "datacenter", cfg.Datacenter, "server", cfg.Server,
-		"gossip", cfg.LAN.Advertise, "http", strings.Join(http, ","), "dns", strings.Join(dns, ","), "grpc", strings.Join(grpc, ","))
+		"gossip", gossip, "http", strings.Join(http, ","), "dns", strings.Join(dns, ","), "grpc", strings.Join(grpc, ","))
 }
 
 // notifySystemd does nothing unless the unit has Type=notify.

@@ -32,7 +32,7 @@ func rtt(flags *flag.FlagSet) action {
 				names[1] += fmt.Sprint(".", self["Config"]["Datacenter"])
 			}
 		}
-		pool, read, hint := "LAN", lanCoordinates, ""
+		pool, read, hint := "LAN", lanCoordinates, " (a client without gossip has none)"
 		if *wan {
 			pool, read, hint = "WAN", wanCoordinates, " (with -wan, names are NAME.DC)"
 		}

@@ -113,6 +113,8 @@ type Gossip struct {
 	VerifyOutgoing     bool
 	DisableKeyringFile bool
 	DisableCoordinates bool
+	// LANEnabled is false on a client that attaches to a server instead.
+	LANEnabled bool
 }
 
 // RPC is the server port and the calls made to it.

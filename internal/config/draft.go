@@ -59,7 +59,7 @@ func newDraft(dev bool) *draft {
 		SessionTTLMin: 10 * time.Second,
 		LAN:           pool,
 		WAN:           pool,
-		Gossip:        Gossip{VerifyIncoming: true, VerifyOutgoing: true},
+		Gossip:        Gossip{VerifyIncoming: true, VerifyOutgoing: true, LANEnabled: true},
 		RPC:           RPC{HoldTimeout: 7 * time.Second, DefaultQueryTime: 5 * time.Minute, MaxQueryTime: 10 * time.Minute},
 		Raft:          Raft{Multiplier: 1},
 		Autopilot: Autopilot{

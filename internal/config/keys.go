@@ -94,6 +94,7 @@ func (d *draft) gossipKeys() []key {
 		{"encrypt_verify_incoming", one(boolean, &d.Gossip.VerifyIncoming)},
 		{"encrypt_verify_outgoing", one(boolean, &d.Gossip.VerifyOutgoing)},
 		{"disable_keyring_file", one(boolean, &d.Gossip.DisableKeyringFile)},
+		{"gossip_lan.enabled", one(boolean, &d.Gossip.LANEnabled)},
 		{"disable_coordinates", one(boolean, &d.Gossip.DisableCoordinates)},
 	})
 }

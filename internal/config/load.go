@@ -177,6 +177,9 @@ func (d *draft) derive() error {
 	if !d.Server && d.DefaultIntentionPolicy == "allow" {
 		d.warnf("default_intention_policy = \"allow\" has no effect on a client: the servers' setting applies")
 	}
+	if !d.Gossip.LANEnabled && (d.LAN.Tuning != GossipTuning{} || len(d.LAN.AllowedCIDRs) > 0) {
+		d.warnf("with gossip_lan.enabled = false, the other keys of gossip_lan and serf_lan_allowed_cidrs have no effect on this client")
+	}
 	d.PrimaryDatacenter = cmp.Or(d.PrimaryDatacenter, d.Datacenter)
 	d.Raft.Multiplier = max(d.Raft.Multiplier, 1)
 	d.DNS.AllowStale = d.DNS.AllowStale || d.dnsUseCache

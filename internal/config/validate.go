@@ -98,7 +98,9 @@ func (d *draft) validateListeners() error {
 	for _, listener := range slices.Concat(d.GRPC.Plain.Listeners, d.GRPC.TLS.Listeners) {
 		claim("gRPC", listener.Address)
 	}
-	claim("Serf LAN", d.LAN.Bind.String())
+	if d.Gossip.LANEnabled {
+		claim("Serf LAN", d.LAN.Bind.String())
+	}
 	if d.Server {
 		claim("RPC", d.RPC.Bind.String())
 		claim("Serf WAN", d.WAN.Bind.String())
@@ -116,6 +118,7 @@ func (d *draft) roleFaults() []rule {
 		{d.Raft.ReadReplica && expect == 1, "a read_replica never votes, so it cannot bootstrap a cluster alone"},
 		{d.Server && d.Node.ReconnectTimeout > 0,
 			"advertise_reconnect_timeout is only for clients: a server that is forgotten early can cost the quorum"},
+		{d.Server && !d.Gossip.LANEnabled, "gossip_lan.enabled = false is only for clients: servers find each other by gossip"},
 		{d.Server && !d.WAN.Bind.IsValid() && len(d.WAN.StartJoin)+len(d.WAN.RetryJoin) > 0,
 			"retry_join_wan and start_join_wan need the WAN pool, which ports.serf_wan turns off"},
 		{(d.Snapshots.Interval > 0) != (d.Snapshots.Path != ""), "snapshot_schedule needs both an interval and a path"},

@@ -5,11 +5,11 @@ package doctor
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"muster/internal/doctor/diagnose"
-	"muster/internal/gossip"
 	"muster/internal/lib/pace"
 	"muster/internal/model"
 	"muster/internal/op"
@@ -28,9 +28,17 @@ const (
 // server answers sooner, and one that hangs leaves time for the probe.
 const probeAfter = 300 * time.Millisecond
 
+// Membership is an agent's LAN pool, or what stands in for it on a client without gossip.
+type Membership interface {
+	Self() model.Member
+	All() []model.Member
+	// Answers reports whether a member is running.
+	Answers(context.Context, model.Member) bool
+}
+
 // Doctor examines a datacenter from one agent.
 type Doctor struct {
-	LAN    *gossip.Pool
+	LAN    Membership
 	Router *rpc.Router
 	// Self returns what this agent knows about itself.
 	Self func(context.Context) diagnose.Agent
@@ -82,8 +90,20 @@ func (d *Doctor) gather(ctx context.Context, token string) diagnose.Facts {
 			facts.Agents = append(facts.Agents, agents[i])
 		}
 	}
+	facts.Members = withUnseenClients(self, facts.Members, facts.Views)
 	facts.AuthMethods = d.probeAuthMethods(ctx, token, facts.Agents)
 	return facts
+}
+
+// withUnseenClients adds to an agent's own list the clients that only a server can tell it of.
+func withUnseenClients(self model.Member, own []model.Member, views []diagnose.ServerView) []model.Member {
+	at := slices.IndexFunc(views, func(view diagnose.ServerView) bool { return len(view.Members) > 0 })
+	if at < 0 {
+		return own
+	}
+	return model.MergeMembers(own, slices.DeleteFunc(slices.Clone(views[at].Members), func(m model.Member) bool {
+		return m.Server != nil || m.NodeID == self.NodeID || !m.Attached && !self.Attached
+	}))
 }
 
 // ask probes the gossip port of a server that is silent, which tells a stopped server from a closed port.

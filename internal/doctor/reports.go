@@ -2,12 +2,10 @@ package doctor
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"muster/internal/doctor/diagnose"
-	"muster/internal/gossip"
 	"muster/internal/lib/codec"
 	"muster/internal/model"
 )
@@ -21,7 +19,10 @@ const (
 // Reports holds what clients have told this server. It is not replicated: a client whose
 // token is refused must still be heard, and so must one that reports with no leader.
 type Reports struct {
-	LAN *gossip.Pool
+	LAN Membership
+	// Alive reports whether a boot is a live member, and Members lists all, of both kinds.
+	Alive   func(model.Boot) bool
+	Members func() []model.Member
 
 	mu     sync.Mutex
 	byBoot map[model.Boot]heldReport
@@ -34,7 +35,7 @@ type heldReport struct {
 
 // Add keeps a report, if it is from a live member. Only members know a boot's ID.
 func (r *Reports) Add(report diagnose.ClientReport) error {
-	if !slices.ContainsFunc(r.LAN.All(), func(m model.Member) bool { return m.Boot == report.Boot && m.Status == model.MemberAlive }) {
+	if !r.Alive(report.Boot) {
 		return model.ErrNotFound.Errorf("this server knows no such live member")
 	}
 	if encoded, err := codec.Marshal(report); err != nil || len(encoded) > maxReportSize {
@@ -56,8 +57,8 @@ func (r *Reports) Current() (reports []diagnose.ClientReport) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.byBoot, func(_ model.Boot, held heldReport) bool { return time.Since(held.at) > reportLifetime })
-	for _, m := range r.LAN.All() {
-		if held, found := r.byBoot[m.Boot]; found && m.Status == model.MemberAlive {
+	for boot, held := range r.byBoot {
+		if r.Alive(boot) {
 			reports = append(reports, held.ClientReport)
 		}
 	}

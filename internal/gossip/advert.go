@@ -49,6 +49,8 @@ type serverAdvert struct {
 	ACLMode     uint8  `cbor:"11,keyasint,omitzero"`
 	NamedCert   bool   `cbor:"12,keyasint,omitzero"`
 	PeeringAddr string `cbor:"13,keyasint,omitzero"`
+
+	ListsAttached bool `cbor:"14,keyasint,omitzero"`
 }
 
 func (b boot) advert() advert {

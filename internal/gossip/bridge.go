@@ -60,7 +60,7 @@ func copyRemovals(lan, wan *Pool) {
 		}
 		left, forgotten := lan.removalOf(m.Boot)
 		if forgotten {
-			if err := wan.forget(m.Boot); err != nil {
+			if err := wan.Forget(m.Boot); err != nil {
 				wan.log.Warn("cannot prune a server", "node", m.Name, "error", err)
 			}
 		}

@@ -32,6 +32,9 @@
 // predecessor, which an operator brings about with a restore or a take-over
 // (succession.go).
 //
+// A client may do without gossip, and attach to a server instead (package attach).
+// attached.go has what such a client needs of a pool.
+//
 // Gossip decides only what the member list shows. Which node has a name in the catalog
 // is decided by the leader, in package lifecycle.
 package gossip

@@ -16,8 +16,8 @@ const (
 	// MaxEventBytes bounds an event's name, payload and filters together, since
 	// it travels in a single packet.
 	MaxEventBytes = 512
-	// keptEvents is how many of the latest events an agent lists.
-	keptEvents = 256
+	// KeptEvents is how many of the latest events an agent lists.
+	KeptEvents = 256
 )
 
 // Fire spreads an event to every agent in the pool, with no promise that it arrives.
@@ -34,11 +34,7 @@ func (p *Pool) Fire(event model.Event) error {
 
 // Events returns the latest events that were meant for this agent, oldest first,
 // and a channel that is closed when another arrives. The slice is shared.
-func (p *Pool) Events() ([]model.Event, <-chan struct{}) {
-	p.events.Lock()
-	defer p.events.Unlock()
-	return p.events.kept, p.events.arrived
-}
+func (p *Pool) Events() ([]model.Event, <-chan struct{}) { return p.events.List() }
 
 // CheckEvent says what is wrong with an event, if anything.
 func CheckEvent(event model.Event) error {
@@ -70,16 +66,16 @@ func compileFilter(event model.Event) (eventFilter, error) {
 	return filter, errors.Join(errs...)
 }
 
-// wants reports whether an event's filters match this agent.
-func (p *Pool) wants(event model.Event) bool {
+// Wants reports whether an event's filters match an agent. services may be nil.
+func Wants(event model.Event, node string, services func() []*model.Service) bool {
 	filter, err := compileFilter(event)
-	if err != nil || !filter.node.MatchString(p.Self().Name) {
+	if err != nil || !filter.node.MatchString(node) {
 		return false
 	}
 	if event.ServiceFilter == "" {
 		return true
 	}
-	return p.opts.Services != nil && slices.ContainsFunc(p.opts.Services(), func(s *model.Service) bool {
+	return services != nil && slices.ContainsFunc(services(), func(s *model.Service) bool {
 		return filter.service.MatchString(s.Name) && (event.TagFilter == "" || slices.ContainsFunc(s.Tags, filter.tag.MatchString))
 	})
 }
@@ -91,8 +87,11 @@ func (p *Pool) receiveEvent(raw serf.UserEvent) {
 		return
 	}
 	event.LTime = uint64(raw.LTime)
-	if p.wants(event) {
-		p.events.add(event)
+	if p.opts.OnEvent != nil {
+		p.opts.OnEvent(event)
+	}
+	if Wants(event, p.Self().Name, p.opts.Services) {
+		p.events.Add(event)
 	}
 }
 
@@ -102,16 +101,18 @@ type eventClock struct {
 	Next  uint64 // just past the latest it knows of
 }
 
-type eventLog struct {
+// An EventLog keeps the latest events that were meant for an agent.
+type EventLog struct {
 	sync.Mutex
 	at      eventClock
 	kept    []model.Event
 	arrived chan struct{}
 }
 
-func newEventLog() *eventLog { return &eventLog{arrived: make(chan struct{})} }
+// NewEventLog returns an empty log.
+func NewEventLog() *EventLog { return &EventLog{arrived: make(chan struct{})} }
 
-func (l *eventLog) clock() eventClock {
+func (l *EventLog) clock() eventClock {
 	l.Lock()
 	defer l.Unlock()
 	return l.at
@@ -123,7 +124,7 @@ func (l *eventLog) clock() eventClock {
 //
 // If the peer is a member already, gossip has connected the two before this hello. The
 // events that the peer has heard since it joined were then meant for this agent too.
-func (l *eventLog) skipPast(peer eventClock, alreadyMember bool) {
+func (l *EventLog) skipPast(peer eventClock, alreadyMember bool) {
 	l.Lock()
 	defer l.Unlock()
 	if l.at.Next != 0 {
@@ -138,17 +139,25 @@ func (l *eventLog) skipPast(peer eventClock, alreadyMember bool) {
 
 // witness advances the clock past an event, and reports whether the event was fired
 // after this agent joined.
-func (l *eventLog) witness(ltime uint64) bool {
+func (l *EventLog) witness(ltime uint64) bool {
 	l.Lock()
 	defer l.Unlock()
 	l.at.Next = max(l.at.Next, ltime+1)
 	return ltime >= l.at.Floor
 }
 
-func (l *eventLog) add(event model.Event) {
+// List is Pool.Events.
+func (l *EventLog) List() ([]model.Event, <-chan struct{}) {
 	l.Lock()
 	defer l.Unlock()
-	dropped := max(0, len(l.kept)+1-keptEvents)
+	return l.kept, l.arrived
+}
+
+// Add appends an event, and wakes those who wait for one.
+func (l *EventLog) Add(event model.Event) {
+	l.Lock()
+	defer l.Unlock()
+	dropped := max(0, len(l.kept)+1-KeptEvents)
 	// Readers share the array, but append writes only past the end of their slices.
 	l.kept = append(l.kept[dropped:], event)
 	close(l.arrived)

@@ -38,6 +38,9 @@ type hello struct {
 	About []string `cbor:",omitempty"` // in a probe, the IDs of nodes that may have left
 	Left  []string `cbor:",omitempty"` // those of them that the callee saw leave
 
+	WantsServers bool             `cbor:",omitempty"` // in a probe from a client that does not gossip
+	Servers      []netip.AddrPort `cbor:",omitempty"` // the RPC addresses of those that the callee lists as alive
+
 	Probe        bool   // the caller only wants to know who is there
 	Knows        bool   // the sender has the receiver as a live member
 	Refusal      string // why the callee is about to hang up
@@ -60,7 +63,7 @@ func (p *Pool) hello() hello {
 	}
 }
 
-func writeHello(w io.Writer, keys *keyring, h hello) error {
+func writeHello(w io.Writer, keys *Keyring, h hello) error {
 	body, err := codec.Marshal(h)
 	if err != nil {
 		return err
@@ -78,7 +81,7 @@ func writeHello(w io.Writer, keys *keyring, h hello) error {
 }
 
 // readHello fails with a *refusal if the sender's encryption does not match.
-func readHello(r io.Reader, keys *keyring) (h hello, err error) {
+func readHello(r io.Reader, keys *Keyring) (h hello, err error) {
 	header := make([]byte, helloHeader)
 	if _, err := io.ReadFull(r, header); err != nil {
 		return h, err

@@ -73,17 +73,23 @@ func (p *Pool) join(ctx context.Context, targets []string, known []model.Member,
 
 // resolve returns an undecided outcome for each address of a target.
 func (p *Pool) resolve(ctx context.Context, target string) []Outcome {
+	return Resolve(ctx, target, netip.AddrPortFrom(p.Self().Addr.Addr(), uint16(p.transport.GetAutoBindPort())))
+}
+
+// Resolve returns an undecided outcome for each address of a target, or one that says
+// why it has none. own gives the default port, and the IP family to prefer.
+func Resolve(ctx context.Context, target string, own netip.AddrPort) []Outcome {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	var ips []netip.Addr
-	host, port, err := splitTarget(target, uint16(p.transport.GetAutoBindPort()))
+	host, port, err := splitTarget(target, own.Port())
 	if err == nil {
 		ips, err = net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	}
 	if err != nil {
 		return []Outcome{{Target: target, Result: Unreachable, Reason: err.Error()}}
 	}
-	ips = preferFamily(ips, p.Self().Addr.Addr())
+	ips = preferFamily(ips, own.Addr())
 	outcomes := make([]Outcome, len(ips))
 	for i, ip := range ips {
 		outcomes[i] = Outcome{Target: target, Addr: netip.AddrPortFrom(ip.Unmap(), port)}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +27,6 @@ const (
 	// rediscoverInterval is how often an agent that has found its servers asks a
 	// cloud's API again.
 	rediscoverInterval = 5 * time.Minute
-	discoverTimeout    = 30 * time.Second
 )
 
 // JoinOptions configure a Joiner. An entry of a list is a host with an optional
@@ -55,7 +53,7 @@ type Joiner struct {
 	pool       *Pool
 	opts       JoinOptions
 	book       *addressBook
-	clouds     map[string]discovery
+	clouds     *Clouds
 	asked      chan struct{}
 	outcomes   atomic.Pointer[[]Outcome]
 	remembered atomic.Pointer[[]Outcome] // of the remembered addresses
@@ -63,12 +61,6 @@ type Joiner struct {
 	// searching is set on a client from RecheckServers until one of its servers
 	// answers. Only Run's goroutine uses it.
 	searching bool
-}
-
-type discovery struct {
-	addrs []string
-	err   error
-	at    time.Time
 }
 
 // RecheckServers has a client's Joiner call its join addresses now, even those that
@@ -80,7 +72,7 @@ func (p *Pool) RecheckServers() { pace.Nudge(p.recheckServers) }
 // NewJoiner returns a Joiner that does nothing until Run.
 func NewJoiner(pool *Pool, opts JoinOptions) *Joiner {
 	j := &Joiner{
-		pool: pool, opts: opts, clouds: map[string]discovery{}, asked: make(chan struct{}),
+		pool: pool, opts: opts, clouds: NewClouds(opts.Discover), asked: make(chan struct{}),
 		book: openAddressBook(opts.PeersFile, pool.log),
 	}
 	j.outcomes.Store(new([]Outcome))
@@ -196,32 +188,13 @@ func (j *Joiner) round(ctx context.Context) {
 	}
 }
 
-// expand replaces "provider=..." strings by their addresses, or by an outcome
-// that says why there are none.
+// expand asks clouds seldom once this agent has found its servers.
 func (j *Joiner) expand(ctx context.Context, entries []string) (targets []string, failures []Outcome) {
 	maxAge := j.opts.RetryInterval
 	if j.pool.Self().ClusterID != "" && j.pool.view.Load().hasServer() {
 		maxAge = max(maxAge, rediscoverInterval)
 	}
-	for _, entry := range entries {
-		if !strings.Contains(entry, "provider=") {
-			targets = append(targets, entry)
-			continue
-		}
-		found := j.clouds[entry]
-		if time.Since(found.at) >= maxAge {
-			ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
-			found.addrs, found.err = j.opts.Discover(ctx, entry)
-			cancel()
-			found.at = time.Now()
-			j.clouds[entry] = found
-		}
-		if found.err != nil { // not named by its entry, which may hold credentials
-			failures = append(failures, Outcome{Target: "cloud auto-join", Result: Unreachable, Reason: found.err.Error()})
-		}
-		targets = append(targets, found.addrs...)
-	}
-	return targets, failures
+	return j.clouds.Expand(ctx, entries, maxAge)
 }
 
 // report logs a round, unless it went as the one before did.

@@ -3,7 +3,7 @@ package gossip
 import (
 	"context"
 	"encoding/base64"
-	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/hashicorp/serf/serf"
@@ -12,10 +12,10 @@ import (
 	"muster/internal/model"
 )
 
-// keyReply is one agent's answer to a model.KeyRequest. Serf's own key queries are not
+// KeyReply is one agent's answer to a model.KeyRequest. Serf's own key queries are not
 // used: they count boots rather than nodes, and rewrite the keyring file in place,
 // where a crash could damage it.
-type keyReply struct {
+type KeyReply struct {
 	Keys  [][]byte // the primary first
 	Error string
 }
@@ -41,7 +41,7 @@ func (p *Pool) Keyring(ctx context.Context, req model.KeyRequest) (model.KeyRepo
 		WAN: p.opts.WAN, Datacenter: p.Self().Datacenter,
 		Keys: map[string]int{}, PrimaryKeys: map[string]int{}, Messages: map[string]string{},
 	}
-	if err := p.keys.checkManageable(); err != nil {
+	if err := p.keys.CheckManageable(); err != nil {
 		return report, err
 	}
 	payload, err := codec.Marshal(req)
@@ -80,14 +80,19 @@ func (p *Pool) Keyring(ctx context.Context, req model.KeyRequest) (model.KeyRepo
 }
 
 func tally(report *model.KeyReport, name string, payload []byte) {
-	var reply keyReply
+	var reply KeyReply
 	if err := codec.Unmarshal(payload, &reply); err != nil {
 		reply.Error = err.Error()
 	}
-	if reply.Error != "" {
-		report.Messages[name] = reply.Error
+	reply.AddTo(report, name)
+}
+
+// AddTo counts the reply of the named member in a report.
+func (r KeyReply) AddTo(report *model.KeyReport, name string) {
+	if r.Error != "" {
+		report.Messages[name] = r.Error
 	}
-	for i, key := range reply.Keys {
+	for i, key := range r.Keys {
 		text := base64.StdEncoding.EncodeToString(key)
 		report.Keys[text]++
 		if i == 0 {
@@ -96,22 +101,28 @@ func tally(report *model.KeyReport, name string, payload []byte) {
 	}
 }
 
+// Answer carries out a request.
+func (k *Keyring) Answer(req model.KeyRequest, log *slog.Logger) KeyReply {
+	if err := k.CheckManageable(); err != nil {
+		return KeyReply{Error: err.Error()}
+	}
+	if req.Verb == model.KeyList {
+		return KeyReply{Keys: k.Keys()}
+	}
+	if err := k.apply(req.Verb, req.Key); err != nil {
+		return KeyReply{Error: err.Error()}
+	}
+	log.Info("changed the keyring", "operation", req.Verb)
+	return KeyReply{}
+}
+
 func (p *Pool) answerKeyQuery(query *serf.Query) {
 	var req model.KeyRequest
-	var reply keyReply
-	err := errors.Join(p.keys.checkManageable(), codec.Unmarshal(query.Payload, &req))
-	switch {
-	case err != nil:
-	case req.Verb == model.KeyList:
-		reply.Keys = p.keys.ring.GetKeys()
-	default:
-		err = p.keys.apply(req.Verb, req.Key)
-		if err == nil {
-			p.log.Info("changed the keyring", "operation", req.Verb)
-		}
-	}
-	if err != nil {
+	var reply KeyReply
+	if err := codec.Unmarshal(query.Payload, &req); err != nil {
 		reply.Error = err.Error()
+	} else {
+		reply = p.keys.Answer(req, p.log)
 	}
 	payload, err := codec.Marshal(reply)
 	if err == nil {

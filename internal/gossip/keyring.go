@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/hashicorp/memberlist"
 
@@ -31,13 +32,16 @@ type Encryption struct {
 	VerifyOutgoing bool // encrypt what is sent
 }
 
-type keyring struct {
+// A Keyring holds an agent's gossip keys.
+type Keyring struct {
 	Encryption
-	ring *memberlist.Keyring // nil without encryption
+	ring     *memberlist.Keyring // nil without encryption
+	changing sync.Mutex
 }
 
-func openKeyring(enc Encryption, log *slog.Logger) (*keyring, error) {
-	k := &keyring{Encryption: enc}
+// OpenKeyring loads the saved keys, or starts with the configured one.
+func OpenKeyring(enc Encryption, log *slog.Logger) (*Keyring, error) {
+	k := &Keyring{Encryption: enc}
 	if len(enc.Key) > 0 {
 		if err := checkKey(enc.Key); err != nil {
 			return nil, fmt.Errorf("encrypt: %w", err)
@@ -73,7 +77,7 @@ func indexOfKey(keys [][]byte, key []byte) int {
 }
 
 // load returns nil if no keyring was saved.
-func (k *keyring) load() (keys [][]byte, err error) {
+func (k *Keyring) load() (keys [][]byte, err error) {
 	data, err := os.ReadFile(k.File)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -95,7 +99,7 @@ func (k *keyring) load() (keys [][]byte, err error) {
 	return keys, nil
 }
 
-func (k *keyring) save(keys [][]byte) error {
+func (k *Keyring) save(keys [][]byte) error {
 	if k.File == "" {
 		return nil
 	}
@@ -106,8 +110,8 @@ func (k *keyring) save(keys [][]byte) error {
 	return disk.WriteFile(k.File, data)
 }
 
-// checkManageable returns an error unless keys can safely be sent by gossip.
-func (k *keyring) checkManageable() error {
+// CheckManageable returns an error unless keys can safely be sent by gossip.
+func (k *Keyring) CheckManageable() error {
 	if k.ring == nil {
 		return errors.New("gossip encryption is not enabled: set encrypt on every agent first")
 	}
@@ -119,7 +123,9 @@ func (k *keyring) checkManageable() error {
 
 // apply saves a change and then makes it, so that an agent never confirms a key
 // that a crash would take from it.
-func (k *keyring) apply(verb model.KeyVerb, key []byte) error {
+func (k *Keyring) apply(verb model.KeyVerb, key []byte) error {
+	k.changing.Lock()
+	defer k.changing.Unlock()
 	keys := slices.Clone(k.ring.GetKeys())
 	at := indexOfKey(keys, key)
 	var commit func([]byte) error
@@ -149,17 +155,31 @@ func (k *keyring) apply(verb model.KeyVerb, key []byte) error {
 }
 
 // Keys returns this agent's keyring, primary key first. It is empty without encryption.
-func (p *Pool) Keys() [][]byte {
-	if p.keys.ring == nil {
+func (p *Pool) Keys() [][]byte { return p.keys.Keys() }
+
+// Ring returns the keyring itself.
+func (p *Pool) Ring() *Keyring { return p.keys }
+
+// Keys returns the keys, the primary first. There are none without encryption.
+func (k *Keyring) Keys() [][]byte {
+	if k.ring == nil {
 		return nil
 	}
-	return slices.Clone(p.keys.ring.GetKeys())
+	return slices.Clone(k.ring.GetKeys())
 }
 
-func (k *keyring) encrypts() bool { return k.ring != nil && k.VerifyOutgoing }
+// Primary returns the key in use, or nil.
+func (k *Keyring) Primary() []byte {
+	if k.ring == nil {
+		return nil
+	}
+	return k.ring.GetPrimaryKey()
+}
+
+func (k *Keyring) encrypts() bool { return k.ring != nil && k.VerifyOutgoing }
 
 // seal encrypts a hello, which memberlist never sees.
-func (k *keyring) seal(plain []byte) ([]byte, error) {
+func (k *Keyring) seal(plain []byte) ([]byte, error) {
 	aead, err := newAEAD(k.ring.GetPrimaryKey())
 	if err != nil {
 		return nil, err
@@ -169,7 +189,7 @@ func (k *keyring) seal(plain []byte) ([]byte, error) {
 
 // open decrypts a hello, or accepts it in plain text where memberlist would accept the
 // rest of the stream so.
-func (k *keyring) open(body []byte, sealed bool) ([]byte, error) {
+func (k *Keyring) open(body []byte, sealed bool) ([]byte, error) {
 	if !sealed && (k.ring == nil || !k.VerifyIncoming) {
 		return body, nil
 	}

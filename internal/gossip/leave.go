@@ -68,7 +68,7 @@ func (p *Pool) ForceLeave(ctx context.Context, nameOrID string, prune bool) (Rem
 			continue
 		}
 		if prune {
-			if err := p.forget(m.Boot); err != nil {
+			if err := p.Forget(m.Boot); err != nil {
 				return "", err
 			}
 		}
@@ -82,10 +82,22 @@ func (p *Pool) ForceLeave(ctx context.Context, nameOrID string, prune bool) (Rem
 	return removal, nil
 }
 
-// forget has every agent reap a boot as soon as that agent sees it dead. Serf's own
+// ForceLeaveBoth is ForceLeave on the LAN and, for a server, on the WAN too. wan may be nil.
+func ForceLeaveBoth(ctx context.Context, lan, wan *Pool, nameOrID string, prune bool) (Removal, error) {
+	members := lan.Find(nameOrID)
+	removal, err := lan.ForceLeave(ctx, nameOrID, prune)
+	for _, m := range members {
+		if err == nil && m.Server != nil && wan != nil {
+			_, err = wan.ForceLeave(ctx, m.NodeID, prune)
+		}
+	}
+	return removal, err
+}
+
+// Forget has every agent reap a boot as soon as that agent sees it dead. Serf's own
 // pruning is not used: it would erase a live member too, and it stalls an agent that
 // lists the member as alive.
-func (p *Pool) forget(id model.Boot) error {
+func (p *Pool) Forget(id model.Boot) error {
 	p.edit(func(r *roster) { r.prune(id, time.Now()) })
 	return p.serf.UserEvent(pruneEventName, []byte(serfName(id)), false)
 }

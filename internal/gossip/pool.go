@@ -43,6 +43,10 @@ type Options struct {
 	Predecessors func() []string
 	// Services lists this agent's services, for the filters of user events.
 	Services func() []*model.Service
+	// OnEvent gets every user event, whatever its filters, and OnPrune every boot that is
+	// to be forgotten. They may be nil, and must not block.
+	OnEvent func(model.Event)
+	OnPrune func(model.Boot)
 
 	Logger *slog.Logger
 }
@@ -53,8 +57,8 @@ type Pool struct {
 	log       *slog.Logger
 	serf      *serf.Serf
 	transport *transport
-	keys      *keyring
-	events    *eventLog
+	keys      *Keyring
+	events    *EventLog
 	refusals  refusalLog
 
 	callers *lru.Cache[string, caller] // by node ID
@@ -86,7 +90,7 @@ func New(opts Options) (*Pool, error) {
 	if own := opts.Self.Addr.Addr(); !opts.allows(own) {
 		return nil, fmt.Errorf("the %s pool's allowed_cidrs must include this agent's own address, %s", poolName(opts.WAN), own)
 	}
-	keys, err := openKeyring(opts.Encryption, opts.Logger)
+	keys, err := OpenKeyring(opts.Encryption, opts.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +98,7 @@ func New(opts Options) (*Pool, error) {
 		opts:           opts,
 		log:            opts.Logger,
 		keys:           keys,
-		events:         newEventLog(),
+		events:         NewEventLog(),
 		announce:       make(chan struct{}, 1),
 		verifyNow:      make(chan struct{}, 1),
 		recheckServers: make(chan struct{}, 1),
@@ -159,6 +163,9 @@ func (p *Pool) Members() []model.Member { return p.view.Load().shown }
 // All is like Members, but includes those that wait for a name, were replaced or were
 // pruned.
 func (p *Pool) All() []model.Member { return p.view.Load().all }
+
+// Alive reports whether a boot is a live member.
+func (p *Pool) Alive(id model.Boot) bool { return p.view.Load().alive(id) }
 
 // Changed returns a channel that is closed at the next change to any member.
 // Take it before reading the members, so that no change falls in between.

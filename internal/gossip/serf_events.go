@@ -68,7 +68,11 @@ func (p *Pool) handleSerfEvent(event serf.Event) func(*roster) {
 		case userEventName:
 			p.receiveEvent(event)
 		case pruneEventName:
-			return func(r *roster) { r.prune(parseSerfName(string(event.Payload)), time.Now()) }
+			id := parseSerfName(string(event.Payload))
+			if p.opts.OnPrune != nil {
+				p.opts.OnPrune(id)
+			}
+			return func(r *roster) { r.prune(id, time.Now()) }
 		}
 	case *serf.Query:
 		if event.Name == keyQueryName {

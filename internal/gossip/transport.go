@@ -184,6 +184,9 @@ func (t *transport) answer(conn net.Conn) bool {
 		ours = t.pool.hello()
 		ours.Knows = t.pool.view.Load().alive(theirs.Boot)
 		ours.Left = t.pool.view.Load().left(theirs.About)
+		if theirs.WantsServers {
+			ours.Servers = t.pool.view.Load().serverAddrs()
+		}
 		if theirs.Probe && ours.Knows && !theirs.Knows {
 			// The caller has reaped this agent, as when this machine was suspended, and
 			// is verifying it. Nothing else would make this agent join again.

@@ -15,6 +15,8 @@ type Owner struct {
 	SecretHash string         // empty for a node that gossip alone added
 	ReapAfter  time.Duration  // advertise_reconnect_timeout; zero leaves it to the leader
 	FailedAt   time.Time      // zero while serfHealth is passing
+	// Attached says that the boot does not gossip, and is probed through its server.
+	Attached bool `cbor:",omitzero" level:"2"`
 }
 
 // Failed reports whether the node's serfHealth check is critical.
@@ -28,6 +30,7 @@ type Claim struct {
 	Secret    string
 	Addr      netip.AddrPort // for gossip
 	ReapAfter time.Duration
+	Attached  bool `cbor:",omitzero"`
 }
 
 // Boot returns the boot that claims.
@@ -37,7 +40,7 @@ func (c *Claim) Boot() Boot { return Boot{NodeID: c.Node.ID, BootID: c.BootID} }
 // so a plain hash hides it.
 func (c *Claim) Owner() Owner {
 	sum := sha256.Sum256([]byte(c.Secret))
-	return Owner{Boot: c.Boot(), Addr: c.Addr, SecretHash: hex.EncodeToString(sum[:]), ReapAfter: c.ReapAfter}
+	return Owner{Boot: c.Boot(), Addr: c.Addr, SecretHash: hex.EncodeToString(sum[:]), ReapAfter: c.ReapAfter, Attached: c.Attached}
 }
 
 // Validate returns ErrInvalid unless the claim is complete.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"muster/internal/acl"
@@ -44,6 +45,9 @@ func (s *Server) ServeFleet(reports *doctor.Reports) {
 	})
 	Handle(s, op.ViewFleet, func(_ context.Context, call *Call, _ op.None) (view diagnose.ServerView, _ error) {
 		view.Reports = reports.Current()
+		if members := reports.Members(); slices.ContainsFunc(members, func(m model.Member) bool { return m.Attached }) {
+			view.Members = members
+		}
 		if !s.Log.Behind() {
 			view.Catalog = op.ExamineCatalog(call.State, call.Rights, time.Now())
 		}

@@ -13,20 +13,31 @@ import (
 	"muster/internal/model"
 	"muster/internal/op"
 	"muster/internal/rpc"
+	"muster/internal/server/attached"
 )
 
+// askPool has the members of one pool carry out a request.
+type askPool func(context.Context, model.KeyRequest) (model.KeyReport, error)
+
 // ServeKeyring adds the action on gossip keys. wan may be nil.
-func (s *Server) ServeKeyring(lan, wan *gossip.Pool) {
+func (s *Server) ServeKeyring(lan, wan *gossip.Pool, hub *attached.Hub) {
+	askLAN := func(ctx context.Context, req model.KeyRequest) (model.KeyReport, error) {
+		report, err := lan.Keyring(ctx, req)
+		if err == nil {
+			hub.Keyring(ctx, req, &report)
+		}
+		return report, err
+	}
 	Handle(s, op.Keyring, func(ctx context.Context, call *Call, q op.KeyringRequest) ([]model.KeyReport, error) {
 		if err := gossip.CheckKeyRequest(q.KeyRequest); err != nil {
 			return nil, err
 		}
 		ask := func(req model.KeyRequest) ([]model.KeyReport, error) {
 			if q.LANOnly || wan == nil {
-				report, err := lan.Keyring(ctx, req)
+				report, err := askLAN(ctx, req)
 				return []model.KeyReport{report}, err
 			}
-			return s.askEveryPool(ctx, lan, wan, call.Token, req)
+			return s.askEveryPool(ctx, askLAN, wan, call.Token, req)
 		}
 		if q.Verb == model.KeyList {
 			return ask(q.KeyRequest)
@@ -47,13 +58,13 @@ func (s *Server) ServeKeyring(lan, wan *gossip.Pool) {
 }
 
 // askEveryPool returns the WAN's report, then each datacenter's.
-func (s *Server) askEveryPool(ctx context.Context, lan, wan *gossip.Pool, token string, req model.KeyRequest) ([]model.KeyReport, error) {
+func (s *Server) askEveryPool(ctx context.Context, askLAN askPool, wan *gossip.Pool, token string, req model.KeyRequest) ([]model.KeyReport, error) {
 	others := wan.Datacenters()[1:]
 	reports, errs := make([]model.KeyReport, 2), make([]error, 2+len(others))
 	remote := make([][]model.KeyReport, len(others))
 	var asking sync.WaitGroup
 	asking.Go(func() { reports[0], errs[0] = wan.Keyring(ctx, req) })
-	asking.Go(func() { reports[1], errs[1] = lan.Keyring(ctx, req) })
+	asking.Go(func() { reports[1], errs[1] = askLAN(ctx, req) })
 	for i, datacenter := range others {
 		asking.Go(func() {
 			opts := rpc.Options{Datacenter: datacenter, Token: token}

@@ -152,8 +152,9 @@ func (s *Snapshot) Admits(nodeID, name string) bool {
 // Restart records that a node's agent restarted with nothing changed, which
 // needs no claim. An agent without a token keeps its node this way.
 type Restart struct {
-	Was    model.Boot
-	BootID string
+	Was      model.Boot
+	BootID   string
+	Attached bool `cbor:",omitzero" level:"2"`
 }
 
 // Submit implements NodeChange.
@@ -166,7 +167,7 @@ var succeedBoot = nodeCommand("node.succeed", func(tx *Mutation, next Restart) e
 		return err
 	}
 	owner := *tx.Owner(next.Was.NodeID)
-	owner.BootID = next.BootID
+	owner.BootID, owner.Attached = next.BootID, next.Attached
 	tx.putOwner(owner)
 	return nil
 })

@@ -28,6 +28,7 @@ type options struct {
 	duration   time.Duration
 	servers    int
 	clients    int
+	attached   int
 	mode       string
 	only       string
 	deadline   time.Duration
@@ -50,6 +51,7 @@ func main() {
 	flag.DurationVar(&o.duration, "duration", time.Minute, "how long to go on starting faults")
 	flag.IntVar(&o.servers, "servers", 0, "3 or 5 (default 5 for every third seed)")
 	flag.IntVar(&o.clients, "clients", 2, "client agents, from 1 to 10")
+	flag.IntVar(&o.attached, "attached", -1, "how many of the clients do not gossip (default half, for two seeds in four)")
 	flag.StringVar(&o.mode, "mode", "", "plain, or secured by ACLs, TLS and gossip encryption (default secured for even seeds)")
 	flag.StringVar(&o.only, "faults", "", "draw only these, separated by commas: "+strings.Join(faultNames(), ", "))
 	flag.DurationVar(&o.deadline, "heal", 30*time.Second, "how long the cluster has to heal after each round")
@@ -81,6 +83,8 @@ func (o options) validate() error {
 		return errors.New("this command takes only flags; see -h")
 	case !slices.Contains([]int{0, 3, 5}, o.servers) || o.clients < 1 || o.clients > 10:
 		return errors.New("give 3 or 5 servers, and 1 to 10 clients")
+	case o.attached > o.clients || o.attached > 0 && o.upgrade:
+		return errors.New("-attached is at most -clients, and does not go with -upgrade: the release's clients all gossip")
 	case !slices.Contains([]string{"", plainMode, securedMode}, o.mode):
 		return fmt.Errorf("-mode is %s or %s, and not %q", plainMode, securedMode, o.mode)
 	case o.mesh && (o.upgrade || o.soak):
@@ -105,6 +109,12 @@ func (o options) forSeed(seed uint64) options {
 	}
 	if o.mode == "" {
 		o.mode = []string{securedMode, plainMode}[seed%2]
+	}
+	if o.attached < 0 {
+		o.attached = []int{0, 0, (o.clients + 1) / 2, (o.clients + 1) / 2}[seed%4]
+	}
+	if o.upgrade {
+		o.attached = 0
 	}
 	return o
 }

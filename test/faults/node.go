@@ -23,9 +23,10 @@ import (
 // A node is a machine and the agent that it should be running.
 type node struct {
 	*lab.Machine
-	server bool
-	client *api.Client // follows the machine when it moves
-	log    *os.File    // of all its runs
+	server   bool
+	attached bool        // a client that does not gossip
+	client   *api.Client // follows the machine when it moves
+	log      *os.File    // of all its runs
 
 	// The rest belongs to the trial's goroutine.
 	binary  string
@@ -49,7 +50,7 @@ func (t *trial) startCluster() {
 		if i >= t.servers {
 			label = fmt.Sprint("c", i+1-t.servers)
 		}
-		n := &node{server: i < t.servers, name: label, binary: t.binary, unhang: func() {}}
+		n := &node{server: i < t.servers, attached: i >= t.servers+t.clients-t.attached, name: label, binary: t.binary, unhang: func() {}}
 		if t.upgrade {
 			n.binary = t.release
 		}
@@ -95,6 +96,9 @@ func (t *trial) settings(n *node) map[string]any {
 	if n.server {
 		config["server"], config["bootstrap_expect"], config["read_replica"] = true, t.servers, n.replica
 		config["raft_snapshot_threshold"], config["raft_trailing_logs"], config["raft_snapshot_interval"] = 128, 128, "2s"
+	}
+	if n.attached {
+		config["gossip_lan"] = map[string]any{"enabled": false}
 	}
 	if t.secured {
 		maps.Copy(config, t.securitySettings(n))

@@ -53,8 +53,9 @@ func runSeeds(o options, seeds []uint64) error {
 	began := time.Now()
 	runs.SetLimit(seedsAtOnce)
 	for _, seed := range seeds {
-		o := o.forSeed(seed)
+		o := o
 		o.upgrade = o.upgrade || !o.mesh && upgradesInRange(seed)
+		o = o.forSeed(seed)
 		if o.out != "" {
 			o.out = filepath.Join(o.out, fmt.Sprint("seed-", seed))
 		}
@@ -68,8 +69,8 @@ func runSeeds(o options, seeds []uint64) error {
 				outcome, failures = "FAILED", append(failures, err)
 			}
 			total.add(r)
-			fmt.Printf("-seed %d -servers %d -mode %s -upgrade=%v: %s in %.0f s\n",
-				o.seed, o.servers, o.mode, o.upgrade, outcome, time.Since(started).Seconds())
+			fmt.Printf("-seed %d -servers %d -mode %s -attached %d -upgrade=%v: %s in %.0f s\n",
+				o.seed, o.servers, o.mode, o.attached, o.upgrade, outcome, time.Since(started).Seconds())
 			return nil
 		})
 	}
@@ -94,7 +95,7 @@ func runSeed(o options, output io.Writer) (r result, _ error) {
 	}
 	settled := []string{
 		fmt.Sprint("-seed=", o.seed), fmt.Sprint("-servers=", o.servers), "-mode=" + o.mode, fmt.Sprint("-upgrade=", o.upgrade),
-		"-faults=" + o.only, "-binary=" + o.binary, "-release=" + o.release, "-out=" + out,
+		fmt.Sprint("-attached=", o.attached), "-faults=" + o.only, "-binary=" + o.binary, "-release=" + o.release, "-out=" + out,
 	}
 	if err := lab.Enter(scratch, output, slices.Concat(os.Args[1:], settled)...); err != nil {
 		return r, fmt.Errorf("seed %d: %w; the evidence is in %s", o.seed, err, out)

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"github.com/hashicorp/consul/api"
 
 	"muster/internal/acl"
@@ -21,6 +22,9 @@ type Agent interface {
 	Reload() error
 	// Leave returns once the cluster has been told. The process then ends.
 	Leave()
+	// Members lists both kinds of member. With an error it lists those that it knows without a server.
+	Members(ctx context.Context, token string) (members []model.Member, filtered bool, err error)
+	CoordinatesDisabled() bool
 }
 
 // Self is what only the agent knows about itself.

@@ -35,7 +35,7 @@ type Options struct {
 	Leaves *leaf.Cache
 	Plans  *feed.Service
 	Local  *local.Registry
-	LAN    *gossip.Pool
+	LAN    Membership
 	WAN    *gossip.Pool // nil on a client, or with the WAN port off
 	// Rights resolves a token for the routes that the agent answers by itself.
 	Rights func(ctx context.Context, token string) (*acl.Rights, error)

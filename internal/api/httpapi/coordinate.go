@@ -30,7 +30,7 @@ func wireCoordinates(coords ...model.NodeCoordinate) []wireCoordinate {
 	return wire
 }
 
-func (a *API) coordinatesDisabled() bool { return a.LAN.Coordinate(a.LAN.Self().Boot) == nil }
+func (a *API) coordinatesDisabled() bool { return a.Agent.CoordinatesDisabled() }
 
 // withCoordinates refuses as Consul does while disable_coordinates is set.
 func withCoordinates(handle handler) handler {

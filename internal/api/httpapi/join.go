@@ -25,9 +25,12 @@ func join(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, _ := r.pool()
-	if pool == nil {
-		return nil, errNoWAN
+	pool := r.api.LAN
+	if r.flag("wan") {
+		if r.api.WAN == nil {
+			return nil, errNoWAN
+		}
+		pool = r.api.WAN
 	}
 	outcomes := pool.Join(r.Context(), []string{address})
 	joined, self := gossip.Count(outcomes, gossip.Joined), gossip.Count(outcomes, gossip.ReachedSelf) > 0
@@ -48,34 +51,48 @@ func forceLeave(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, wan := r.pool()
-	if pool == nil {
-		return nil, errNoWAN
-	}
-	inCatalog := gossip.UnknownMember
-	if !wan {
-		// The catalog goes first, so that a refusal for want of a quorum changes nothing.
-		if inCatalog, err = forgetNode(r, node); err != nil || inCatalog == gossip.StillAlive {
-			return reply{inCatalog}, err
+	if r.flag("wan") {
+		if r.api.WAN == nil {
+			return nil, errNoWAN
 		}
+		outcome, err := r.api.WAN.ForceLeave(r.Context(), node, r.flag("prune"))
+		return reply{outcome}, err
 	}
-	members := pool.Find(node)
-	inGossip, err := pool.ForceLeave(r.Context(), node, r.flag("prune"))
-	if inGossip == gossip.UnknownMember {
+	// The catalog goes first, so that a refusal for want of a quorum changes nothing.
+	inCatalog, err := forgetNode(r, node)
+	if err != nil || inCatalog == gossip.StillAlive {
 		return reply{inCatalog}, err
 	}
-	for _, m := range members { // a server is in both pools
-		if err == nil && !wan && m.Server != nil && r.api.WAN != nil {
-			_, err = r.api.WAN.ForceLeave(r.Context(), m.NodeID, r.flag("prune"))
+	inList, err := dropMember(r, node)
+	if inList == gossip.UnknownMember {
+		return reply{inCatalog}, err
+	}
+	return reply{inList}, err
+}
+
+// dropMember does force-leave's work on the member lists. A server does it for the members
+// that this agent cannot see.
+func dropMember(r *request, node string) (outcome gossip.Removal, err error) {
+	pool, gossips := r.api.LAN.(*gossip.Pool)
+	if gossips {
+		outcome, err = gossip.ForceLeaveBoth(r.Context(), pool, r.api.WAN, node, r.flag("prune"))
+		if err != nil || !model.ListsAttached(pool.All()) {
+			return outcome, err
 		}
 	}
-	return reply{inGossip}, err
+	request := op.DropRequest{Node: node, Prune: r.flag("prune"), Gossiping: !gossips}
+	theirs, _, err := rpc.Call(r.Context(), r.api.Router, op.DropMember, rpc.Options{Token: r.token()}, request)
+	if gossips && gossip.Removal(theirs) == gossip.UnknownMember {
+		return outcome, err
+	}
+	return gossip.Removal(theirs), err
 }
 
 func forgetNode(r *request, node string) (gossip.Removal, error) {
-	members := r.api.LAN.Find(node)
-	if slices.ContainsFunc(members, func(m model.Member) bool { return r.api.LAN.Answers(r.Context(), m) }) {
-		return gossip.StillAlive, nil
+	if pool, gossips := r.api.LAN.(*gossip.Pool); gossips {
+		if slices.ContainsFunc(pool.Find(node), func(m model.Member) bool { return pool.Answers(r.Context(), m) }) {
+			return gossip.StillAlive, nil
+		}
 	}
 	_, _, err := rpc.Call(r.Context(), r.api.Router, op.ForgetNode, rpc.Options{Token: r.token()}, op.ForgetRequest{Node: node})
 	switch {

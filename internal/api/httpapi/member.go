@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"strconv"
 
 	"github.com/hashicorp/consul/api"
@@ -13,12 +14,33 @@ import (
 
 var _ = register(route{"GET /v1/agent/members", byHandler, listMembers})
 
-// pool returns the gossip pool that ?wan selects, or nil if this agent is not in it.
-func (r *request) pool() (pool *gossip.Pool, wan bool) {
-	if r.flag("wan") {
-		return r.api.WAN, true
+// Membership is the agent's LAN pool, or what stands in for it on a client without gossip.
+// Its lists lack the attached clients.
+type Membership interface {
+	Self() model.Member
+	All() []model.Member
+	Members() []model.Member
+	Events() ([]model.Event, <-chan struct{})
+	Coordinate(model.Boot) *model.Coordinate
+	Join(ctx context.Context, targets []string) []gossip.Outcome
+}
+
+// members returns the members of the pool that ?wan selects. If the servers cannot supply
+// their part of the list, it returns the rest: the list is wanted most in an outage.
+func (r *request) members(wan bool) []model.Member {
+	if wan && r.api.WAN == nil {
+		return nil
 	}
-	return r.api.LAN, false
+	if wan {
+		return r.api.WAN.Members()
+	}
+	members, filtered, err := r.api.Agent.Members(r.Context(), r.token())
+	r.noteFiltered(filtered)
+	if err != nil {
+		r.api.Logger.Warn("listing only the members that this agent knows by itself", "error", err)
+		r.w.Header().Set("X-Muster-Partial", "true")
+	}
+	return members
 }
 
 func listMembers(r *request) (any, error) {
@@ -30,13 +52,12 @@ func listMembers(r *request) (any, error) {
 		return nil, err
 	}
 	var members []api.AgentMember
-	if pool, wan := r.pool(); pool != nil {
-		for _, m := range pool.Members() {
-			if wire := wireMember(m, wan); r.rights.Allows(acl.Node, wire.Name, acl.Read) {
-				members = append(members, wire)
-			} else {
-				r.noteFiltered(true)
-			}
+	wan := r.flag("wan")
+	for _, m := range r.members(wan) {
+		if wire := wireMember(m, wan); r.rights.Allows(acl.Node, wire.Name, acl.Read) {
+			members = append(members, wire)
+		} else {
+			r.noteFiltered(true)
 		}
 	}
 	return filter.Keep(members)
@@ -66,6 +87,7 @@ func memberTags(m model.Member) map[string]string {
 		}
 	}
 	set(m.ACLs, "acls", "1")
+	set(m.Attached, "gossip", "0")
 	set(m.ClusterID != "", "muster_cluster", m.ClusterID)
 	set(m.ReapAfter > 0, "rc_tm", m.ReapAfter.String())
 	if s := m.Server; s != nil {

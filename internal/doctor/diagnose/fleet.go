@@ -36,6 +36,9 @@ type ClientReport struct {
 type ServerView struct {
 	Reports []ClientReport
 	Catalog *Catalog // nil if the server's state is too old
+	// Members is the server's whole list, if it has attached clients. Gossip knows nothing
+	// of those, nor they of the clients that gossip.
+	Members []model.Member `cbor:",omitempty"`
 }
 
 // Catalog is what is wrong in the catalog.

@@ -44,7 +44,7 @@ func (c *cluster) failedMembers() []Finding {
 func (c *cluster) mixedVersions() []Finding {
 	byVersion := map[string][]string{}
 	for _, m := range c.Members {
-		if m.Status == model.MemberAlive {
+		if m.Status == model.MemberAlive && m.Version != "" { // only the catalog knows of it so far
 			byVersion[m.Version] = append(byVersion[m.Version], m.Name)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"muster/internal/lib/pace"
 	"muster/internal/model"
+	"muster/internal/server/lifecycle"
 	"muster/internal/state"
 )
 
@@ -35,7 +36,7 @@ func (n *Nodes) removeMissedDepartures(ctx context.Context) {
 		}
 		for _, nodeID := range left {
 			owner := missing[nodeID]
-			if n.probe(ctx, owner.Addr).NodeID == nodeID {
+			if n.probe(ctx, lifecycle.ProbeOf(owner)).NodeID == nodeID {
 				continue
 			}
 			removal := state.Removal{Boot: owner.Boot, Kind: model.NodeLeft, Reason: "other members saw it leave"}
@@ -50,7 +51,7 @@ func (n *Nodes) removeMissedDepartures(ctx context.Context) {
 func (n *Nodes) missingOwners() map[string]*model.Owner {
 	missing := map[string]*model.Owner{}
 	for nodeID, owner := range n.Store.Snapshot().Owners() {
-		if owner.Failed() {
+		if owner.Failed() && !owner.Attached {
 			missing[nodeID] = owner
 		}
 	}

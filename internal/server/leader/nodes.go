@@ -12,6 +12,7 @@ import (
 	metrics "github.com/hashicorp/go-metrics/compat"
 
 	"muster/internal/acl"
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 	"muster/internal/server/lifecycle"
 	"muster/internal/state"
@@ -25,17 +26,28 @@ type Gossip interface {
 	AskWhoLeft(ctx context.Context, nodeIDs []string) (left []string, answered bool)
 }
 
+// Attached is the clients that do not gossip. Package attached documents its methods.
+type Attached interface {
+	Lead(*state.Snapshot) <-chan struct{}
+	Follow()
+	TakeChanges() map[string][]lifecycle.Sighting
+	Probe(context.Context, model.Boot) bool
+	Alive(model.Boot) bool
+	Doubt(model.Boot)
+}
+
 // NodesOptions configure Nodes.
 type NodesOptions struct {
 	Store     *state.Store
 	Proposer  state.Proposer
 	Gossip    Gossip
+	Attached  Attached
 	ReapAfter time.Duration // reconnect_timeout
 	Logger    *slog.Logger
 }
 
 // Nodes keeps agents' nodes in the catalog in line with their claims and with
-// gossip. Package lifecycle decides; this carries the decisions out.
+// the member list. Package lifecycle decides; this carries the decisions out.
 type Nodes struct {
 	NodesOptions
 	// Peers returns the Raft configuration. It may be nil, and is set before Run.
@@ -71,6 +83,9 @@ func (n *Nodes) Claim(ctx context.Context, claim model.Claim, rights *acl.Rights
 	if err := claim.Validate(); err != nil {
 		return model.Verdict{}, err
 	}
+	if claim.Attached && n.Store.Snapshot().Level() < 2 {
+		return model.Verdict{}, model.ErrUnsupported.Errorf("a client without gossip must wait until every server runs Muster 0.2 or later")
+	}
 	answers := make(chan lifecycle.Answer, 1)
 	select {
 	case n.claims <- claimCall{claim, rights, answers}:
@@ -101,8 +116,13 @@ func (n *Nodes) Forget(ctx context.Context, nameOrID string) error {
 	if owner == nil {
 		return model.ErrNotFound.Errorf("no agent in the catalog has the name or ID %q", nameOrID)
 	}
-	alive := n.probe(ctx, owner.Addr).NodeID == owner.NodeID
-	if !alive {
+	var alive bool
+	switch {
+	case n.probe(ctx, lifecycle.ProbeOf(owner)).NodeID == owner.NodeID:
+		alive = true
+	case owner.Attached:
+		alive = !n.awaitDetachment(ctx, owner)
+	default:
 		alive = !n.awaitFailure(ctx, owner.Boot)
 	}
 	if alive {
@@ -135,11 +155,31 @@ func (n *Nodes) awaitFailure(ctx context.Context, boot model.Boot) bool {
 	}
 }
 
-// probe returns who answers at addr: the zero Boot if nobody does.
-func (n *Nodes) probe(ctx context.Context, addr netip.AddrPort) model.Boot {
+// awaitDetachment is awaitFailure for an attached client. It does not wait for as long
+// as the servers would spare a client that is one of many to go missing.
+func (n *Nodes) awaitDetachment(ctx context.Context, owner *model.Owner) bool {
+	ctx, cancel := context.WithTimeout(ctx, failureTimeout)
+	defer cancel()
+	for n.Attached.Alive(owner.Boot) {
+		n.Attached.Doubt(owner.Boot)
+		if !pace.Sleep(ctx, lifecycle.TickInterval) {
+			return false
+		}
+	}
+	return true
+}
+
+// probe returns who answers: the zero Boot if nobody does.
+func (n *Nodes) probe(ctx context.Context, probe lifecycle.Probe) model.Boot {
 	ctx, cancel := context.WithTimeout(ctx, lifecycle.ProbeTimeout)
 	defer cancel()
-	answer, err := n.Gossip.Probe(ctx, addr)
+	if probe.Attached {
+		if n.Attached.Probe(ctx, probe.For) {
+			return probe.For
+		}
+		return model.Boot{}
+	}
+	answer, err := n.Gossip.Probe(ctx, probe.Addr)
 	if err != nil {
 		return model.Boot{}
 	}

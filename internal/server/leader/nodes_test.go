@@ -13,6 +13,7 @@ import (
 	"muster/internal/acl"
 	"muster/internal/lib/testutil"
 	"muster/internal/model"
+	"muster/internal/server/lifecycle"
 	"muster/internal/state"
 )
 
@@ -48,10 +49,16 @@ func (g *quietGossip) start(name, digit string) model.Claim {
 	return claim
 }
 
+type noneAttached struct{ Attached }
+
+func (noneAttached) Lead(*state.Snapshot) <-chan struct{}         { return make(chan struct{}) }
+func (noneAttached) Follow()                                      {}
+func (noneAttached) TakeChanges() map[string][]lifecycle.Sighting { return nil }
+
 // leadNodes starts the duty, and has it grant the name "web" to the claim it returns.
 func leadNodes(ctx context.Context, t *testing.T) (*Nodes, *quietGossip, model.Claim) {
 	gossip, direct := &quietGossip{}, &state.Direct{Store: state.NewStore(), Now: time.Now()}
-	nodes := NewNodes(NodesOptions{Store: direct.Store, Proposer: direct, Gossip: gossip, ReapAfter: time.Hour, Logger: testutil.Logger(t)})
+	nodes := NewNodes(NodesOptions{Store: direct.Store, Proposer: direct, Gossip: gossip, Attached: noneAttached{}, ReapAfter: time.Hour, Logger: testutil.Logger(t)})
 	go nodes.Run(ctx)
 	web := gossip.start("web", "1")
 	if verdict, err := nodes.Claim(ctx, web, acl.Unrestricted); verdict.Outcome != model.ClaimGranted {

@@ -51,14 +51,25 @@ func (r *reconciler) run(ctx context.Context) {
 	restored := r.Store.Watch(state.OwnerTopic("")) // no node has this ID, so only a restore wakes it
 	defer restored.Close()
 	membersChanged := r.observe()
+	defer r.Attached.Follow()
+	var attachedChanged <-chan struct{}
+	var history string
 	for ctx.Err() == nil {
-		plan := r.planner.Step(r.Store.Snapshot(), time.Now())
+		catalog := r.Store.Snapshot()
+		if attachedChanged == nil || catalog.History() != history {
+			attachedChanged, history = r.Attached.Lead(catalog), catalog.History()
+		}
+		for nodeID, boots := range r.Attached.TakeChanges() {
+			r.planner.ObserveAttached(nodeID, boots)
+		}
+		plan := r.planner.Step(catalog, time.Now())
 		r.execute(ctx, plan)
 		select {
 		case <-ctx.Done():
 		case <-restored.C:
 		case <-time.After(time.Until(plan.Next)):
 		case <-membersChanged:
+		case <-attachedChanged:
 		case call := <-r.claims:
 			r.addClaim(call)
 		case result := <-r.probed:
@@ -122,7 +133,7 @@ func (r *reconciler) execute(ctx context.Context, plan lifecycle.Plan) {
 
 func (r *reconciler) runProbe(ctx context.Context, probe lifecycle.Probe) {
 	r.probeSlots <- struct{}{}
-	answer := r.probe(ctx, probe.Addr)
+	answer := r.probe(ctx, probe)
 	<-r.probeSlots
 	select {
 	case r.probed <- probeResult{probe, answer}:

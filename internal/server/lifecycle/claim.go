@@ -98,7 +98,7 @@ func (s *step) decideID(r *Request) bool {
 	if owner == nil || owner.Boot == r.Boot() {
 		return true
 	}
-	answer, known := s.whoAnswers(owner.Addr, owner.Boot)
+	answer, known := s.whoAnswers(ProbeOf(owner))
 	o := s.outageOf(owner)
 	if hasSecret {
 		s.grantGrace(o)
@@ -111,6 +111,8 @@ func (s *step) decideID(r *Request) bool {
 		s.refuse(r, model.ClaimCloned, owner)
 	case hasSecret || s.isDown(o):
 		return true
+	case o == nil && s.member(owner.NodeID).Boot == r.Boot() && (r.Attached || owner.Attached):
+		return true // it has the owner's place, which a probe shows only if both gossip
 	default:
 		s.refuse(r, model.ClaimIDHeld, owner)
 	}
@@ -211,12 +213,12 @@ func (s *step) grant(replaced *model.Node, claims ...*Request) {
 // refuses it if a probe shows that it is not. Gossip is slow to notice a death, so its
 // word is not enough when the grant would remove another node.
 func (s *step) confirmPresent(r *Request, replaces bool) bool {
-	member := s.members[r.Node.ID]
-	seen := member.Boot == r.Boot() && member.Addr == r.Addr && member.Status == model.MemberAlive
+	member := s.member(r.Node.ID)
+	seen := member.Boot == r.Boot() && member.Addr == r.Addr && member.Attached == r.Attached && member.heard()
 	if seen && !replaces {
 		return true
 	}
-	answer, known := s.whoAnswers(r.Addr, r.Boot())
+	answer, known := s.whoAnswers(Probe{r.Addr, r.Boot(), r.Attached})
 	if known && answer != r.Boot() {
 		s.refuse(r, model.ClaimUnreachable, nil)
 	}

@@ -17,6 +17,10 @@
 //     gossip does not list is probed before it is marked as failed.
 //   - No node is removed, and no ID changes hands, while its agent answers a probe.
 //
+// A client that does not gossip is attached to a server. The Roll (roll.go) turns what
+// the servers hear of such clients into members that are alive, failed or left, and
+// from there on the same rules apply to both kinds.
+//
 // A plan may be out of date by the time it is applied. That is safe, because each
 // change names the boot that it was decided for, and the state refuses it if the node
 // has another owner by then. The planner never assumes that a change was applied: it

@@ -8,7 +8,7 @@ import (
 	"muster/internal/model"
 )
 
-// An outage is a period in which gossip does not show a node's owner alive. Outages are
+// An outage is a period in which a node's owner is not listed as alive. Outages are
 // not stored. A new leader starts each one again, which can only delay a decision.
 type outage struct {
 	boot   model.Boot
@@ -26,7 +26,7 @@ type outage struct {
 // outageOf starts, updates or ends the outage of owner's node, and returns it. It
 // returns nil while gossip shows the node alive.
 func (s *step) outageOf(owner *model.Owner) *outage {
-	member := s.members[owner.NodeID]
+	member := s.member(owner.NodeID)
 	recorded := member.Boot == owner.Boot
 	dead := member.Status == model.MemberFailed || member.Status == model.MemberLeft
 	if recorded && !dead || s.isPlainRestart(member.Member, owner) {
@@ -77,7 +77,7 @@ func (s *step) isDown(o *outage) bool {
 // isGone reports whether a probe has shown that owner's agent no longer answers under
 // its name. Known is false until the probe's result is in.
 func (s *step) isGone(owner *model.Owner) (gone, known bool) {
-	answer, known := s.whoAnswers(owner.Addr, owner.Boot)
+	answer, known := s.whoAnswers(ProbeOf(owner))
 	switch {
 	case !known:
 		return false, false
@@ -87,6 +87,6 @@ func (s *step) isGone(owner *model.Owner) (gone, known bool) {
 		return false, true
 	}
 	// A later boot keeps the node, unless gossip shows that it wants another name.
-	member := s.members[owner.NodeID]
+	member := s.member(owner.NodeID)
 	return member.Boot == answer && !strings.EqualFold(member.Name, s.catalog.Node(owner.NodeID).Name), true
 }

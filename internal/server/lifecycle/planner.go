@@ -52,35 +52,35 @@ type Planner struct {
 
 	reapAfter time.Duration
 
-	members  map[string]knownMember    // by node ID
-	liveAt   map[netip.AddrPort]string // the ID of the live member at an address
-	outages  map[string]*outage        // by node ID
-	lostAt   map[netip.AddrPort]string // the ID of the node that was lost at an address
-	claims   []*Request
-	probes   map[Probe]probeResult
-	schedule schedule
+	members  map[string]Sighting       // of gossip, by node ID
+	liveAt   map[netip.AddrPort]string // the ID of the live member of gossip at an address
+	attached map[string][]Sighting     // by node ID
+	// attachedAt has the IDs of the attached clients that are heard at an address. Behind
+	// NAT, many may have the same one.
+	attachedAt map[netip.AddrPort]map[string]bool
+	outages    map[string]*outage        // by node ID
+	lostAt     map[netip.AddrPort]string // the ID of the node that was lost at an address
+	claims     []*Request
+	probes     map[Probe]probeResult
+	schedule   schedule
 
 	history   string
 	nextSweep time.Time
-}
-
-// knownMember is a member, and when gossip first showed its boot.
-type knownMember struct {
-	model.Member
-	since time.Time
 }
 
 // NewPlanner returns a planner that removes a failed node after reapAfter,
 // unless the node asked for another timeout.
 func NewPlanner(reapAfter time.Duration) *Planner {
 	return &Planner{
-		reapAfter: reapAfter,
-		members:   map[string]knownMember{},
-		liveAt:    map[netip.AddrPort]string{},
-		outages:   map[string]*outage{},
-		lostAt:    map[netip.AddrPort]string{},
-		probes:    map[Probe]probeResult{},
-		schedule:  newSchedule(),
+		reapAfter:  reapAfter,
+		members:    map[string]Sighting{},
+		attached:   map[string][]Sighting{},
+		attachedAt: map[netip.AddrPort]map[string]bool{},
+		liveAt:     map[netip.AddrPort]string{},
+		outages:    map[string]*outage{},
+		lostAt:     map[netip.AddrPort]string{},
+		probes:     map[Probe]probeResult{},
+		schedule:   newSchedule(),
 	}
 }
 
@@ -93,14 +93,12 @@ func (p *Planner) Observe(members []model.Member, now time.Time) {
 		}
 		p.dropMember(member.NodeID)
 		if old.Boot != member.Boot {
-			old.since = now
+			old.Since = now
 		}
-		p.members[member.NodeID] = knownMember{member, old.since}
+		p.members[member.NodeID] = Sighting{Member: member, Since: old.Since}
 		if member.Status == model.MemberAlive && !member.Waiting {
 			p.liveAt[member.Addr] = member.NodeID
-			if lost, ok := p.lostAt[member.Addr]; ok {
-				p.schedule.now(lost)
-			}
+			p.reviewLostAt(member.Addr)
 		}
 	}
 	if len(p.members) == len(members) {
@@ -125,24 +123,72 @@ func (p *Planner) dropMember(nodeID string) {
 	p.schedule.now(nodeID)
 }
 
+// ObserveAttached takes all that the Roll has of one node.
+func (p *Planner) ObserveAttached(nodeID string, boots []Sighting) {
+	for _, old := range p.attached[nodeID] {
+		delete(p.attachedAt[old.Addr], nodeID)
+		if len(p.attachedAt[old.Addr]) == 0 {
+			delete(p.attachedAt, old.Addr)
+		}
+	}
+	p.attached[nodeID] = boots
+	if len(boots) == 0 {
+		delete(p.attached, nodeID)
+	}
+	for _, boot := range boots {
+		if !boot.heard() || boot.Waiting {
+			continue
+		}
+		if p.attachedAt[boot.Addr] == nil {
+			p.attachedAt[boot.Addr] = map[string]bool{}
+		}
+		p.attachedAt[boot.Addr][nodeID] = true
+		p.reviewLostAt(boot.Addr)
+	}
+	p.schedule.now(nodeID)
+}
+
+func (p *Planner) reviewLostAt(addr netip.AddrPort) {
+	if lost, ok := p.lostAt[addr]; ok {
+		p.schedule.now(lost)
+	}
+}
+
 // step is one call of Step.
 type step struct {
 	*Planner
-	catalog *state.Snapshot
-	now     time.Time
-	plan    Plan
-	changed map[string]bool // nodes that the plan changes, which get no second change
+	catalog  *state.Snapshot
+	now      time.Time
+	plan     Plan
+	changed  map[string]bool     // nodes that the plan changes, which get no second change
+	claiming map[model.Boot]bool // boots whose claims are still open
+}
+
+// member returns the boot that stands for a node, whether it gossips or is attached.
+func (s *step) member(nodeID string) Sighting {
+	gossiped, gossips := s.members[nodeID]
+	boots := s.attached[nodeID]
+	if len(boots) == 0 {
+		return gossiped
+	}
+	if gossips {
+		boots = append(slices.Clip(boots), gossiped)
+	}
+	return current(boots, s.catalog.Owner(nodeID))
 }
 
 // Step decides what can be decided now.
 func (p *Planner) Step(catalog *state.Snapshot, now time.Time) Plan {
-	s := &step{Planner: p, catalog: catalog, now: now, changed: map[string]bool{}}
+	s := &step{Planner: p, catalog: catalog, now: now, changed: map[string]bool{}, claiming: map[model.Boot]bool{}}
 	maps.DeleteFunc(p.probes, func(_ Probe, result probeResult) bool { return result.expired(now) })
 	if !now.Before(p.nextSweep) || catalog.History() != p.history {
 		s.sweep()
 	}
 	s.plan.Next = p.nextSweep
 	s.decideClaims()
+	for _, r := range s.claims {
+		s.claiming[r.Boot()] = true
+	}
 	for _, nodeID := range p.schedule.takeDue(now) {
 		if !s.changed[nodeID] {
 			s.review(nodeID)
@@ -167,6 +213,9 @@ func (s *step) sweep() {
 		s.schedule.now(nodeID)
 	}
 	for nodeID := range s.members {
+		s.schedule.now(nodeID)
+	}
+	for nodeID := range s.attached {
 		s.schedule.now(nodeID)
 	}
 	for nodeID := range s.outages {

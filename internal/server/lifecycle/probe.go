@@ -23,7 +23,13 @@ const (
 type Probe struct {
 	Addr netip.AddrPort
 	For  model.Boot // who is expected; a result says nothing about a later boot
+	// Attached says that nothing listens at Addr. For is asked through its server, so no
+	// other boot can answer.
+	Attached bool
 }
+
+// ProbeOf returns the probe of a node's owner.
+func ProbeOf(owner *model.Owner) Probe { return Probe{owner.Addr, owner.Boot, owner.Attached} }
 
 type probeResult struct {
 	answer  model.Boot
@@ -44,11 +50,10 @@ func (p *Planner) Probed(probe Probe, answer model.Boot, now time.Time) {
 	p.schedule.now(probe.For.NodeID)
 }
 
-// whoAnswers returns the boot that answers at addr, or the zero Boot if none does. If
+// whoAnswers returns the boot that answers a probe, or the zero Boot if none does. If
 // there is no result yet, it plans a probe and known is false. The caller then decides
 // nothing, and runs again when the result is in.
-func (s *step) whoAnswers(addr netip.AddrPort, expected model.Boot) (answer model.Boot, known bool) {
-	probe := Probe{addr, expected}
+func (s *step) whoAnswers(probe Probe) (answer model.Boot, known bool) {
 	result, sent := s.probes[probe]
 	if !sent {
 		s.probes[probe] = probeResult{}

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,12 +12,12 @@ import (
 	"muster/internal/state"
 )
 
-// review brings one node in line with gossip.
+// review brings one node in line with the member list.
 func (s *step) review(nodeID string) {
 	owner := s.catalog.Owner(nodeID)
 	if owner == nil {
 		s.endOutage(nodeID)
-		s.admit(s.members[nodeID])
+		s.admit(s.member(nodeID))
 		return
 	}
 	o := s.outageOf(owner)
@@ -24,15 +25,15 @@ func (s *step) review(nodeID string) {
 		s.reviewLive(owner)
 		return
 	}
-	s.claimForServer(s.members[nodeID])
+	s.claimForServer(s.member(nodeID))
 	s.reviewLost(owner, o)
 }
 
 // admit adds a member to the catalog without a claim, since an agent with no token
 // cannot make one. It takes nothing from any other node: both the name and the ID must
 // be unused.
-func (s *step) admit(member knownMember) {
-	if member.Status != model.MemberAlive || member.Waiting {
+func (s *step) admit(member Sighting) {
+	if !member.heard() || member.Waiting {
 		return
 	}
 	node := model.Node{ID: member.NodeID, Name: member.Name, Address: member.Addr.Addr().String()}
@@ -45,7 +46,7 @@ func (s *step) admit(member knownMember) {
 		return
 	}
 	if s.mayActWithoutClaim(member) {
-		owner := model.Owner{Boot: member.Boot, Addr: member.Addr, ReapAfter: member.ReapAfter}
+		owner := model.Owner{Boot: member.Boot, Addr: member.Addr, ReapAfter: member.ReapAfter, Attached: member.Attached}
 		s.change(state.Admission{Node: node, Owner: owner}, node.ID)
 	}
 }
@@ -53,18 +54,21 @@ func (s *step) admit(member knownMember) {
 // mayActWithoutClaim reports whether gossip's word may stand in for a member's own
 // claim. If not yet, it arranges another review. The member must answer a probe,
 // because an agent with an outdated list can report a dead one as alive.
-func (s *step) mayActWithoutClaim(member knownMember) bool {
+func (s *step) mayActWithoutClaim(member Sighting) bool {
 	// With ACLs, the claim may never come. A server is not waited for either, so that
 	// it is in the catalog as soon as it leads.
 	expectsClaim := !member.ACLs && member.Server == nil
-	if expectsClaim && !s.dueOrSchedule(member.since.Add(claimGrace), member.NodeID) {
+	if expectsClaim && !s.dueOrSchedule(member.Since.Add(claimGrace), member.NodeID) {
 		return false
 	}
-	if slices.ContainsFunc(s.claims, func(r *Request) bool { return r.Boot() == member.Boot }) {
+	if s.claiming[member.Boot] {
 		s.schedule.at(s.now.Add(claimGrace), member.NodeID)
 		return false
 	}
-	answer, known := s.whoAnswers(member.Addr, member.Boot)
+	if member.Attached {
+		return member.heard() // a server has heard it in the last seconds, not at second hand
+	}
+	answer, known := s.whoAnswers(Probe{Addr: member.Addr, For: member.Boot})
 	if known && answer != member.Boot {
 		s.schedule.at(s.now.Add(silenceTTL), member.NodeID)
 	}
@@ -74,15 +78,18 @@ func (s *step) mayActWithoutClaim(member knownMember) bool {
 // reviewLive brings back a failed node that gossip shows alive, or records its new
 // boot.
 func (s *step) reviewLive(owner *model.Owner) {
-	member := s.members[owner.NodeID]
+	member := s.member(owner.NodeID)
+	if !member.heard() {
+		return // it is neither failed nor known to be back
+	}
 	withholding := s.withholdChecks(member.Boot)
 	if withholding {
 		return
 	}
 	if !s.catalog.ShowsLiveness(owner, true) {
-		s.change(state.Liveness{Boot: owner.Boot, Alive: true, Reason: "gossip hears from it again"}, owner.NodeID)
+		s.change(state.Liveness{Boot: owner.Boot, Alive: true, Reason: witness(owner) + " hears from it again"}, owner.NodeID)
 	} else if member.Boot != owner.Boot && s.mayActWithoutClaim(member) {
-		s.change(state.Restart{Was: owner.Boot, BootID: member.BootID}, owner.NodeID)
+		s.change(state.Restart{Was: owner.Boot, BootID: member.BootID, Attached: member.Attached}, owner.NodeID)
 	}
 }
 
@@ -96,7 +103,7 @@ func (s *step) reviewLive(owner *model.Owner) {
 func (s *step) reviewLost(owner *model.Owner, o *outage) {
 	failed := s.catalog.ShowsLiveness(owner, false)
 	if o.status == model.MemberFailed && !failed {
-		s.change(state.Liveness{Boot: owner.Boot, Reason: "gossip stopped hearing from it"}, owner.NodeID)
+		s.change(state.Liveness{Boot: owner.Boot, Reason: witness(owner) + " stopped hearing from it"}, owner.NodeID)
 		return
 	}
 	if !s.isDown(o) {
@@ -111,8 +118,10 @@ func (s *step) reviewLost(owner *model.Owner, o *outage) {
 		change = state.Removal{Boot: owner.Boot, Kind: model.NodeRemoved, Reason: "it had failed, and was cleaned up"}
 		recheck = answerTTL
 	case o.status == model.MemberLeft:
-		change = state.Removal{Boot: owner.Boot, Kind: model.NodeLeft, Reason: "gossip says that it left"}
+		change = state.Removal{Boot: owner.Boot, Kind: model.NodeLeft, Reason: witness(owner) + " says that it left"}
 		recheck = answerTTL // an agent that leaves goes on answering for a moment
+	case !failed && owner.Attached:
+		change = state.Liveness{Boot: owner.Boot, Reason: "it is attached to no server"}
 	case !failed:
 		change = state.Liveness{Boot: owner.Boot, Reason: "it is missing from gossip and does not answer"}
 	case occupant != nil:
@@ -152,9 +161,32 @@ func (s *step) changeIfGone(owner *model.Owner, change state.NodeChange, recheck
 // claim that name.
 func (s *step) newOccupant(owner *model.Owner) *model.Member {
 	occupant, ok := s.members[s.liveAt[owner.Addr]]
-	if !ok || s.members[owner.NodeID].Status == model.MemberAlive ||
+	if !ok || owner.Attached {
+		occupant, ok = s.attachedOccupant(owner)
+	}
+	if !ok || s.member(owner.NodeID).Status == model.MemberAlive ||
 		strings.EqualFold(occupant.Name, s.catalog.Node(owner.NodeID).Name) {
 		return nil
 	}
 	return &occupant.Member
+}
+
+// attachedOccupant returns the attached client that has taken a lost node's address.
+// Machines behind NAT share addresses, so it must be the only one there, and must have
+// started after the node was lost.
+func (s *step) attachedOccupant(owner *model.Owner) (Sighting, bool) {
+	there := s.attachedAt[owner.Addr]
+	if len(there) != 1 {
+		return Sighting{}, false
+	}
+	occupant := s.member(slices.Collect(maps.Keys(there))[0])
+	return occupant, occupant.Since.After(cmp.Or(s.member(owner.NodeID).LostAt, owner.FailedAt))
+}
+
+// witness names who knows whether a node is alive, for the reasons in its history.
+func witness(owner *model.Owner) string {
+	if owner.Attached {
+		return "its server"
+	}
+	return "gossip"
 }

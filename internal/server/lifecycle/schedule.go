@@ -59,3 +59,9 @@ func (a schedule) takeDue(now time.Time) []string {
 	}
 	return due
 }
+
+// cancel takes a node off the schedule.
+func (a schedule) cancel(nodeID string) {
+	a.byTime.Delete(scheduledReview{a.byNode[nodeID], nodeID})
+	delete(a.byNode, nodeID)
+}

@@ -20,7 +20,7 @@ func (s *step) withholdChecks(boot model.Boot) bool {
 		return false
 	}
 	restarted := owner.Boot != boot
-	if !restarted && !resyncsOnReturn(s.members[boot.NodeID].Member) {
+	if !restarted && !resyncsOnReturn(s.member(boot.NodeID).Member) {
 		return false
 	}
 	change := s.catalog.NextWithholding(owner.Boot, restarted)

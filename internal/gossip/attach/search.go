@@ -1,0 +1,243 @@
+package attach
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"time"
+
+	"muster/internal/gossip"
+)
+
+const (
+	// serverStagger is how long one server has to answer before the next is tried beside
+	// it. A busy one takes up to a second to admit a connection.
+	serverStagger = 1200 * time.Millisecond
+	// joinStagger is that for the join list, where most addresses may be of no server.
+	joinStagger = 300 * time.Millisecond
+	maxRefusals = 8
+)
+
+// An attempt is what came of trying one address.
+type attempt struct {
+	gossip.Outcome
+	at            *attachment // set if a server welcomed this agent
+	refusal       *gossip.Refusal
+	successor     string // the cluster there, if it has taken over from this agent's
+	hungUp        bool   // something took the connection and then closed it, as a busy server does
+	turnedAway    bool   // by the server port, before any hello
+	throughGossip bool   // an agent at a gossip port said where the servers are
+}
+
+// search tries the servers that can meet a need, and attaches to the first that does.
+// The join list is only for a client that finds none of those it knows.
+func (c *Client) search(ctx context.Context, need need) {
+	if old := c.attachment(); need == needAny && old != nil && c.markReported(old) {
+		c.log.Warn("lost its server, and looks for another", "server", old.server.Name, "error", old.problem())
+	}
+	accept := func(at *attachment) bool {
+		switch {
+		case c.need() != need: // the old server is back, or `muster join` was faster
+		case need != needAny && !at.echo.Load().Relayed:
+		default:
+			return c.adopt(at) == nil
+		}
+		at.Close(errors.New("it is not needed"))
+		return c.need() != need
+	}
+	known, found := race(ctx, c.candidates(need), serverStagger, c.tryServer, accept)
+	if found || need != needAny || c.need() != needAny {
+		return
+	}
+	targets, failures := c.clouds.Expand(ctx, slices.Concat(c.opts.Join.StartJoin, c.opts.Join.RetryJoin), c.opts.Join.RetryInterval)
+	addrs, unresolved := c.resolve(ctx, targets)
+	joins, found := race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
+	if ctx.Err() != nil {
+		return
+	}
+	if !found {
+		c.followSuccessor(known, joins)
+	}
+	c.report(slices.Concat(failures, unresolved), joins, known, found)
+}
+
+// candidates returns the known servers that are worth trying for a need.
+func (c *Client) candidates(need need) (addrs []gossip.Outcome) {
+	add := func(addr netip.AddrPort) {
+		if !slices.ContainsFunc(addrs, func(o gossip.Outcome) bool { return o.Addr == addr }) {
+			addrs = append(addrs, gossip.Outcome{Target: addr.String(), Addr: addr})
+		}
+	}
+	servers, old := c.ranked(), c.attachment()
+	if need == needPreferred {
+		servers = servers[:min(len(servers), 1)]
+	}
+	for _, m := range servers {
+		if old == nil || m.NodeID != old.server.NodeID {
+			add(m.RPCAddr())
+		}
+	}
+	if need != needAny {
+		return addrs
+	}
+	if old != nil {
+		add(old.server.RPCAddr())
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, i := range rand.Perm(len(c.remembered)) {
+		add(c.remembered[i])
+	}
+	return addrs
+}
+
+// resolve returns the addresses of join targets in a random order, since every client has
+// the same list.
+func (c *Client) resolve(ctx context.Context, targets []string) (addrs, failures []gossip.Outcome) {
+	results := make(chan []gossip.Outcome, len(targets))
+	for _, target := range targets {
+		go func() { results <- gossip.Resolve(ctx, target, c.opts.Self.Addr) }()
+	}
+	for range targets {
+		for _, o := range <-results {
+			if o.Result == "" {
+				addrs = append(addrs, o)
+			} else {
+				failures = append(failures, o)
+			}
+		}
+	}
+	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
+	return addrs, failures
+}
+
+// race tries addresses in order, each as soon as the one before has failed or has taken
+// longer than stagger. It ends at the first attachment that accept takes. Accept must
+// close those that it does not keep.
+func race(ctx context.Context, addrs []gossip.Outcome, stagger time.Duration,
+	try func(context.Context, gossip.Outcome) attempt, accept func(*attachment) bool,
+) (attempts []attempt, found bool) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ended := make(chan attempt)
+	for running := 0; running > 0 || len(addrs) > 0 && ctx.Err() == nil; {
+		var slow <-chan time.Time
+		if len(addrs) > 0 && ctx.Err() == nil {
+			next := addrs[0]
+			addrs, slow = addrs[1:], time.After(stagger)
+			running++
+			go func() { ended <- try(ctx, next) }()
+		}
+		select {
+		case <-slow:
+		case a := <-ended:
+			running--
+			if ctx.Err() != nil {
+				a.at.discard()
+				continue
+			}
+			attempts = append(attempts, a)
+			found = a.at != nil && accept(a.at)
+			if found {
+				cancel()
+			}
+		}
+	}
+	return attempts, found
+}
+
+func (a *attachment) discard() {
+	if a != nil {
+		a.Close(context.Canceled)
+	}
+}
+
+// problem says why an attachment is not healthy.
+func (a *attachment) problem() error {
+	if err := a.Err(); err != nil {
+		return err
+	}
+	return errors.New("it does not answer heartbeats")
+}
+
+// markReported reports whether this is the first search since old was lost.
+func (c *Client) markReported(old *attachment) bool {
+	first := c.lost != old
+	c.lost = old
+	return first
+}
+
+// followSuccessor moves this agent to a cluster that has taken over from its own. As in
+// gossip, it must have been found through an address that an operator gave, and no
+// server of the old cluster may answer: a test cluster restored from a backup names the
+// original too.
+func (c *Client) followSuccessor(known, joins []attempt) bool {
+	if c.attachment().healthy() || slices.ContainsFunc(known, func(a attempt) bool { return a.hungUp || a.at != nil }) {
+		return false
+	}
+	for _, a := range joins {
+		if a.successor != "" {
+			c.follow(c.Self().ClusterID, a.successor)
+			return true
+		}
+	}
+	return false
+}
+
+// report keeps what a search found, and logs a failed one unless it went as the one before did.
+func (c *Client) report(outcomes []gossip.Outcome, joins, known []attempt, found bool) {
+	var refusals []gossip.Refusal
+	for _, a := range slices.Concat(joins, known) {
+		if a.refusal != nil && len(refusals) < maxRefusals {
+			refusals = append(refusals, *a.refusal)
+		}
+	}
+	for _, a := range joins {
+		outcomes = append(outcomes, a.Outcome)
+	}
+	all := slices.Clone(outcomes)
+	for _, a := range known {
+		all = append(all, a.Outcome)
+	}
+	gist := map[string]gossip.Result{}
+	for _, o := range all {
+		gist[o.Target] = o.Result
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	repeat := maps.Equal(gist, c.reported)
+	c.outcomes, c.reported = outcomes, gist
+	if found {
+		return
+	}
+	c.refusals = refusals
+	if !c.current.healthy() {
+		c.markServersFailed()
+	}
+	if !repeat && len(all) > 0 && gossip.Count(all, gossip.Joined) == 0 {
+		c.log.Warn("could not attach to a server, and will keep trying", "error", gossip.Explain(all))
+	}
+}
+
+// Join is gossip.Pool.Join. It attaches to the first server that the targets lead to.
+func (c *Client) Join(ctx context.Context, targets []string) []gossip.Outcome {
+	addrs, outcomes := c.resolve(ctx, targets)
+	accept := func(at *attachment) bool { return c.adopt(at) == nil }
+	joins, found := race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
+	if !found && slices.ContainsFunc(joins, func(a attempt) bool { return a.successor != "" }) {
+		known, _ := race(ctx, c.candidates(needAny), 0, c.tryServer, accept)
+		if ctx.Err() == nil && c.followSuccessor(known, joins) {
+			joins, _ = race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
+		}
+	}
+	for _, a := range joins {
+		if a.at != nil && !a.at.open() {
+			a.Result, a.Reason = gossip.Refused, a.at.Err().Error()
+		}
+		outcomes = append(outcomes, a.Outcome)
+	}
+	return outcomes
+}
