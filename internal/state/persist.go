@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"reflect"
 	"slices"
 	"strings"
 )
@@ -68,7 +66,7 @@ func (s *Snapshot) Counts() map[string]int {
 
 func (s *Snapshot) save(w io.Writer) (sum []byte, err error) {
 	digest := sha256.New()
-	out := &frameWriter{bufio.NewWriterSize(io.MultiWriter(w, digest), 64<<10)}
+	out := &frameWriter{Writer: bufio.NewWriterSize(io.MultiWriter(w, digest), 64<<10)}
 	if _, err := out.Write(append([]byte(snapshotMagic), snapshotFormat)); err != nil {
 		return nil, err
 	}
@@ -96,8 +94,9 @@ func (t table[V]) save(s *Snapshot, w *frameWriter) error {
 	if err := w.frame(section{Table: t.name, Records: t.len(s)}); err != nil {
 		return err
 	}
-	for key, value := range t.scan(s, "") {
-		if err := w.frame(record[V]{Key: key, Value: value}); err != nil {
+	var rec record[V] // one for all, since the encoder moves it to the heap
+	for rec.Key, rec.Value = range t.scan(s, "") {
+		if err := w.frame(&rec); err != nil {
 			return err
 		}
 	}
@@ -135,7 +134,7 @@ func load(r *frameReader) (*Snapshot, error) {
 		return nil, fmt.Errorf("it has format %d, and this version reads format %d", format, snapshotFormat)
 	}
 	s := emptySnapshot()
-	if err := r.frame(&s.head, maxHeading); err != nil {
+	if err := r.heading(&s.head); err != nil {
 		return nil, err
 	}
 	if s.Level() > Level {
@@ -143,7 +142,7 @@ func load(r *frameReader) (*Snapshot, error) {
 	}
 	for {
 		var next section
-		if err := r.frame(&next, maxHeading); err != nil {
+		if err := r.heading(&next); err != nil {
 			return nil, err
 		}
 		if next.Table == "" {
@@ -162,22 +161,4 @@ func load(r *frameReader) (*Snapshot, error) {
 			return nil, fmt.Errorf("table %q: %w", next.Table, err)
 		}
 	}
-}
-
-func (t table[V]) load(s *Snapshot, r *frameReader, count int) error {
-	limit := int64(math.MaxInt64)
-	if r.archived {
-		limit = maxArchivedRecord
-	}
-	for range count {
-		var rec record[V]
-		if err := r.frame(&rec, limit); err != nil {
-			return err
-		}
-		if value := reflect.ValueOf(&rec.Value).Elem(); r.archived && value.Kind() == reflect.Pointer && value.IsNil() {
-			return fmt.Errorf("the record %.64q is null", rec.Key)
-		}
-		t.tree(s).Load(rec.Key, rec.Value)
-	}
-	return nil
 }

@@ -17,7 +17,7 @@ func (s *Snapshot) Usage() ([]Usage, error) {
 	var usage []Usage
 	for _, t := range tables {
 		var size byteCounter
-		out := &frameWriter{bufio.NewWriter(&size)}
+		out := &frameWriter{Writer: bufio.NewWriter(&size)}
 		if err := errors.Join(t.save(s, out), out.Flush()); err != nil {
 			return nil, err
 		}
