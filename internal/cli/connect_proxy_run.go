@@ -103,8 +103,7 @@ func (r *proxyRun) serve(c *call) error {
 
 	running, stop := context.WithCancel(context.Background())
 	defer stop()
-	heap.DropBallast()
-	go heap.Tend(running)
+	go heap.TendSparingly(running)
 
 	p := proxy.New(options)
 	defer p.Close()

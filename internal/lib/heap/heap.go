@@ -5,10 +5,11 @@ package heap
 
 import (
 	"context"
-	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"muster/internal/lib/pace"
 )
 
 const (
@@ -19,31 +20,19 @@ const (
 	burstBytes = 32 << 20
 )
 
-// ballast spaces out the collections of a small heap. It is made before any memory
-// has been used and freed, so its pages need no clearing and are never resident.
-var ballast = make([]byte, 8<<20)
-
-// DropBallast trades some speed for memory, in a process that a machine runs many of. Call it
-// before Tend.
-func DropBallast() {
-	ballast = nil
-	debug.FreeOSMemory()
+// Tend sets the garbage collector's memory limit to Limit, and gives a small heap room to grow
+// during bursts of work. Until ctx ends, it returns memory to the system after them.
+func Tend(ctx context.Context) {
+	keepHeadroom()
+	TendSparingly(ctx)
 }
 
-// Tend sets the garbage collector's memory limit to Limit. Until ctx ends, it then lets the heap
-// grow during bursts of work, and returns memory to the system after them.
-func Tend(ctx context.Context) {
+// TendSparingly is Tend without the extra room. It trades some speed for memory, in a process
+// that a machine runs many of.
+func TendSparingly(ctx context.Context) {
 	debug.SetMemoryLimit(Limit())
-	defer runtime.KeepAlive(ballast)
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for watch := (burst{}); ; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for watch := (burst{}); pace.Tick(ctx, interval); {
 		metrics.Read(samples)
 		if watch.over(samples[0].Value.Uint64(), samples[1].Value.Uint64()) {
 			debug.FreeOSMemory()
