@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"muster/internal/acl"
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 	"muster/internal/security/aclmode"
 	"muster/internal/state"
@@ -67,7 +68,7 @@ func (a *Agent) followACLFloor(ctx context.Context) {
 			peers := a.consensus.Peers()
 			a.floor.Follow(members, peers, time.Now())
 			a.floor.FollowState(a.store.Snapshot().HasACLRecords(), members, peers)
-			poll = time.After(floorPoll)
+			poll = time.After(pace.UntilTick(floorPoll))
 		} else {
 			a.floor.Follow(members, nil, time.Now())
 		}

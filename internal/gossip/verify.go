@@ -34,7 +34,7 @@ func (p *Pool) verifyBoots() {
 			p.probeBoots(due)
 			pace.Sleep(p.ctx, 10*batchWindow) // each round rebuilds the view, so many joins share one
 		}
-		if !pace.Doze(p.ctx, reprobeInterval, p.verifyNow) {
+		if !pace.Doze(p.ctx, pace.UntilTick(reprobeInterval), p.verifyNow) {
 			return
 		}
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"muster/internal/lib/pace"
 )
 
 // rolePoll is how often the role is looked at on behalf of all blocked queries.
-const rolePoll = 100 * time.Millisecond
+const rolePoll = 250 * time.Millisecond
 
 // A roleWatch tells blocked queries that this server stopped leading, lost or
 // found its leader, or can no longer answer.
@@ -57,17 +59,10 @@ func (w *roleWatch) announce() {
 
 // Run releases blocked queries whenever this server's role changes, until ctx ends.
 func (s *Server) Run(ctx context.Context) {
-	ticker := time.NewTicker(rolePoll)
-	defer ticker.Stop()
 	// Queries may block before the first poll. Starting as a leader makes that poll
 	// release them if the role has changed since.
 	wasLeading, wasKnown := true, true
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for pace.Tick(ctx, rolePoll) {
 		leading := s.Log.Leading()
 		known := s.leaderKnownLately()
 		// No query should be blocked on such a server, so every poll releases them.

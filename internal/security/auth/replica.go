@@ -75,7 +75,7 @@ func (r *Replica) watch(ctx context.Context, own, primary string) {
 		return r.Status(ctx, datacenter)
 	}
 	var laggingSince time.Time
-	for pace.Sleep(ctx, replicaCheckEvery) {
+	for pace.Tick(ctx, replicaCheckEvery) {
 		if here, err := status(own); err == nil && here.Following() {
 			laggingSince = time.Time{}
 			r.markCaughtUp()

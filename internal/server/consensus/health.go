@@ -44,7 +44,7 @@ func (n *Node) Health(ctx context.Context) (model.ClusterHealth, error) {
 }
 
 const (
-	healthInterval = time.Second
+	healthInterval = 2 * time.Second
 	// verdictTTL is how long the gauges keep their values with no leader, so that an
 	// election does not show as unhealthy.
 	verdictTTL = 5 * time.Second
@@ -67,7 +67,7 @@ func (n *Node) reportHealth() {
 		}
 		metrics.SetGauge([]string{"autopilot", "healthy"}, healthy)
 		metrics.SetGauge([]string{"autopilot", "failure_tolerance"}, float32(verdict.FailureTolerance))
-		if !pace.Sleep(n.ctx, healthInterval) {
+		if !pace.Tick(n.ctx, healthInterval) {
 			return
 		}
 	}

@@ -18,7 +18,10 @@ const (
 	maxMissed = 5 * time.Second
 	// maxSilence is far longer than a live leader leaves between heartbeats.
 	maxSilence = 2 * time.Second
-	lagPoll    = 100 * time.Millisecond
+	// The state's age is measured once in each lagPoll, or in each busyLagPoll while
+	// checkpoints wait.
+	lagPoll     = 250 * time.Millisecond
+	busyLagPoll = 50 * time.Millisecond
 	// maxCheckpoints bounds the memory of a follower that applies nothing.
 	maxCheckpoints = 1024
 )
@@ -57,7 +60,7 @@ func (l *lag) addCheckpoint(c checkpoint) {
 	switch {
 	case c.index <= l.applied:
 		l.currentAsOf(c.at)
-	case n == 0 || n < maxCheckpoints && c.at.Sub(l.checkpoints[n-1].at) > lagPoll/4:
+	case n == 0 || n < maxCheckpoints && c.at.Sub(l.checkpoints[n-1].at) > busyLagPoll/2:
 		l.checkpoints = append(l.checkpoints, c)
 	}
 }
@@ -78,6 +81,15 @@ func (l *lag) currentAsOf(at time.Time) {
 	if known := l.currentAt.Load(); !at.IsZero() && (known == nil || at.After(*known)) {
 		l.currentAt.Store(&at)
 	}
+}
+
+func (l *lag) pollInterval() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.checkpoints) > 0 {
+		return busyLagPoll
+	}
+	return lagPoll
 }
 
 func (l *lag) olderThan(limit time.Duration) bool {
@@ -126,7 +138,7 @@ func (t *transport) receive(state *fsm) {
 // measureLag runs with an engine.
 func (n *Node) measureLag(e *engine) {
 	var queued, applySeq uint64
-	for pace.Sleep(e.ctx, lagPoll) {
+	for interval := lagPoll; pace.Tick(e.ctx, interval); interval = e.lag.pollInterval() {
 		// Barriers and configuration entries never reach the FSM, so its applied index can
 		// stay behind the commit index. Raft's applied index counts them, but also counts
 		// entries still queued for the FSM. It can be trusted if the FSM has been idle
@@ -144,7 +156,7 @@ func (n *Node) measureLag(e *engine) {
 		if !e.lag.olderThan(maxLag) {
 			e.lag.missed.Store(0)
 		} else if n.hasLiveLeader(e) {
-			e.lag.missed.Add(int64(lagPoll))
+			e.lag.missed.Add(int64(interval))
 		}
 	}
 }
@@ -183,7 +195,7 @@ func (n *Node) LastContact() time.Duration {
 	if e == nil {
 		return time.Since(n.opened)
 	}
-	if term := e.CurrentTerm(); e.leads(term) && e.lease.holds(term, time.Now()) {
+	if term := e.CurrentTerm(); e.leads(term) && e.holdsLease(term) {
 		return 0
 	}
 	if at := e.lag.currentAt.Load(); at != nil {

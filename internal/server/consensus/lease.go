@@ -102,6 +102,15 @@ func (e *engine) renewLease(term uint64) (confirmed time.Time) {
 	return confirmed
 }
 
+// holdsLease renews the lease if it has run out, which it does while nothing asks for it.
+func (e *engine) holdsLease(term uint64) bool {
+	if e.lease.holds(term, time.Now()) {
+		return true
+	}
+	e.renewLease(term)
+	return e.lease.holds(term, time.Now())
+}
+
 // delayEarlyVote delays a vote request until baseTimeout after this server started. A
 // leader's lease may rest on an append that the server accepted just before it restarted.
 func (e *engine) delayEarlyVote(call raft.RPC) {

@@ -50,13 +50,16 @@ func newPeerManager(ctx context.Context, n *Node, e *engine) *peerManager {
 func (pm *peerManager) run() {
 	pm.pilot.Start(pm.ctx)
 	defer func() { <-pm.pilot.Stop() }()
-	for {
+	for pm.ctx.Err() == nil {
 		changed := pm.node.gossip.Changed()
 		pm.reconcile()
-		// The short pause limits how often a burst of gossip makes the leader poll the
-		// servers.
-		if !pace.Sleep(pm.ctx, reconcileInterval/10) || !pace.Doze(pm.ctx, reconcileInterval, changed) {
-			return
+		select {
+		case <-time.After(pace.UntilTick(reconcileInterval)):
+		case <-changed:
+			// The short pause limits how often a burst of gossip makes the leader poll the
+			// servers.
+			pace.Sleep(pm.ctx, reconcileInterval/10)
+		case <-pm.ctx.Done():
 		}
 	}
 }

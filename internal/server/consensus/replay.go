@@ -5,9 +5,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"muster/internal/lib/pace"
-
 	"github.com/hashicorp/raft"
+
+	"muster/internal/lib/heap"
+	"muster/internal/lib/pace"
 )
 
 // progressInterval is how often the applied index is saved, if it has moved.
@@ -26,7 +27,7 @@ func (n *Node) replay() error {
 		_, source, err := n.storage.snapshots.Open(snapshot.ID)
 		if err == nil {
 			defer source.Close()
-			err = n.fsm.Restore(source)
+			err = heap.WithoutCollections(func() error { return n.fsm.Restore(source) })
 		}
 		if err != nil {
 			return fmt.Errorf("snapshot %s is damaged (%w): %s", filepath.Join(n.opts.Dir, "snapshots", snapshot.ID), err, damageAdvice)
@@ -58,7 +59,7 @@ func (n *Node) replay() error {
 func (n *Node) saveProgress(e *engine) {
 	saved := n.fsm.applied.Load()
 	for running := true; running; {
-		running = pace.Sleep(e.ctx, progressInterval)
+		running = pace.Tick(e.ctx, progressInterval)
 		applied := n.fsm.applied.Load()
 		if applied <= saved {
 			continue

@@ -30,7 +30,7 @@ func (w MirrorWatch) Run(ctx context.Context) {
 	began := time.Now()
 	var failedInConsul time.Time // the Refreshed for which that has been done
 	var last *model.Mirror
-	for pace.Sleep(ctx, mirrorTick) {
+	for pace.Tick(ctx, mirrorTick) {
 		mirror := w.Store.Snapshot().Mirror()
 		if mirror != nil {
 			last = mirror

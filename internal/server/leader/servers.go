@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"muster/internal/lib/pace"
 	"muster/internal/lib/version"
 	"muster/internal/model"
 	"muster/internal/state"
@@ -30,8 +31,6 @@ type ServerService struct {
 func (d ServerService) Run(ctx context.Context) {
 	watch := d.Store.Watch(state.NodesTopic())
 	defer watch.Close()
-	ticker := time.NewTicker(peersInterval)
-	defer ticker.Stop()
 	var servers map[string]model.Member // by disk ID
 	var seen <-chan struct{}
 	for {
@@ -44,11 +43,8 @@ func (d ServerService) Run(ctx context.Context) {
 				pauseAfter(ctx, d.Logger, "cannot update the consul service", err)
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !pace.Doze(ctx, pace.UntilTick(peersInterval), watch.C) {
 			return
-		case <-watch.C:
-		case <-ticker.C:
 		}
 	}
 }

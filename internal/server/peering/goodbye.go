@@ -53,7 +53,7 @@ func (m *Manager) sayGoodbye(ctx context.Context, goodbye state.PeeringWrite) bo
 
 // repeatGoodbyes tells peers of the deletions that they missed, until ctx ends.
 func (m *Manager) repeatGoodbyes(ctx context.Context) {
-	for pace.Sleep(ctx, goodbyeInterval) {
+	for pace.Tick(ctx, goodbyeInterval) {
 		var round sync.WaitGroup
 		for _, goodbye := range m.Store.Snapshot().Goodbyes() {
 			round.Go(func() {

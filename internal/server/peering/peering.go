@@ -72,7 +72,7 @@ func (m *Manager) Run(ctx context.Context) {
 	lead.running.Go(func() { m.repeatGoodbyes(ctx) })
 	watch := m.Store.Watch(state.PeeringsTopic())
 	defer watch.Close()
-	for running := true; running; running = pace.Doze(ctx, addressInterval, watch.C) {
+	for running := true; running; running = pace.Doze(ctx, pace.UntilTick(addressInterval), watch.C) {
 		m.updateLinks(lead)
 		if len(m.Store.Snapshot().Peerings()) == 0 {
 			continue
