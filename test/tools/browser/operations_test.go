@@ -17,7 +17,7 @@ import (
 
 func TestTheTimelineDrainsAndFindings(t *testing.T) {
 	t.Parallel()
-	c := harness.StartCluster(t, 1, 2, quick)
+	c := harness.StartCluster(t, 1, 2, harness.Config{"ui": true})
 	a := c.Clients[0]
 	healthy := func() int {
 		instances, _, err := a.Client().Health().Service("web", "", true, nil)
@@ -56,22 +56,16 @@ func TestTheTimelineDrainsAndFindings(t *testing.T) {
 	b.sees("client1 is drained")
 	require.Equal(t, 1, healthy())
 
-	b.press("gf")
-	b.sees("Drained", "client1 All")
-	b.click("End the drain")
-	b.sees("Drained None")
-	b.open("/ui/dc1/nodes/client2")
-	b.confirm("Drain")
-	b.sees("client2 is drained")
+	for _, client := range c.Clients {
+		client.Configure(harness.Config{"no_such_key": true})
+		require.NotZero(t, client.Run("reload").Code)
+	}
 	b.root = c.Servers[0].URL()
 	b.open("/ui/dc1/findings")
-	for _, client := range c.Clients {
-		client.Kill()
-	}
-	b.sees("client1 and client2 are not answering", "muster members -status=failed")
+	b.sees("2 agents: the configuration could not be reloaded", "client1 client2 muster reload", "client1 All")
 	b.picture("findings")
-	b.press("go")
-	b.sees("The servers of dc1 are healthy Checks are failing on 2 nodes and 1 instance.", "!nothing wrong")
+	b.click("End the drain")
+	b.sees("Drained None")
 }
 
 func TestAMigration(t *testing.T) {

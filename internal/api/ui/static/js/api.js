@@ -55,7 +55,7 @@ export async function request(method, path, options = {}) {
   let response, text;
   try {
     const [url, headers] = [`${path}?${query}`, token ? { 'X-Consul-Token': token } : {}];
-    response = method === 'GET' && socketHasRoom()
+    response = method === 'GET' && socketHasRoom(url)
       ? await socketGet(url, token, signal)
       : await fetch(url, { method, body, signal, headers, cache: 'no-store' });
     text = await response.text();
@@ -63,7 +63,10 @@ export async function request(method, path, options = {}) {
     throw new Failure(0, `The agent at ${location.host} does not answer.`);
   }
   const absent = method === 'GET' && response.status === 404;
-  if (!response.ok && !absent) throw new Failure(response.status, text || `The agent answered with status ${response.status}.`);
+  if (!response.ok && !absent) {
+    const proxysPage = response.headers.get('Content-Type')?.startsWith('text/html');
+    throw new Failure(response.status, text && !proxysPage ? text : `${location.host} answered with status ${response.status}.`);
+  }
   return {
     data: absent || !text ? null : parse(text),
     index: response.headers.get('X-Consul-Index'),

@@ -3,6 +3,7 @@
 
 const path = '/v1/ui/socket';
 const maxQueries = 32; // half of what the agent allows
+const maxQueryLength = 4096; // likewise well within its limit
 const reconnectMs = 3000;
 // A page asks something every second, so a socket that is silent for this long has died unnoticed.
 const silenceMs = 15_000;
@@ -14,8 +15,8 @@ let lastID = 0;
 /** @type {Map<number, {pieces: ArrayBuffer[], resolve: (response: Response) => void, reject: (reason: Error) => void}>} */
 const queries = new Map();
 
-/** Whether a request can go over the socket. It never can behind a proxy that does not pass upgrades. */
-export const socketHasRoom = () => socket?.readyState === WebSocket.OPEN && queries.size < maxQueries;
+/** Whether a request can go over the socket. It never can behind a proxy that does not pass upgrades. @param {string} [url] */
+export const socketHasRoom = (url = '') => socket?.readyState === WebSocket.OPEN && queries.size < maxQueries && url.length <= maxQueryLength;
 
 /**
  * Is to the socket what fetch is to HTTP.
@@ -29,7 +30,7 @@ export function socketGet(url, token, signal) {
   const ID = ++lastID;
   const { promise, resolve, reject } = Promise.withResolvers();
   const cancel = () => {
-    socket?.send(JSON.stringify({ ID, Cancel: true }));
+    if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ ID, Cancel: true }));
     reject(signal.reason); // it stays in queries until the agent has let go of it
   };
   queries.set(ID, { pieces: [], resolve, reject });

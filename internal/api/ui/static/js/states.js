@@ -9,6 +9,8 @@ import { ago, blank, notice, time } from './widgets.js';
 
 /** @typedef {import('./live.js').Result} Result */
 
+const loggingIn = () => ['login', 'oidc-callback'].includes(currentRoute().section);
+
 /** @param {string} tag */
 export function loginLink(tag, text = 'Log in') {
   const params = currentRoute().section === 'login' ? location.search : { then: location.pathname + location.search };
@@ -20,7 +22,7 @@ export function loginLink(tag, text = 'Log in') {
  * @param {Result[]} results of the queries that it needs
  */
 export function obstacle(results) {
-  if (tokenRejected() && signedInAs() && !['login', 'oidc-callback'].includes(currentRoute().section)) return tokenEnded();
+  if (tokenRejected() && signedInAs() && !loggingIn()) return tokenEnded();
   const lacking = results.filter((result) => result.data === undefined);
   if (lacking.length === 0) return null;
   const failure = lacking.find((result) => result.failure)?.failure;
@@ -81,11 +83,12 @@ export function staleness(results) {
  */
 export function caveat(results) {
   const stale = staleness(results);
+  const hidden = results.some((result) => result.filtered) || (results.length > 0 && !loggingIn() && mayBeHiding());
   const age = stale?.since ? ['What you see was current ', ago(stale.since), '.'] : 'What you see may be old.';
   return [
     stale && h('div.stale', null, notice(stale.tone, stale.title, [stale.reason.replace(/\.?\s*$/, '. '), age, ' The page keeps trying.'],
       stale.label !== 'Disconnected' && overviewButton())),
-    results.some((result) => result.filtered) && h('p.muted.filtered', null, 'Your token hides some of what is here.'),
+    hidden && h('p.muted.filtered', null, signedInAs() ? 'Your token hides some of what is here.' : 'Without a token, some of what is here may be hidden.'),
   ];
 }
 

@@ -16,12 +16,15 @@ export const doctorQuery = { path: '/v1/operator/doctor', everyMs: 3000 };
 /** @param {{Severity: string}[]} findings */
 export const worstFirst = (findings) => findings.toSorted((a, b) => statuses.indexOf(a.Severity) - statuses.indexOf(b.Severity));
 
+// The doctor puts a command within a sentence between backquotes.
+const withCode = (text) => text.split('`').map((part, i) => (i % 2 ? h('code', null, part) : part));
+
 /** @param {object} finding the doctor's, which is about all the agents that have the same trouble */
 export function finding({ Code, Severity, Summary, Detail, Nodes, Command }) {
   const links = (names) => h('div.nodes', null, names.map((name) => link('nodes', name)));
   const nodes = Nodes ?? [];
   return h('div.notice', { class: Severity, key: `${Code} ${nodes[0]}` }, icon(Severity),
-    h('div', null, h('strong', null, Summary), h('p', null, Detail),
+    h('div', null, h('strong', null, Summary), h('p', null, withCode(Detail)),
       links(nodes.slice(0, shownNodes)),
       nodes.length > shownNodes && h('details', null, h('summary', null, `${number(nodes.length - shownNodes)} more`), links(nodes.slice(shownNodes))),
       Command && command(Command)));

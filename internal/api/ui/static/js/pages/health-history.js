@@ -3,6 +3,7 @@
 import { h } from '../dom.js';
 import { count, moment, span } from '../format.js';
 import { list } from '../list.js';
+import { mayAll } from '../rights.js';
 import { none } from '../states.js';
 import { badge, elapsed, instanceLink, nodeLink, panel, time } from '../widgets.js';
 
@@ -25,6 +26,7 @@ export function healthHistory(result, { showNodes = false, keep = () => true } =
   const title = 'Health over time';
   if (!result.data) return panel(title, h('p.nothing', null, result.failure ? `Unknown: ${result.failure.message}` : 'Loading…'));
   const periods = result.data.filter(keep);
+  const filtered = !mayAll('node', '', 'read') || !mayAll('service', '', 'read'); // this reply does not say
   return list({
     title,
     noun: 'changes',
@@ -37,7 +39,7 @@ export function healthHistory(result, { showNodes = false, keep = () => true } =
       h('ol.changes', null, items.map((period) => change(period, showNodes))),
       result.data.length === limit && h('p.nothing', null, `These are from the latest ${limit} changes. For more, run `, h('code', null, 'muster health history'), '.'),
     ],
-    empty: h('p.nothing', null, none(result, 'No recorded change')),
+    empty: h('p.nothing', null, none({ ...result, filtered }, 'No recorded change')),
   });
 }
 
@@ -50,7 +52,7 @@ function chart(periods, showNodes) {
   const stretch = (period) => {
     const element = h('span', { class: toneOf(period), key: period.Index, title: `${stateOf(period)} from ${moment(period.From)}` });
     const percent = (at) => `${Math.max(0, (100 * at) / (now - start))}%`;
-    element.style.left = percent(Date.parse(period.From) - start);
+    element.style.left = `min(${percent(Date.parse(period.From) - start)}, 100% - 3px)`;
     element.style.right = percent(period.Until ? now - Date.parse(period.Until) : 0);
     return element;
   };
