@@ -24,7 +24,8 @@ func (a *Agent) serveFleet() {
 		counts := map[diagnose.Code]int{}
 		current := reports.Current()
 		metrics.SetGauge([]string{"doctor", "reports"}, float32(len(current)))
-		metrics.SetGauge([]string{"doctor", "clients"}, float32(countLiveClients(a.lan.All())+countLiveClients(a.hub.Members())))
+		attached, _ := a.hub.Census()
+		metrics.SetGauge([]string{"doctor", "clients"}, float32(countLiveClients(a.lan.All())+attached.Alive))
 		for _, report := range current {
 			if report.Agent != nil {
 				for code := range codesOf(diagnose.Own(*report.Agent, a.cfg.Datacenter, time.Now())) {

@@ -42,9 +42,14 @@ func (a *Agent) sampleRaft() {
 
 func (a *Agent) sampleDatacenter() {
 	s := a.store.Snapshot()
-	counts := map[string]int{"members.clients": 0, "members.servers": 0, "members.failed": 0}
-	for _, m := range a.listedMembers() {
-		switch {
+	attached, here := a.hub.Census()
+	counts := map[string]int{
+		"members.clients": attached.Alive, "members.servers": 0, "members.failed": attached.Failed,
+		"members.attached": here, "members.missing": attached.Missing,
+	}
+	for _, m := range a.lan.Members() {
+		switch owner := s.Owner(m.NodeID); {
+		case owner != nil && owner.Attached: // it has stopped gossiping
 		case m.Status == model.MemberFailed:
 			counts["members.failed"]++
 		case m.Status != model.MemberAlive:
@@ -54,7 +59,6 @@ func (a *Agent) sampleDatacenter() {
 			counts["members.clients"]++
 		}
 	}
-	counts["members.attached"], counts["members.missing"] = a.hub.Census()
 	counts["state.nodes"], counts["state.service_instances"], counts["state.kv_entries"] = s.Sizes()
 	counts["state.services"] = len(s.ServiceNames())
 	labels := []metrics.Label{{Name: "datacenter", Value: a.cfg.Datacenter}}

@@ -43,8 +43,11 @@ func (a *Agent) Members(ctx context.Context, token string) (members []model.Memb
 		return a.listedMembers(), false, nil
 	}
 	own, attached := a.lan.Members(), a.lanPool == nil
-	if !attached && !model.ListsAttached(own) || len(own) == 1 {
+	if !attached && !model.ListsAttached(own) {
 		return own, false, nil
+	}
+	if !slices.ContainsFunc(own, func(m model.Member) bool { return m.Server != nil && m.Status == model.MemberAlive }) {
+		return own, false, rpc.ErrNoServers
 	}
 	ctx, cancel := context.WithTimeout(ctx, membersTimeout)
 	defer cancel()

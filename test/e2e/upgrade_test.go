@@ -68,6 +68,11 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 		writer.whilePaused(func() { wantEqualHashes(t, cluster.Servers) })
 	}
 
+	// A client without gossip says what it waits for, and joins by itself after the last server.
+	attached := harness.New(t, "attached", withoutGossip(), joining(cluster.Servers[0].LANAddr())).Start()
+	attached.WaitLog("this server runs Muster 0.1")
+	attached.Kill()
+
 	// While versions are mixed, either may lead, and a server can still go back.
 	roll(cluster.Servers[0], "")
 	lead(cluster.Servers[0])
@@ -79,8 +84,11 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	for _, a := range cluster.Servers {
 		require.NotContains(t, a.Log(), levelRaised)
 	}
+	attached.Start().WaitLog("clients must gossip while any server runs Muster 0.1: upgrade server3")
 	roll(cluster.Servers[2], "")
 	cluster.Servers[1].WaitLog(levelRaised)
+	attached.WaitHealthy("attached")
+	require.Zero(t, attached.Stop())
 
 	// The release's client agents work with new servers.
 	wantReleasedRecords(t, first, held)

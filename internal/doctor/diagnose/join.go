@@ -101,7 +101,8 @@ func (c *cluster) claims() (findings []Finding) {
 			}
 			f.Code, f.Command = AgentUnreachable, "muster agent -config-dir=CONFIG_DIR -advertise=ADDRESS"
 			f.Summary = fmt.Sprintf("The leader cannot reach %s, so it is not in the catalog", agent.Name)
-			f.Detail = "Open its gossip port for TCP and UDP, or start it with an address at which the servers can reach it."
+			f.Detail = "Open its gossip port for TCP and UDP, or start it with an address at which the servers can reach it. " +
+				"If it does not gossip, its log says why it cannot attach to a server."
 		default:
 			continue
 		}

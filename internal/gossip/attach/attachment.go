@@ -37,8 +37,8 @@ func (a *attachment) open() bool { return a != nil && a.Err() == nil }
 // healthy reports whether there is one whose server answers.
 func (a *attachment) healthy() bool { return a.open() && !a.silent.Load() }
 
-// adopt makes an attachment the current one. The old one is closed once the new server
-// has answered a heartbeat, so that the leader knows of the new before it loses the old.
+// adopt makes an attachment the current one. The best of the earlier ones stays open, with
+// its heartbeats, until the new one has been shown to work (see release).
 func (c *Client) adopt(at *attachment) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -46,16 +46,16 @@ func (c *Client) adopt(at *attachment) error {
 		at.Close(err)
 		return err
 	}
-	old := c.current
-	c.current, c.refusals = at, nil
+	keep, drop := c.current, c.previous
+	if drop.healthy() && !keep.healthy() {
+		keep, drop = drop, keep
+	}
+	if drop != nil {
+		drop.Close(errMoved)
+	}
+	c.current, c.previous, c.refusals = at, keep, nil
 	c.serving.Go(func() { c.receive(at) })
-	c.serving.Go(func() {
-		c.heartbeat(at)
-		if old != nil {
-			old.Close(errMoved)
-		}
-		c.keepBeating(at)
-	})
+	c.serving.Go(func() { c.keepBeating(at) })
 	c.log.Info("attached", "server", at.server.Name, "addr", at.conn.RemoteAddr())
 	return nil
 }
@@ -64,13 +64,23 @@ func (c *Client) keepBeating(at *attachment) {
 	ticker := time.NewTicker(HeartbeatInterval)
 	defer ticker.Stop()
 	for {
+		c.heartbeat(at)
 		select {
 		case <-ticker.C:
 		case <-at.beatNow:
 		case <-at.Done():
 			return
 		}
-		c.heartbeat(at)
+	}
+}
+
+// release closes the previous attachment once the current one has had an echo. If the
+// previous server reaches the leader, the new one must too. Otherwise the leader could
+// hear of the close first, and start to count this agent's time. The caller holds mu.
+func (c *Client) release(echo Echo) {
+	if c.previous != nil && (echo.Relayed || !c.previous.healthy() || !c.previous.echo.Load().Relayed) {
+		c.previous.Close(errMoved)
+		c.previous = nil
 	}
 }
 
@@ -94,7 +104,11 @@ func (c *Client) heartbeat(at *attachment) {
 	if c.firstHeard.IsZero() {
 		c.firstHeard = c.lastHeard
 	}
-	if (wasSilent || echo.Relayed && !last.Relayed) && at == c.current {
+	if at != c.current {
+		return
+	}
+	c.release(echo)
+	if wasSilent || echo.Relayed && !last.Relayed {
 		_ = c.learn(at.servers, echo.Relayed) // it has taken this list before
 	}
 }

@@ -60,6 +60,7 @@ type Client struct {
 	unlisted   []model.Member // known before, and missing from a list that may be incomplete
 	remembered []netip.AddrPort
 	current    *attachment
+	previous   *attachment // open until current works
 	closed     bool
 	met        bool      // a server has let this agent in
 	firstHeard time.Time // when a server first answered a heartbeat

@@ -28,7 +28,7 @@ type Link struct {
 	binding      []byte // a secret of this TLS session
 	accepts      bool   // this end accepted the connection
 	serverHasKey bool   // it offered proofs
-	maxRead      int
+	maxMessage   int
 	header       [headerSize]byte
 	done         chan struct{}
 
@@ -63,7 +63,7 @@ func (l *Link) Send(frame Frame) {
 	defer l.mu.Unlock()
 	switch {
 	case l.err != nil:
-	case len(l.out) > maxBacklog:
+	case len(l.out) > max(maxBacklog, l.maxMessage):
 		l.closeLocked(errors.New("it stopped reading"))
 	case l.flushing:
 		l.out = append(l.out, frame...)
@@ -143,8 +143,8 @@ func (l *Link) read() (m Message, err error) {
 		return m, err
 	}
 	size := int64(binary.BigEndian.Uint32(l.header[:]))
-	if size > int64(l.maxRead) {
-		return m, fmt.Errorf("it sent a message of %d bytes, and the limit is %d", size, l.maxRead)
+	if size > int64(l.maxMessage) {
+		return m, fmt.Errorf("it sent a message of %d bytes, and the limit is %d", size, l.maxMessage)
 	}
 	data := make([]byte, size)
 	if _, err := io.ReadFull(l.conn, data); err != nil {
@@ -166,8 +166,9 @@ func (l *Link) Expect(kind Kind, body any) error {
 	return codec.Unmarshal(m.Body, body)
 }
 
-// SetMaxRead sets the size of the largest message that Next takes.
-func (l *Link) SetMaxRead(bytes int) { l.maxRead = bytes }
+// SetMaxMessage sets the size of the largest message that Next takes, and lets one of
+// that size wait to be written. Call it before the link is shared.
+func (l *Link) SetMaxMessage(bytes int) { l.maxMessage = bytes }
 
 // Close ends the link. Only the first cause is kept.
 func (l *Link) Close(cause error) {

@@ -31,7 +31,7 @@ func Open(ctx context.Context, conn net.Conn, keys *gossip.Keyring) (*Link, erro
 	}
 	// The first proof is of the server's primary key.
 	proved := slices.ContainsFunc(keys.Keys(), func(key []byte) bool { return l.Proves(theirs[:min(len(theirs), 1)], key) })
-	l.maxRead, l.serverHasKey = maxServerMessage, len(theirs) > 0
+	l.maxMessage, l.serverHasKey = maxServerMessage, len(theirs) > 0
 	return l, l.judge(keys, theirs, proved)
 }
 
@@ -73,7 +73,7 @@ func exchangeProofs(ctx context.Context, conn net.Conn, keys *gossip.Keyring, ac
 		return nil, nil, err
 	}
 	state := secure.ConnectionState()
-	l = &Link{conn: secure, accepts: accepts, maxRead: MaxClientMessage, done: make(chan struct{})}
+	l = &Link{conn: secure, accepts: accepts, maxMessage: MaxClientMessage, done: make(chan struct{})}
 	if l.binding, err = state.ExportKeyingMaterial("EXPERIMENTAL muster attach", nil, sha256.Size); err != nil {
 		return nil, nil, err
 	}

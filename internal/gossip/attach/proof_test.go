@@ -96,7 +96,7 @@ func TestAProofIsGoodForOneEndOfOneConnection(t *testing.T) {
 		conn, server := serve(t, keys)
 		secured, err := secure(conn, false)
 		require.NoError(t, err)
-		link := &Link{conn: secured, maxRead: maxServerMessage, done: make(chan struct{})}
+		link := &Link{conn: secured, maxMessage: maxServerMessage, done: make(chan struct{})}
 		var fromServer [][]byte
 		require.NoError(t, link.Expect(kindProofs, &fromServer))
 		link.Send(NewFrame(kindProofs, choose(fromServer)))

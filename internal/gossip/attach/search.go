@@ -214,7 +214,7 @@ func (c *Client) report(outcomes []gossip.Outcome, joins, known []attempt, found
 		return
 	}
 	c.refusals = refusals
-	if !c.current.healthy() {
+	if !c.current.healthy() && !c.previous.healthy() {
 		c.markServersFailed()
 	}
 	if !repeat && len(all) > 0 && gossip.Count(all, gossip.Joined) == 0 {

@@ -2,7 +2,6 @@ package attach
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -134,9 +133,8 @@ func (c *Client) hasMet() bool {
 func (c *Client) close() {
 	c.mu.Lock()
 	c.closed = true
-	if c.current != nil {
-		c.current.Close(errors.New("the agent is shutting down"))
-	}
+	c.current.discard()
+	c.previous.discard()
 	c.mu.Unlock()
 	c.serving.Wait()
 }

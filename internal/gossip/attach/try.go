@@ -93,6 +93,10 @@ func (c *Client) tryServer(ctx context.Context, o gossip.Outcome) attempt {
 		}
 	}
 	a := c.greet(ctx, o, Protocol)
+	if c.opts.AsksForCertificate && a.turnedAway && !c.hasMet() {
+		a.Reason += "; a client without gossip gets its certificate only from servers that run 0.2 or later, with auto_encrypt.allow_tls"
+		a.refusal.Reason = a.Reason
+	}
 	// Its certificate may have expired, or be of a cluster that is gone.
 	if c.opts.AsksForCertificate && a.turnedAway && c.hasMet() {
 		if found := c.find(ctx, o); found.Result == gossip.Refused && !found.turnedAway {

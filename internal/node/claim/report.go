@@ -56,6 +56,8 @@ func (c *Claimer) report(claim model.Claim, verdict model.Verdict, err error) {
 	case verdict.Outcome == model.ClaimCloned:
 		log.Error("Another live machine has this node ID, and keeps it. This one is probably a cloned image: "+
 			"stop this agent, empty its data directory, remove or change node_id if it is set, and start it again", holder...)
+	case verdict.Outcome == model.ClaimUnreachable && claim.Attached:
+		log.Warn("This agent is attached to no server that reaches the leader, so it is not in the catalog yet")
 	case verdict.Outcome == model.ClaimUnreachable:
 		log.Warn("The leader cannot reach this agent at its gossip address, so it is not in the catalog. "+
 			"Check advertise_addr, and that the port is open for TCP and UDP", "addr", claim.Addr)

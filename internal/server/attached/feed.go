@@ -129,6 +129,7 @@ func (h *Hub) feed(ctx context.Context, addr string) (err error) {
 	if err != nil {
 		return err
 	}
+	link.SetMaxMessage(maxPeerMessage)
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	defer link.Close(errors.New("the feed has ended"))

@@ -23,6 +23,10 @@ import (
 // this server that did not listen.
 const abandonTimeout = time.Minute
 
+// maxLabelBytes bounds what every server keeps of a client beside its name and IDs. Gossip
+// has about the same room.
+const maxLabelBytes = 512
+
 // level is the state's level from which a node's owner can be attached.
 const level = 2
 
@@ -135,6 +139,9 @@ func (h *Hub) admit(m model.Member, from netip.Addr, servers attach.Servers) *go
 	if m.Server != nil {
 		return &gossip.Refusal{Reason: "a server must gossip"}
 	}
+	if size := len(m.Version) + len(m.Datacenter) + len(m.ClusterID); size > maxLabelBytes {
+		return &gossip.Refusal{Reason: fmt.Sprintf("the version, datacenter and cluster ID are %d bytes together, and the limit is %d", size, maxLabelBytes)}
+	}
 	if refusal := h.lan.AdmitAttached(m, from); refusal != nil {
 		return refusal
 	}
@@ -162,9 +169,10 @@ func (h *Hub) serve(c *client, m attach.Message) error {
 			return err
 		}
 		if serial > 0 {
-			h.awaitRelay(serial)
+			c.Reply(m, h.awaitRelay(serial))
+		} else {
+			c.Reply(m, h.echo())
 		}
-		c.Reply(m, h.echo())
 	case attach.KindLeave:
 		c.Reply(m, h.awaitRelay(h.noteDeparture(c)))
 	}

@@ -26,7 +26,7 @@ func (h *Hub) ServePeer(conn net.Conn) {
 	if link == nil {
 		return
 	}
-	link.SetMaxRead(maxPeerMessage)
+	link.SetMaxMessage(maxPeerMessage)
 	var holder lifecycle.Holder
 	h.edit(func(*lifecycle.Roll) {
 		h.lastHolder++
@@ -117,7 +117,7 @@ func (h *Hub) tick() (next time.Time, lists bool) {
 	if h.roll.HasChanges() {
 		pace.Nudge(h.changed)
 	}
-	_, spared := h.roll.Missing()
+	spared := h.roll.Spared()
 	if spared > 0 && !h.sparing {
 		h.log.Warn("many attached clients are out of reach at once, so none of them is failed yet", "clients", spared)
 	}
@@ -164,14 +164,12 @@ func (h *Hub) find(boot model.Boot) (lifecycle.Sighting, []lifecycle.Holder) {
 	return h.roll.Find(boot)
 }
 
-// Census counts the clients that are attached to this server, and those of the
-// datacenter that no server hears but that have not failed yet.
-func (h *Hub) Census() (here, missing int) {
+// Census counts the datacenter's attached clients, and those that are attached to this server.
+func (h *Hub) Census() (all lifecycle.Census, here int) {
 	here = h.echo().Clients
 	h.rollMu.Lock()
 	defer h.rollMu.Unlock()
-	missing, _ = h.roll.Missing()
-	return here, missing
+	return h.roll.Census(h.opts.Store.Snapshot()), here
 }
 
 // OnPrune forgets a client that has been forced out.

@@ -131,13 +131,12 @@ func (r *Roll) holds() (hold [Departed]time.Duration) {
 	return hold
 }
 
-// Missing returns how many clients no server hears, and how many of those are being
-// spared because so many are missing.
-func (r *Roll) Missing() (missing, spared int) {
+// Spared returns how many clients are given longer because so many are missing.
+func (r *Roll) Spared() (spared int) {
 	for loss, hold := range r.holds() {
 		if hold > 0 {
 			spared += r.count[loss]
 		}
 	}
-	return len(r.missing), spared
+	return spared
 }

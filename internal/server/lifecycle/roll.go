@@ -38,6 +38,7 @@ type Roll struct {
 	live    int             // entries that are heard or missing
 	reaping schedule        // when each node's dead boot is forgotten
 	changed map[string]bool // by node ID; nil unless this server leads
+	census  census
 	absences
 }
 
@@ -216,6 +217,7 @@ func (r *Roll) Lead(catalog *state.Snapshot, now time.Time) {
 func (r *Roll) Follow() { r.changed = nil }
 
 func (r *Roll) touch(nodeID string) {
+	r.census.valid = false
 	if r.changed != nil {
 		r.changed[nodeID] = true
 	}

@@ -47,6 +47,40 @@ func (r *Roll) Members(catalog *state.Snapshot) []model.Member {
 	return members
 }
 
+// A Census counts attached clients.
+type Census struct {
+	Alive, Failed int
+	Missing       int // of those alive
+}
+
+// census is the latest Census, and the state of the catalog that it was made from.
+type census struct {
+	Census
+	valid  bool
+	events uint64
+}
+
+// Census counts the Members that do not wait for a name. It is asked for every few
+// seconds, so it counts again only after a change. A node's arrival, failure and removal
+// all leave an event in the catalog.
+func (r *Roll) Census(catalog *state.Snapshot) Census {
+	events := catalog.Index(state.NodeEventsTopic())
+	if r.census.valid && r.census.events == events {
+		return r.census.Census
+	}
+	counts := Census{Missing: len(r.missing)}
+	for _, m := range r.Members(catalog) {
+		switch {
+		case m.Status == model.MemberAlive && !m.Waiting:
+			counts.Alive++
+		case m.Status == model.MemberFailed:
+			counts.Failed++
+		}
+	}
+	r.census = census{Census: counts, valid: true, events: events}
+	return counts
+}
+
 // memberOf returns what the catalog knows of an attached client.
 func memberOf(catalog *state.Snapshot, owner *model.Owner) model.Member {
 	m := model.Member{

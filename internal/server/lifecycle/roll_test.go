@@ -134,8 +134,10 @@ func TestHowLongMissingClientsHave(t *testing.T) {
 			f.lose(test.loss, 0, test.lost)
 			f.run(test.time - TickInterval)
 			require.Empty(t, f.failed())
+			require.Equal(t, Census{Alive: 40, Missing: test.lost}, f.Census(f.catalog()))
 			f.run(time.Second)
 			require.Len(t, f.failed(), test.lost)
+			require.Equal(t, Census{Alive: 40 - test.lost, Failed: test.lost}, f.Census(f.catalog()))
 		})
 	}
 }
