@@ -33,6 +33,7 @@ type caRoot struct {
 	ExternalTrustDomain string
 	NotBefore           time.Time
 	NotAfter            time.Time
+	TrustedUntil        time.Time `json:",omitzero"` // Muster's own: when a root that was replaced is dropped
 	RootCert            string
 	IntermediateCerts   []string
 	Active              bool
@@ -90,7 +91,8 @@ func wireCARoots(roots model.CARoots) (any, error) {
 		body.Roots = append(body.Roots, caRoot{
 			ID: root.ID, Name: root.Name, SigningKeyID: ca.ColonHex(signer.SubjectKeyId),
 			ExternalTrustDomain: strings.TrimSuffix(root.TrustDomain, ".consul"),
-			NotBefore:           root.NotBefore, NotAfter: root.NotAfter, RootCert: root.Cert, IntermediateCerts: root.Intermediates,
+			NotBefore:           root.NotBefore, NotAfter: root.NotAfter, TrustedUntil: root.TrustedUntil,
+			RootCert: root.Cert, IntermediateCerts: root.Intermediates,
 			Active: root.Active, PrivateKeyType: kind.Type, PrivateKeyBits: kind.Bits, Indexes: root.Indexes,
 		})
 		if root.Active {

@@ -88,7 +88,11 @@ func readEntries(r *request) (any, error) {
 	if key.Name == "" {
 		return listEntries(r, key.Kind)
 	}
-	return serveRead(r, op.GetEntry, key, func(record *entry.Record) (any, error) {
+	read := op.GetEntry
+	if r.flag("primary") {
+		read = op.GetPrimaryEntry
+	}
+	return serveRead(r, read, key, func(record *entry.Record) (any, error) {
 		if record == nil {
 			return nil, model.ErrNotFound.Errorf("Config entry not found for %q / %q", key.Kind, key.Name) // as clients match it
 		}

@@ -50,12 +50,12 @@ func trusts(roots model.CARoots, other *model.CARoot) bool {
 }
 
 func (w *walk) checkAuthority(datacenter string) (model.CARoots, error) {
-	roots, err := w.world.Roots(datacenter)
+	roots, err := w.authorities.Roots(datacenter)
 	if err != nil {
 		return nil, err
 	}
 	// Only operators may read the health of an authority, and one that is off has none. The roots tell most.
-	status, err := w.world.Authority(datacenter)
+	status, err := w.authorities.Authority(datacenter)
 	if err != nil && !errors.Is(err, model.ErrDenied) && !errors.Is(err, model.ErrUnsupported) {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ type branch struct {
 	request *Request        // as it leaves the source's proxy; nil if none was asked about
 	// serving is the target that takes the traffic. It is nil if that could not be told.
 	serving *choice
+	// perRequest means that the destination allows some requests, and judges each.
+	perRequest bool
 }
 
 // followChain finds the branches that the traffic can take.

@@ -32,6 +32,21 @@ type Question struct {
 
 // A World reads the cluster for the caller. It fails with model.ErrDenied for what that may not read.
 type World interface {
+	Network
+	Authorities
+}
+
+// Authorities reads the certificate authority of each datacenter.
+type Authorities interface {
+	Roots(datacenter string) (model.CARoots, error)
+	Authority(datacenter string) (model.CAStatus, error)
+}
+
+// ErrElsewhere is the error of a Network that holds one datacenter, and is asked about another.
+var ErrElsewhere = errors.New("another datacenter decides this")
+
+// A Network reads what decides where traffic goes, and whether it is let in.
+type Network interface {
 	// Instances returns a service's own instances, and MeshInstances those that take its mesh traffic.
 	Instances(service, datacenter string) (Listing, error)
 	MeshInstances(service, datacenter string) (Listing, error)
@@ -41,8 +56,6 @@ type World interface {
 	// Entries finds none that the caller may not read.
 	Entries(datacenter string) entry.Source
 	Chain(chain.Request) (*chain.Chain, error)
-	Roots(datacenter string) (model.CARoots, error)
-	Authority(datacenter string) (model.CAStatus, error)
 	Rules(service, datacenter string) (intention.Rules, error)
 	// Connects decides for a bare connection. It needs fewer rights than Rules.
 	Connects(source intention.Source, service, datacenter string) (bool, error)
@@ -88,9 +101,10 @@ type Report struct {
 // A walk is one question on its way to a report.
 type walk struct {
 	Question
-	world World
-	steps []Step
-	stage string // the name of the steps that are being added
+	world       Network
+	authorities Authorities
+	steps       []Step
+	stage       string // the name of the steps that are being added
 
 	upstream chain.Request
 	branches []*branch
@@ -102,10 +116,17 @@ type walk struct {
 // errWrong ends a walk at the step that was just added.
 var errWrong = errors.New("a step is wrong")
 
+func newWalk(world Network, q Question) *walk {
+	return &walk{
+		Question: q, world: world, upstream: chain.Request{Service: q.Destination, Datacenter: q.Datacenter},
+		choices: map[*chain.Target]*choice{}, policies: map[chain.Address]*intention.Policy{},
+	}
+}
+
 // Explain answers a question. It fails only if the world does, for a reason other than rights.
 func Explain(world World, q Question) (Report, error) {
-	w := &walk{Question: q, world: world, upstream: chain.Request{Service: q.Destination, Datacenter: q.Datacenter}}
-	w.choices, w.policies = map[*chain.Target]*choice{}, map[chain.Address]*intention.Policy{}
+	w := newWalk(world, q)
+	w.authorities = world
 	report := Report{Source: w.caller().String(), Destination: q.Destination, Status: OK}
 	for _, stage := range []struct {
 		name string
@@ -135,9 +156,14 @@ func Explain(world World, q Question) (Report, error) {
 	return report, nil
 }
 
+// isUnreadable reports whether an error leaves a step unknown, and says nothing of the path.
+func isUnreadable(err error) bool {
+	return errors.Is(err, model.ErrDenied) || errors.Is(err, ErrElsewhere)
+}
+
 // passOver turns a refusal into an unknown step, so that the walk goes on.
 func (w *walk) passOver(err error) error {
-	if errors.Is(err, model.ErrDenied) {
+	if isUnreadable(err) {
 		w.unknown("%v", err)
 		return nil
 	}

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"muster/internal/mesh/chain"
@@ -63,7 +62,7 @@ func (w *walk) look(target *chain.Target) (*choice, error) {
 	}
 	var err error
 	c.all, err = w.world.MeshInstances(target.Service, target.Datacenter)
-	if err != nil && target.Datacenter != w.Datacenter && !errors.Is(err, model.ErrDenied) {
+	if err != nil && target.Datacenter != w.Datacenter && !isUnreadable(err) {
 		c.unreachable = err
 		return c, nil
 	}
@@ -182,11 +181,32 @@ func (w *walk) checkSidecars(b *branch) error {
 	case model.KindConnectProxy:
 		w.ok("%s takes mesh traffic through healthy sidecars", c.name)
 	case model.KindTerminatingGateway:
+		if err := w.checkBehindGateway(c); err != nil {
+			return err
+		}
 		w.ok("%s takes mesh traffic through the terminating gateway %s", c.name, first.Name)
 	default:
 		w.ok("%s is mesh-native", c.name)
 	}
 	return w.checkMeshGateways(c)
+}
+
+// checkBehindGateway says whether a terminating gateway has anywhere to send a target's traffic.
+func (w *walk) checkBehindGateway(c *choice) error {
+	if c.Destination != nil {
+		return nil // its addresses are in its entry, and have no checks
+	}
+	own, err := w.world.Instances(c.Service, c.Datacenter)
+	switch {
+	case err != nil:
+		return err
+	case len(own.Instances) == 0:
+		return w.wrongUnless(own.Partial, muster("services", "register", "FILE"), "%s has no instances behind its terminating gateway", c.name)
+	case len(healthy(own.Instances, c.Definition.OnlyPassing, model.SerfCheckID)) == 0:
+		failing := fault(own.Instances[0], c.Definition.OnlyPassing, model.SerfCheckID)
+		return w.wrongUnless(own.Partial, mendCheck(own.Instances[0], failing, c), "%s has no healthy instance: %s", c.name, describeFault(own.Instances[0], failing))
+	}
+	return nil
 }
 
 func (w *walk) checkMeshGateways(c *choice) error {

@@ -35,6 +35,7 @@ func (w *walk) checkIntentions(b *branch) error {
 		}
 		d = policy.Request(caller, request)
 	case policy.Admits(caller):
+		b.perRequest = true
 		w.add(OK, muster("connect", "explain", "-path", "PATH", w.caller().String(), w.Destination), "%s judges each request from %s", c.Service, w.caller().String())
 		return nil
 	default:
