@@ -11,7 +11,7 @@ import (
 // switches are the parameters that are on or off.
 var switches = []string{
 	"cached", "connect", "consistent", "dry-run", "expanded", "force", "global", "keys", "leader", "local-only", "logjson",
-	"partial", "passing", "pem", "merge-central-config", "pretty", "prune", "purge", "raw", "recurse", "replace-existing-checks", "stale", "wan",
+	"partial", "passing", "pem", "merge-central-config", "pretty", "primary", "prune", "purge", "raw", "recurse", "replace-existing-checks", "stale", "wan",
 }
 
 // conditions are the parameters that narrow a request, and whose second value would be lost.
