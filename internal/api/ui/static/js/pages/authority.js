@@ -7,6 +7,7 @@ import { badge, blank, command, copyButton, facts, heading, mono, notice, panel,
 // As the doctor does, warn 30 days ahead, or for the last tenth of a shorter life.
 const noticeMs = 30 * 24 * 3600 * 1000;
 const noticeShare = 10;
+const yearMs = 365.25 * 24 * 3600 * 1000;
 
 /** Returns when a root stops being trusted: at its expiry, or sooner if it has been replaced. */
 const endOf = ({ NotAfter, TrustedUntil }) => (TrustedUntil && Date.parse(TrustedUntil) < Date.parse(NotAfter) ? TrustedUntil : NotAfter);
@@ -20,7 +21,8 @@ function statusOf(root) {
 }
 
 function ending(root) {
-  const length = span(Math.abs(msLeft(root)) * 1e6);
+  const ms = Math.abs(msLeft(root));
+  const length = ms < 2 * yearMs ? span(ms * 1e6) : `${(ms / yearMs).toFixed(1)} years`;
   return msLeft(root) > 0 ? `ends in ${length}` : `ended ${length} ago`;
 }
 
