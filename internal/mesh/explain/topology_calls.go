@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -48,12 +49,16 @@ func (s *survey) declared(service string) (calls []call, open *call, _ error) {
 	}
 	type key struct{ by, name, peer, datacenter string }
 	places := map[key]int{}
+	var registered, proxy *model.ProxyConfig
 	for _, instance := range found.Instances {
 		name := instance.Service.MeshName()
 		if name == "" {
 			continue // a terminating gateway, which makes no calls for the service
 		}
-		proxy := entry.MergeProxy(s.mesh.Entries(s.datacenter), instance.Service).ProxyConfig()
+		// Merging is costly, and a service's sidecars are mostly alike.
+		if own := instance.Service.ProxyConfig(); registered == nil || !callAlike(own, registered) {
+			registered, proxy = own, entry.MergeProxy(s.mesh.Entries(s.datacenter), instance.Service).ProxyConfig()
+		}
 		base := call{source: intention.Source{Name: name}, proxy: proxy, from: Listing{Partial: found.Partial}}
 		if by := openBy(instance.Service, proxy); by != "" {
 			if open == nil {
@@ -79,6 +84,11 @@ func (s *survey) declared(service string) (calls []call, open *call, _ error) {
 		}
 	}
 	return calls, open, nil
+}
+
+// callAlike reports whether two sidecars' registrations send traffic to the same places.
+func callAlike(a, b *model.ProxyConfig) bool {
+	return a.Mode == b.Mode && a.MeshGateway == b.MeshGateway && reflect.DeepEqual(a.Upstreams, b.Upstreams)
 }
 
 // openBy returns the way in which an instance can call any service, or "".
