@@ -5,6 +5,8 @@ package browser
 import (
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/hashicorp/consul/api"
 	"github.com/stretchr/testify/require"
@@ -88,6 +90,14 @@ func TestEditingIntentions(t *testing.T) {
 	b.sees("old → api")
 }
 
+// paste replaces all of the text box at once, which is much quicker than typing.
+func (b *tab) paste(text string) {
+	b.t.Helper()
+	b.replace("textarea", "")
+	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	require.NoError(b.t, err)
+}
+
 // The page is a secondary datacenter's, whose copies of entries have indexes of their own.
 func TestEditingEntries(t *testing.T) {
 	t.Parallel()
@@ -103,21 +113,21 @@ func TestEditingEntries(t *testing.T) {
 
 	b.open("/ui/dc2/config")
 	b.click("New entry")
-	b.replace("textarea", "kind = \"service-defaults\"\rname = \"web\"\rprotocol = \"htp\"")
+	b.paste("kind = \"service-defaults\"\nname = \"web\"\nprotocol = \"htp\"")
 	b.click("Create")
 	marks("protocol")
 	b.sees(`must be one of tcp, http, http2, grpc, not "htp"`)
-	b.replace("textarea", `kind = "service-defaults", name = "web", protocol = "http", balance_inbound_connections = "exact_balance"`)
+	b.paste(`kind = "service-defaults", name = "web", protocol = "http", balance_inbound_connections = "exact_balance"`)
 	b.click("Create")
 	b.sees("The entry is saved, with a warning", "BalanceInboundConnections")
 	b.click("Close")
 	require.Contains(t, read(), `"Protocol": "http"`)
 
 	b.finds(`document.querySelector('textarea').value.includes('"Protocol": "http"') && !document.querySelector('.notice')`, "true")
-	b.replace("textarea", `{"Kind": "service-defaults", "Name": "db", "Protocol": "grpc"}`)
+	b.paste(`{"Kind": "service-defaults", "Name": "db", "Protocol": "grpc"}`)
 	b.click("Save")
 	marks(`"Name"`)
-	b.replace("textarea", `{"Kind": "service-defaults", "Name": "web", "Protocol": "grpc"}`)
+	b.paste(`{"Kind": "service-defaults", "Name": "web", "Protocol": "grpc"}`)
 	writeEntries(t, primary, `Kind = "service-defaults", Name = "web", Protocol = "http2"`)
 	b.sees("Someone else changed this entry", "http2")
 	b.picture("entry-conflict")
@@ -127,8 +137,8 @@ func TestEditingEntries(t *testing.T) {
 
 	b.open("/ui/dc2/config/service-router/web")
 	b.sees("This entry does not exist")
-	b.replace("textarea", "{\r  \"Kind\": \"service-router\",\r  \"Name\": \"web\",\r  \"Routes\": [\r"+
-		"    {\"Match\": {\"HTTP\": {\"PathPrefix\": \"/a\"}}},\r    {\"Match\": {\"HTTP\": {\"PathPrefix\": \"b\"}}}\r  ]\r}")
+	b.paste("{\n  \"Kind\": \"service-router\",\n  \"Name\": \"web\",\n  \"Routes\": [\n" +
+		"    {\"Match\": {\"HTTP\": {\"PathPrefix\": \"/a\"}}},\n    {\"Match\": {\"HTTP\": {\"PathPrefix\": \"b\"}}}\n  ]\n}")
 	b.click("Save")
 	b.finds("document.querySelector('.source mark')?.nextSibling.data", `: "b"}}}`)
 	b.picture("entry-error")
@@ -136,9 +146,9 @@ func TestEditingEntries(t *testing.T) {
 		`Routes { Match { HTTP { PathPrefix = "/a" } } } Routes { Match { HTTP { path_exact = "b" } } }`: "path_exact",
 		`Routes = [{}, { Destination { Servise = "db" } }]`:                                              "Servise",
 		`Routes = [{ Destination { NumRetries = "many" } }]`:                                             "NumRetries",
-		"\rRoutes = = []\r": "Routes = = []",
+		"\nRoutes = = []\n": "Routes = = []",
 	} {
-		b.replace("textarea", `Kind = "service-router", Name = "web" `+text)
+		b.paste(`Kind = "service-router", Name = "web" ` + text)
 		b.click("Save")
 		marks(marked)
 	}
