@@ -51,10 +51,12 @@ func TestEditingIntentions(t *testing.T) {
 
 	// A change to another source of the entry is kept, and one to this source is a conflict.
 	b.write("[name=Description]", " 1")
+	b.click("Add a rule")
 	a.MustRun("intention", "create", "-deny", "batch", "api")
 	b.click("Save")
 	b.sees("!unsaved")
 	require.Equal(t, "<b>shop</b> 1", stored("web").Description)
+	require.Equal(t, "/", stored("web").Permissions[1].HTTP.PathPrefix, "a rule with no condition matches every path")
 	require.Equal(t, api.IntentionActionDeny, stored("batch").Action)
 	b.click("Intentions")
 	b.sees("allow GET or POST, path starts with /admin, header X-Role is staff", "<b>shop</b> 1", "batch api deny")
@@ -142,6 +144,8 @@ func TestEditingEntries(t *testing.T) {
 	b.click("Save")
 	b.finds("document.querySelector('.source mark')?.nextSibling.data", `: "b"}}}`)
 	b.picture("entry-error")
+	b.write("textarea", " ")
+	b.finds("document.querySelector('.editor > .field-error')?.innerText.includes('Routes[1]') && !document.querySelector('.callout')", "true")
 	for text, marked := range map[string]string{
 		`Routes { Match { HTTP { PathPrefix = "/a" } } } Routes { Match { HTTP { path_exact = "b" } } }`: "path_exact",
 		`Routes = [{}, { Destination { Servise = "db" } }]`:                                              "Servise",

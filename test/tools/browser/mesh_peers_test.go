@@ -56,6 +56,6 @@ func TestPeersAndRoots(t *testing.T) {
 	b.sees("1 root", "active ends in")
 	_, err := a.Client().Connect().CASetConfig(&api.CAConfig{Provider: "consul", Config: map[string]any{"PrivateKeyType": "ec", "PrivateKeyBits": 384}}, nil)
 	require.NoError(t, err)
-	b.sees("2 roots", "EC 384", "replaced, and still trusted", "Dropped")
+	b.sees("2 roots", "EC 384", "replaced, and still trusted", "Trusted until")
 	b.picture("authority")
 }

@@ -123,7 +123,7 @@ func TestTopologyAndRouting(t *testing.T) {
 	b.open("/ui/dc1/services/cache?tab=topology")
 	b.finds("document.querySelector('.edge strong')?.innerText", "caller-150")
 	t.Logf("the topology with 201 callers was drawn within %s ms", b.eval("Math.round(performance.now())"))
-	b.sees("Called by 201", "1 denied", "200 allowed")
+	b.sees("Called by 201", "Denied: 1 Allowed: 200")
 	b.picture("topology-many")
 	b.click("Show 100 more")
 	b.sees("caller-100")

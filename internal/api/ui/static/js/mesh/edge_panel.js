@@ -29,13 +29,15 @@ export function edgePanel(service) {
 
   const draw = ({ topology, intention }, results) => {
     const edge = [...topology.Callers, ...topology.Callees].find(isSelected);
+    // The steps stop at the first fault, which need not be the edge's worst.
+    const isExplained = !results.report?.failure && results.report?.data?.Steps.some((step) => step.Summary === edge?.Reason);
     return h('div.selection', { tabindex: -1, autofocus: true },
       h('section.panel', null,
         h('header', null,
           h('h2', null, `${param('source')} → ${param('to')}`),
           edge && badge(outcomeOf(edge).label, outcomeOf(edge).tone),
           h('a.button', { href: href('services', service, { tab: 'topology' }) }, 'Close')),
-        h('p.reason', null, edge?.Reason ?? 'This edge is no longer in the picture.'),
+        !isExplained && h('p.reason', null, edge?.Reason ?? 'This edge is no longer in the picture.'),
         results.report && steps(results.report)),
       editor && intention !== undefined && intentionPart(editor, ends, intention));
   };

@@ -7,6 +7,8 @@ import { control, editorForm } from '../form.js';
 import { changeEntry, parseExactly, readPrimary } from './entries.js';
 import { locate, topValue } from './fields.js';
 
+const scrolledTo = new WeakSet(); // the errors that have been brought into view
+
 /** Returns an entry as it is edited. @param {object} entry */
 export function entryText({ CreateIndex, ModifyIndex, ...fields }) {
   return JSON.stringify(fields, null, 2);
@@ -33,6 +35,7 @@ function holds(entry, { text }) {
  */
 export function entryEditor({ id, template, keyOf }, more) {
   const write = async ({ text }, base) => {
+    editor.sentText = text;
     const [kind, name] = keyOf(text);
     const writtenName = topValue(text, 'Name') || template.Name; // a kind with one entry needs no name
     if (!name) throw new Error(`Invalid ${kind}: Name is required`);
@@ -63,14 +66,20 @@ export function showWarnings({ warnings }) {
 /** @param {Editor} editor @param {{readonly?: boolean, label?: string}} options */
 export function entryForm(editor, { readonly, label }) {
   const { text } = editor.form;
-  const message = editor.draft?.error?.field && editor.draft.error.message;
+  const error = editor.draft?.error;
+  const message = error?.field && error.message;
   const place = message && locate(text, message);
+  // The message covers some of the text, so it moves below it once that is being mended.
+  const atField = place && text === editor.sentText;
+  if (atField && !scrolledTo.has(error)) {
+    scrolledTo.add(error);
+    requestAnimationFrame(() => document.getElementById('entry-error')?.scrollIntoView({ block: 'nearest' }));
+  }
   const box = h('div.source', null,
-    backdrop(text, place, message),
+    backdrop(text, place, atField && message),
     control(editor, 'textarea', 'text', { 'aria-label': 'Entry', readonly, 'aria-describedby': message && 'entry-error' }));
-  // Once the field has been edited away, the error has no place in the text.
-  const stray = message && !place && h('p.field-error', { id: 'entry-error', role: 'alert' }, message);
-  return editorForm(editor, [box, stray], {
+  const below = message && !atField && h('p.field-error', { id: 'entry-error', role: 'alert' }, message);
+  return editorForm(editor, [box, below], {
     readonly,
     label,
     hint: readonly ? 'Your token may not change this entry.' : 'JSON or HCL',
@@ -86,6 +95,6 @@ function backdrop(text, place, message) {
     text.slice(0, place.start),
     h('mark', null, text.slice(place.start, place.end)),
     text.slice(place.end, lineEnd),
-    h('span.callout', { id: 'entry-error', role: 'alert' }, message),
+    message && h('span.callout', { id: 'entry-error', role: 'alert' }, message),
     text.slice(lineEnd), '\n\n\n');
 }

@@ -30,8 +30,9 @@ function headerForm(header) {
 export function permissionOf({ Action, PathTest, Path, Methods, Headers, JWT }) {
   const Header = Headers.map(({ Name, Test, Value, Invert, IgnoreCase }) => ({ Name: Name.trim(), [Test]: Test === 'Present' || Value, Invert, IgnoreCase }));
   const methods = Methods.toUpperCase().match(/[^\s,]+/g) ?? [];
-  const hasCondition = Path.trim() !== '' || methods.length + Header.length > 0;
-  return { Action, HTTP: hasCondition ? { [PathTest]: Path.trim(), Methods: methods, Header } : undefined, JWT: JWT ?? undefined };
+  const path = PathTest === 'PathRegex' ? Path : Path.trim();
+  if (path || methods.length + Header.length > 0) return { Action, HTTP: { [PathTest]: path, Methods: methods, Header }, JWT: JWT ?? undefined };
+  return JWT ? { Action, JWT } : { Action, HTTP: { PathPrefix: '/' } }; // a permission needs a condition
 }
 
 /** Says which requests a permission, or a router's route, matches. @param {object} [match] its HTTP block */

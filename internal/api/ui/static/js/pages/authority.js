@@ -7,6 +7,7 @@ import { badge, blank, command, copyButton, facts, heading, mono, notice, panel,
 // As the doctor does, warn 30 days ahead, or for the last tenth of a shorter life.
 const noticeMs = 30 * 24 * 3600 * 1000;
 const noticeShare = 10;
+const everyMs = 3000; // a blocking query would leave the time that remains standing still
 const yearMs = 365.25 * 24 * 3600 * 1000;
 
 /** Returns when a root stops being trusted: at its expiry, or sooner if it has been replaced. */
@@ -39,7 +40,7 @@ export function authorityPage() {
       Roots.toSorted((a, b) => b.Active - a.Active).map(rootPanel),
     ];
   };
-  return { title: 'Certificate authority', queries: { roots: { path: '/v1/connect/ca/roots' } }, draw };
+  return { title: 'Certificate authority', queries: { roots: { path: '/v1/connect/ca/roots', params: { stale: '' }, everyMs } }, draw };
 }
 
 function rootPanel(root) {
@@ -50,7 +51,7 @@ function rootPanel(root) {
     facts([
       ['Valid from', time(root.NotBefore)],
       ['Expires', time(root.NotAfter)],
-      ['Dropped', root.TrustedUntil && time(root.TrustedUntil)],
+      ['Trusted until', root.TrustedUntil && time(root.TrustedUntil)],
       ['Key', `${root.PrivateKeyType.toUpperCase()} ${root.PrivateKeyBits}`],
       ['Intermediates', root.IntermediateCerts?.length],
       ['ID', mono(root.ID)],

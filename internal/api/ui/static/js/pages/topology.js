@@ -14,6 +14,7 @@ import { badge } from '../widgets.js';
 /** @typedef {'Callers' | 'Callees'} Side */
 
 const rowHeight = 60; // in pixels, as --row in mesh.css
+const tones = ['critical', 'warning', 'unknown', 'accent', 'passing'];
 const firstRows = 10;
 const moreRows = 100;
 const lowestHub = 3; // the service is drawn no lower than this many rows, so that it is in view
@@ -108,6 +109,7 @@ function wires(edges, hubRow) {
 
 /** Counts the edges by outcome. @param {Edge[]} edges */
 function tally(edges) {
-  const groups = Map.groupBy(edges.map(outcomeOf), ({ label }) => label);
-  return h('div.tally', null, [...groups].map(([label, all]) => badge(`${number(all.length)} ${label.toLowerCase()}`, all[0].tone)));
+  const byTone = (a, b) => tones.indexOf(a.tone) - tones.indexOf(b.tone);
+  const groups = Map.groupBy(edges.map(outcomeOf).sort(byTone), ({ label }) => label);
+  return h('div.tally', null, [...groups].map(([label, all]) => badge(`${label}: ${number(all.length)}`, all[0].tone)));
 }

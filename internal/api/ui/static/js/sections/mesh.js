@@ -15,7 +15,7 @@ import { loading } from '../states.js';
 Object.assign(paths, {
   intentions: 'M4 8h15M15 4l4 4-4 4M20 16H5M9 12l-4 4 4 4',
   config: 'M4 7h9M17 7h3M4 17h3M11 17h9M15 4.5v5M9 14.5v5',
-  gateways: 'M13 4h7v16h-7M3 12h11M10 8l4 4-4 4',
+  gateways: 'M3 20h18M5 20v-9a7 7 0 0 1 14 0v9M12 4v16',
   peers: 'M9 6a6 6 0 1 0 0 12a6 6 0 1 0 0-12zM15 6a6 6 0 1 0 0 12a6 6 0 1 0 0-12z',
   authority: 'M12 3a6 6 0 1 0 0 12a6 6 0 1 0 0-12zM8.5 14L7 21l5-2.5 5 2.5-1.5-7',
   onward: 'M9 6l6 6-6 6',
