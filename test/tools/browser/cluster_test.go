@@ -150,9 +150,10 @@ func TestTenThousandInstancesInAnotherDatacenter(t *testing.T) {
 	b.sees("Disk full")
 	b.finds("document.activeElement.value", "web-9999")
 
-	for _, page := range []string{"services/web", "services", "nodes", "overview"} {
+	for _, page := range []string{"services/web", "services", "nodes"} {
 		b.logLoadTime("/console/dc2/" + page)
 	}
+	b.open("/console/dc2")
 	b.sees("The servers of dc2 are healthy", "2,001")
 	b.open("/console/dc3/nodes")
 	b.sees("No path to datacenter")

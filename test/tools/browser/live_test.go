@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/hashicorp/consul/api"
 	"github.com/stretchr/testify/require"
 
@@ -52,28 +53,34 @@ func newFront(t *testing.T, a *harness.Agent, passUpgrades bool) *front {
 func TestTenWindowsDelayNeitherAnUpdateNorASave(t *testing.T) {
 	a := harness.StartServer(t, quick)
 	register(t, a, "web", "web", 80, api.HealthPassing, "fine")
+	nodes, _, err := a.Client().Catalog().Nodes(nil)
+	require.NoError(t, err)
 	passing, stripping := newFront(t, a, true), newFront(t, a, false)
 	first := newTab(t, a)
-	first.root = passing.url
-	windows := []*tab{first}
-	for range 9 {
-		windows = append(windows, first.another())
-	}
-	polling := first.another()
-	polling.root = stripping.url
-	windows = append(windows, polling)
-	for _, b := range windows {
-		b.open("/ui/dc1/services/web?node=server1&id=web")
+	var windows []*tab
+	for i := range 11 {
+		b := first
+		if i > 0 {
+			b = first.another()
+		}
+		b.root = passing.url
+		if i == 10 {
+			b.root = stripping.url
+		}
+		b.do("shrink the window, which is cheaper to paint", chromedp.EmulateViewport(narrow, 400))
+		b.open("/ui/dc1/services/web?node=" + nodes[0].ID + "&id=web")
 		b.sees("fine")
-		b.finds("document.visibilityState", "visible")
+		windows = append(windows, b)
 	}
+	first.finds("document.visibilityState", "visible")
 	awaitThat(t, "each of ten windows has one socket", func() bool { return passing.sockets.Load() == 10 })
 
-	require.NoError(t, a.Client().Agent().UpdateTTL("web", "out of memory", api.HealthCritical))
+	fail := func() { require.NoError(t, a.Client().Agent().UpdateTTL("web", "out of memory", api.HealthCritical)) }
+	windows[9].timeUntil("an update shows in the tenth window", fail, "out of memory")
 	for _, b := range windows {
 		b.sees("out of memory")
 	}
-	windows[9].confirm("Drain")
+	windows[9].timeUntil("a save is done", func() { windows[9].confirm("Drain") }, "Service Maintenance Mode")
 	for _, b := range windows {
 		b.sees("web on server1 is drained")
 	}

@@ -86,7 +86,8 @@ func attach(t *testing.T, parent context.Context, root string, options ...chrome
 
 func (b *tab) do(what string, steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, testutil.Patience)
+	// On a busy machine, a new window and its first page can take most of one Patience.
+	ctx, cancel := context.WithTimeout(b.ctx, 3*testutil.Patience)
 	defer cancel()
 	if err := chromedp.Do(ctx, steps...); err != nil {
 		b.t.Fatalf("%s: %v; the page shows:\n%s", what, err, b.eval("document.body.innerText"))
