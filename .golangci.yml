@@ -37,7 +37,7 @@ linters:
         3-core:
           list-mode: lax
           files: ["**/internal/acl/**", "**/internal/state/**", "**/internal/filter/**", "**/internal/mesh/entry/**",
-            "**/internal/mesh/chain/**", "**/internal/mesh/intention/**", "**/internal/mesh/spiffe/**", "!$test"]
+            "**/internal/mesh/chain/**", "**/internal/mesh/intention/**", "**/internal/mesh/spiffe/**", "**/internal/mesh/explain/**", "!$test"]
           allow: [muster/internal/lib/, muster/internal/model,
             muster/internal/acl, muster/internal/filter,
             muster/internal/mesh/entry, muster/internal/mesh/chain, muster/internal/mesh/intention, muster/internal/mesh/spiffe]
@@ -51,7 +51,7 @@ linters:
           list-mode: lax
           files: ["**/internal/op/**", "!$test"]
           allow: [muster/internal/lib/, muster/internal/model, muster/internal/acl, muster/internal/state,
-            muster/internal/filter, muster/internal/doctor/diagnose, muster/internal/op,
+            muster/internal/filter, muster/internal/doctor/diagnose, muster/internal/op, muster/internal/mesh/explain,
             muster/internal/mesh/entry, muster/internal/mesh/chain, muster/internal/mesh/intention, muster/internal/mesh/spiffe]
           deny: *above
         6-rpc:
