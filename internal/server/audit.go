@@ -10,10 +10,22 @@ import (
 	"muster/internal/state"
 )
 
+// auditedAccessor names the token of a request that auditReply may record. Call it before
+// the request runs, which may delete its own token.
+func (s *Server) auditedAccessor(request rpc.Request, before *state.Snapshot) string {
+	if s.Audit == nil || request.From == "" {
+		return ""
+	}
+	rights, err := s.Rights(before, request.Token)
+	if err != nil {
+		return ""
+	}
+	return rights.Accessor()
+}
+
 // auditReply records another agent's write or denial, so that speaking RPC is no way
 // round the audit log. This agent's own requests are recorded by its HTTP API.
-// The state is from before the request, which may have deleted its own token.
-func (s *Server) auditReply(info op.Info, request rpc.Request, before *state.Snapshot, reply rpc.Reply, err error) {
+func (s *Server) auditReply(info op.Info, request rpc.Request, accessor string, reply rpc.Reply, err error) {
 	if s.Audit == nil || request.From == "" {
 		return
 	}
@@ -27,9 +39,7 @@ func (s *Server) auditReply(info op.Info, request rpc.Request, before *state.Sna
 		Request:  audit.Request{Operation: info.Name, RemoteAddr: request.From},
 		Response: audit.Response{Status: "ok"},
 	}
-	if rights, err := s.Rights(before, request.Token); err == nil {
-		event.Auth.AccessorID = rights.Accessor()
-	}
+	event.Auth.AccessorID = accessor
 	switch outcome, _ := reply.Body.(model.TxnOutcome); {
 	case err != nil:
 		event.Response.Status = string(model.KindOf(err))

@@ -54,6 +54,7 @@ func (s *Server) awaitQueryChange(ctx context.Context, call *Call, q op.QueryCal
 	if len(local.Instances) == 0 && query.Service.Failover.Enabled() {
 		wait = min(wait, failoverPoll)
 	}
+	call.State = nil // or each blocked query would keep its own old state in memory
 	select {
 	case <-watch.C:
 	case <-s.recheck(call.Token, now.Expires):

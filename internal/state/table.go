@@ -94,6 +94,7 @@ func (t table[V]) values(s *Snapshot, prefix string) []V {
 }
 
 func (t table[V]) writable(tx *Mutation) *btree.Map[string, V] {
+	tx.writes++
 	if !tx.owned[t.slot] {
 		tx.trees[t.slot], tx.owned[t.slot] = t.tree(tx.Snapshot).Copy(), true
 	}

@@ -37,11 +37,12 @@ type compactor struct {
 	tuning  *atomic.Pointer[Tuning]
 	log     *slog.Logger
 
-	// jitter, between 0.75 and 1, is the share of its byte budget after which this server
+	// jitter, between 0.75 and 1, is the share of its budget after which this server
 	// takes a snapshot. It is random, so that servers do not all take theirs at once.
-	jitter   float64
-	counted  time.Time // when entries were last counted
-	snapshot raft.SnapshotMeta
+	jitter    float64
+	counted   time.Time // when entries were last counted
+	snapshot  raft.SnapshotMeta
+	workSaved int64 // what the state's Work was at the last snapshot taken here
 
 	retryAt time.Time
 	backoff pace.Backoff
@@ -58,7 +59,7 @@ func (c *compactor) run() {
 			c.retryAt = time.Now().Add(pause)
 			c.log.Error("cannot compact the Raft log", "error", err, "retry_in", pause)
 		}
-		if !pace.Doze(c.engine.ctx, min(compactPoll, c.tuning.Load().SnapshotInterval), c.engine.logs.grown) {
+		if !pace.Doze(c.engine.ctx, pace.UntilTick(min(compactPoll, c.tuning.Load().SnapshotInterval)), c.engine.logs.grown) {
 			return
 		}
 	}
@@ -92,7 +93,7 @@ func (c *compactor) compactOnce() error {
 	return nil
 }
 
-// due reports whether enough was applied for another snapshot, in bytes or in entries.
+// due reports whether enough was applied for another snapshot, in bytes, work or entries.
 func (c *compactor) due(budget logBudget, tuning Tuning) bool {
 	applied := c.engine.AppliedIndex()
 	if applied <= c.snapshot.Index {
@@ -100,6 +101,9 @@ func (c *compactor) due(budget logBudget, tuning Tuning) bool {
 	}
 	bytes := c.storage.sizeFrom(c.snapshot.Index+1) - c.storage.sizeFrom(applied+1)
 	if float64(bytes) >= c.jitter*float64(budget.snapshotAfter) {
+		return true
+	}
+	if float64(c.store.Work()-c.workSaved) >= c.jitter*float64(budget.replayWork) {
 		return true
 	}
 	// Entries are counted once in each SnapshotInterval, stretched by the jitter.
@@ -140,11 +144,14 @@ func (c *compactor) takeSnapshot() error {
 	if err := c.engine.ReloadConfig(config); err != nil {
 		return err
 	}
+	work := c.store.Work()
 	done := make(chan error, 1)
 	go func() { done <- c.engine.Snapshot().Error() }()
 	select {
 	case err := <-done:
-		if err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		if err == nil {
+			c.workSaved = work
+		} else if !errors.Is(err, raft.ErrNothingNewToSnapshot) {
 			return err
 		}
 	case <-c.engine.ctx.Done(): // a Raft that is shutting down may never complete the future
