@@ -93,10 +93,7 @@ func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, err
 		return s.forwardToLeader(ctx, request)
 	}
 
-	start := arrival{at: time.Now(), leading: leading}
-	if s.Audit != nil { // a blocked query would otherwise keep an old state in memory for nothing
-		start.state = before
-	}
+	start := arrival{at: time.Now(), leading: leading, accessor: s.auditedAccessor(request, before)}
 	reply, err := s.serveHere(ctx, operation, request)
 	if blocked, parked := reply.Parked.(*blockedRead); parked {
 		blocked.arrival = start
@@ -105,11 +102,12 @@ func (s *Server) Serve(ctx context.Context, request rpc.Request) (rpc.Reply, err
 	return s.conclude(ctx, info, request, start, reply, err)
 }
 
-// An arrival is how things stood when a request came.
+// An arrival is how things stood when a request came. It holds no snapshot, since each
+// blocked query would then keep its own old state in memory.
 type arrival struct {
-	at      time.Time
-	leading bool
-	state   *state.Snapshot // only if there is an audit log
+	at       time.Time
+	leading  bool
+	accessor string // only if the request may be audited
 }
 
 // conclude records a request that was served here, and completes its reply. It asks the
@@ -130,7 +128,7 @@ func (s *Server) conclude(ctx context.Context, info op.Info, request rpc.Request
 	if !leading || request.Mode == rpc.Stale {
 		reply.LastContact = s.Log.LastContact()
 	}
-	s.auditReply(info, request, start.state, reply, err)
+	s.auditReply(info, request, start.accessor, reply, err)
 	return reply, err
 }
 

@@ -19,6 +19,7 @@ type Mutation struct {
 	visits  map[string]*visit // by caller
 	// remembered counts the bytes of the results that this entry keeps for retries.
 	remembered int
+	writes     int // to tables; see Store.Work
 }
 
 func newMutation(before *Snapshot, now time.Time) *Mutation {

@@ -58,6 +58,7 @@ func (s *Snapshot) LastIndex() uint64 { return s.Last }
 type Store struct {
 	current atomic.Pointer[Snapshot]
 	watches watchHub
+	work    atomic.Int64
 }
 
 // NewStore returns an empty store.
@@ -69,6 +70,10 @@ func NewStore() *Store {
 
 // Snapshot returns the current state, at no cost.
 func (s *Store) Snapshot() *Snapshot { return s.current.Load() }
+
+// Work counts the commands that Apply has run and their writes to tables. It tells what
+// replaying them would cost, which their size does not.
+func (s *Store) Work() int64 { return s.work.Load() }
 
 // Replace swaps in a loaded snapshot and wakes every watcher.
 func (s *Store) Replace(snapshot *Snapshot) {
@@ -103,6 +108,7 @@ func (s *Store) Apply(data []byte) ([]Result, error) {
 	}
 	tx.endVisits()
 	tx.trimRevisions()
+	s.work.Add(int64(len(results) + tx.writes))
 	s.current.Store(tx.Snapshot)
 	if tx.History() != before.History() {
 		s.watches.wakeAll()

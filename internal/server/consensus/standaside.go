@@ -70,7 +70,7 @@ func (e *engine) mayCampaign() bool {
 // fast. It runs until the engine stops.
 func (n *Node) watchDisk(e *engine) {
 	wasSlow := false
-	for pace.Sleep(e.ctx, diskPoll) {
+	for pace.Tick(e.ctx, diskPoll) {
 		speed := e.logs.speed()
 		if speed.slow && !wasSlow {
 			n.log.Warn("the disk of the Raft log is slow or hangs", "directory", n.opts.Dir, "latest_write", speed.latest.Round(time.Millisecond))

@@ -28,6 +28,7 @@ type transport struct {
 	log    hclog.Logger
 	calls  chan raft.RPC // incoming ones, once receive has seen them
 	early  earlyAppends
+	beats  heartbeatGate
 	silent sync.Map // the IDs of followers that were reported as silent
 }
 
@@ -66,8 +67,8 @@ var errStoodAside = errors.New("this server has given up the lead")
 // AppendEntries makes one of Raft's calls, unless it was made early.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) (err error) {
 	<-t.engine.running
-	isHeartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
-	if isHeartbeat { // these go alongside the other calls
+	if isHeartbeat(req) { // these go alongside the other calls
+		t.beats.wait(t.engine.ctx, id)
 		return t.send(id, target, req, resp)
 	}
 	// Shortening the request is safe: Raft reads from it how far the follower got, and
@@ -99,6 +100,9 @@ func (t *transport) send(id raft.ServerID, target raft.ServerAddress, req *raft.
 		if err == nil {
 			if resp.Success {
 				e.lease.accept(id, req.Term, sent)
+			}
+			if resp.Success && !isHeartbeat(req) {
+				t.beats.hold(id)
 			}
 			_, wasSilent := t.silent.LoadAndDelete(id)
 			if wasSilent {
