@@ -71,7 +71,7 @@ func TestLoggingInAndManagingTokens(t *testing.T) {
 	b.write("[name=Name]", "web-readers")
 	b.write("textarea", `service "web" { policy = "reed" }`)
 	b.click("Save")
-	b.sees("the policy must be read")
+	b.finds("document.querySelector('textarea + .field-error')?.textContent.includes('reed')", "true")
 	b.picture("policy-error")
 	b.replace("textarea", `service "web" { policy = "read" }`+kb.Enter+`node_prefix "" { policy = "read" }`)
 	b.picture("policy")
@@ -101,7 +101,7 @@ func TestLoggingInAndManagingTokens(t *testing.T) {
 	b.sees("This needs a token")
 	b.open("/ui/dc1/login?then=//elsewhere.invalid/")
 	b.write("input", secret+kb.Enter)
-	b.sees("Your token does not allow this", "operator:read")
+	b.finds("location.pathname", "/ui/dc1/overview")
 	b.press("gs")
 	b.sees("1 service,", "web", "!payroll", "Your token hides some")
 
@@ -110,5 +110,5 @@ func TestLoggingInAndManagingTokens(t *testing.T) {
 	require.NoError(t, err)
 	_, err = a.Client().ACL().TokenDelete(token.AccessorID, nil)
 	require.NoError(t, err)
-	b.sees("Your token does not allow this", "!web")
+	b.sees("Your token no longer exists", "!web")
 }

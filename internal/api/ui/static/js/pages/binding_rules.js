@@ -42,6 +42,7 @@ function ruleList(items, moreColumns) {
     items: items.toSorted((a, b) => a.CreateIndex - b.CreateIndex),
     key: (r) => r.ID,
     words: (r) => [rules.nameOf(r), r.Selector, r.Description, r.AuthMethod],
+    id: (r) => r.ID,
     columns: {
       Gives: (r) => recordLink(rules, r),
       'To logins where': (r) => (r.Selector ? h('code', null, r.Selector) : h('span.muted', null, 'Every login')),

@@ -44,6 +44,7 @@ export function policiesPage() {
       items: all.toSorted(byName),
       key: (p) => p.ID,
       words: (p) => [p.Name, p.Description, p.Datacenters ?? []],
+      id: (p) => p.ID,
       columns: {
         Policy: (p) => [recordLink(policies, p), badges(p)],
         Description: (p) => p.Description,

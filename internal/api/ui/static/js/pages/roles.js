@@ -38,6 +38,7 @@ export function rolesPage() {
       items: all.toSorted(byName),
       key: (r) => r.ID,
       words: (r) => [r.Name, r.Description, privilegeNames(r)],
+      id: (r) => r.ID,
       columns: { Role: (r) => recordLink(kind, r), Rights: (r) => privilegeTags(r), Description: (r) => r.Description },
       empty: blank('role', 'No roles', 'A role is a named set of policies and identities, which tokens and logins can be given.'),
     }),
