@@ -145,7 +145,7 @@ func TestEditingEntries(t *testing.T) {
 	b.finds("document.querySelector('.source mark')?.nextSibling.data", `: "b"}}}`)
 	b.picture("entry-error")
 	b.write("textarea", " ")
-	b.finds("document.querySelector('.editor > .field-error')?.innerText.includes('Routes[1]') && !document.querySelector('.callout')", "true")
+	b.sees("!Routes[1]") // it would cover the text that is being mended
 	for text, marked := range map[string]string{
 		`Routes { Match { HTTP { PathPrefix = "/a" } } } Routes { Match { HTTP { path_exact = "b" } } }`: "path_exact",
 		`Routes = [{}, { Destination { Servise = "db" } }]`:                                              "Servise",

@@ -35,7 +35,6 @@ function holds(entry, { text }) {
  */
 export function entryEditor({ id, template, keyOf }, more) {
   const write = async ({ text }, base) => {
-    editor.sentText = text;
     const [kind, name] = keyOf(text);
     const writtenName = topValue(text, 'Name') || template.Name; // a kind with one entry needs no name
     if (!name) throw new Error(`Invalid ${kind}: Name is required`);
@@ -69,16 +68,15 @@ export function entryForm(editor, { readonly, label }) {
   const error = editor.draft?.error;
   const message = error?.field && error.message;
   const place = message && locate(text, message);
-  // The message covers some of the text, so it moves below it once that is being mended.
-  const atField = place && text === editor.sentText;
-  if (atField && !scrolledTo.has(error)) {
+  if (place && !scrolledTo.has(error)) {
     scrolledTo.add(error);
     requestAnimationFrame(() => document.getElementById('entry-error')?.scrollIntoView({ block: 'nearest' }));
   }
   const box = h('div.source', null,
-    backdrop(text, place, atField && message),
+    backdrop(text, place, message),
     control(editor, 'textarea', 'text', { 'aria-label': 'Entry', readonly, 'aria-describedby': message && 'entry-error' }));
-  const below = message && !atField && h('p.field-error', { id: 'entry-error', role: 'alert' }, message);
+  // The field may have been edited away while the save was under way.
+  const below = message && !place && h('p.field-error', { id: 'entry-error', role: 'alert' }, message);
   return editorForm(editor, [box, below], {
     readonly,
     label,
@@ -95,6 +93,6 @@ function backdrop(text, place, message) {
     text.slice(0, place.start),
     h('mark', null, text.slice(place.start, place.end)),
     text.slice(place.end, lineEnd),
-    message && h('span.callout', { id: 'entry-error', role: 'alert' }, message),
+    h('span.callout', { id: 'entry-error', role: 'alert' }, message),
     text.slice(lineEnd), '\n\n\n');
 }
