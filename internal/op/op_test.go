@@ -61,6 +61,7 @@ func TestWhatASecondaryDatacenterPassesToThePrimary(t *testing.T) {
 	})
 	require.ElementsMatch(t, []string{
 		"ACL.GetToken", "ACL.ListTokens", "ACL.OwnToken", "ACL.GetAuthMethod", "ACL.ListAuthMethods", "ACL.GetBindingRule", "ACL.ListBindingRules",
+		"ACL.CheckChange", "ACL.ExplainToken",
 	}, withoutCopy)
 	require.False(t, passed(copied, SetKey.Untyped, nil))
 
