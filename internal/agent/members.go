@@ -51,7 +51,7 @@ func (a *Agent) Members(ctx context.Context, token string) (members []model.Memb
 	}
 	ctx, cancel := context.WithTimeout(ctx, membersTimeout)
 	defer cancel()
-	theirs, meta, err := rpc.Call(ctx, a.router, op.ListMembers, rpc.Options{Token: token, Mode: rpc.Stale}, op.MembersRequest{Gossiping: attached})
+	theirs, meta, err := rpc.Call(ctx, a.router, op.ListMembers, rpc.Options{Token: token, Mode: rpc.Stale}, op.MembersRequest{AttachedOnly: !attached})
 	switch {
 	case err != nil:
 		return own, false, err

@@ -7,7 +7,7 @@ import (
 
 // MembersRequest says which part of the member list an agent lacks.
 type MembersRequest struct {
-	Gossiping bool // the members that gossip too, not only the attached clients
+	AttachedOnly bool // the caller gossips, and so knows the rest
 }
 
 // ListMembers asks a server for members that the caller cannot see by gossip. The reply
@@ -23,9 +23,9 @@ var ListMembers = action(Action[MembersRequest, []model.Member]{
 
 // DropRequest names a member by its name or ID.
 type DropRequest struct {
-	Node      string
-	Prune     bool
-	Gossiping bool // as in MembersRequest
+	Node         string
+	Prune        bool
+	AttachedOnly bool // as in MembersRequest
 }
 
 // DropMember is the member list's part of force-leave, for members that the caller cannot

@@ -16,7 +16,7 @@ import (
 func (s *Server) ServeMembers(lan, wan *gossip.Pool, hub *attached.Hub) {
 	Handle(s, op.ListMembers, func(_ context.Context, _ *Call, q op.MembersRequest) ([]model.Member, error) {
 		members := hub.Listed()
-		if q.Gossiping {
+		if !q.AttachedOnly {
 			members = slices.Clone(model.MergeMembers(lan.Members(), members))
 		}
 		for i := range members {
@@ -26,7 +26,7 @@ func (s *Server) ServeMembers(lan, wan *gossip.Pool, hub *attached.Hub) {
 	})
 	Handle(s, op.DropMember, func(ctx context.Context, _ *Call, q op.DropRequest) (string, error) {
 		removal, err := dropAttached(lan, hub, q)
-		if err != nil || !q.Gossiping {
+		if err != nil || q.AttachedOnly {
 			return string(removal), err
 		}
 		gossiped, err := gossip.ForceLeaveBoth(ctx, lan, wan, q.Node, q.Prune)

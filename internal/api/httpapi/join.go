@@ -80,7 +80,7 @@ func dropMember(r *request, node string) (outcome gossip.Removal, err error) {
 			return outcome, err
 		}
 	}
-	request := op.DropRequest{Node: node, Prune: r.flag("prune"), Gossiping: !gossips}
+	request := op.DropRequest{Node: node, Prune: r.flag("prune"), AttachedOnly: gossips}
 	theirs, _, err := rpc.Call(r.Context(), r.api.Router, op.DropMember, rpc.Options{Token: r.token()}, request)
 	if gossips && gossip.Removal(theirs) == gossip.UnknownMember {
 		return outcome, err
