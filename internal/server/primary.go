@@ -18,10 +18,7 @@ func (s *Server) routeToPrimary(ctx context.Context, operation op.Operation, req
 	if s.primary == "" {
 		return reply, false, nil
 	}
-	here := op.Secondary{
-		Datacenter: s.Router.Datacenter(), State: s.Store.Snapshot(), Token: request.Token,
-		ACLs: s.acls.enabled, CopiesTokens: s.acls.TokenReplication,
-	}
+	here := s.secondary(request.Token)
 	switch forPrimary, err := operation.ForPrimary(here, body); {
 	case err != nil:
 		return reply, true, err
@@ -33,6 +30,14 @@ func (s *Server) routeToPrimary(ctx context.Context, operation op.Operation, req
 	request.Datacenter, request.ToPrimary, request.ToLeader = s.primary, true, false
 	reply, err = s.Router.ForwardRemote(ctx, s.withoutLocalToken(request))
 	return reply, true, err
+}
+
+// secondary describes this datacenter to an operation that is called with a token.
+func (s *Server) secondary(token string) op.Secondary {
+	return op.Secondary{
+		Datacenter: s.Router.Datacenter(), State: s.Store.Snapshot(), Token: token,
+		ACLs: s.acls.enabled, CopiesTokens: s.acls.TokenReplication,
+	}
 }
 
 // withoutLocalToken keeps a local token's secret from leaving its datacenter. As in

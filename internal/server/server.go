@@ -71,6 +71,7 @@ type Server struct {
 func New(opts Options) *Server {
 	s := &Server{Options: opts, actions: map[string]actionFunc{}}
 	s.role.announce()
+	Handle(s, op.ConfirmReads, s.confirmReads)
 	return s
 }
 

@@ -16,6 +16,10 @@ import (
 // watched. After that they ask again, so they notice a server that has gone silent.
 const staleReuse = 100 * time.Millisecond
 
+// aloneAfterMiss is how many round trips of an entry stay out of batches after one did not
+// confirm its copy. A result that changes often would otherwise cost two for each read.
+const aloneAfterMiss = 16
+
 // An entry is the agent's copy of one read's result for one token.
 type entry struct {
 	cache   *Cache
@@ -37,6 +41,7 @@ type entry struct {
 
 	fetching bool         // a round trip is under way
 	queued   *sharedFetch // the next one, which has not begun
+	alone    int          // see aloneAfterMiss
 
 	subscription *subscription
 	cached       bool // the subscription stays when its watchers have gone
@@ -53,6 +58,8 @@ type reading struct {
 	memo  *memo
 	hit   bool
 	age   time.Duration
+
+	unconfirmed bool // see rpc.Reply
 }
 
 // current returns a result as fresh as opts demand.
@@ -92,12 +99,13 @@ func (r reading) usableAt(now time.Time) bool {
 type baseline struct {
 	reading
 	discards int
+	alone    bool
 }
 
 func (e *entry) baseline() baseline {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return baseline{e.held, e.discards}
+	return baseline{e.held, e.discards, e.alone > 0}
 }
 
 // fetch asks the servers for anything newer than the copy, and stores the answer.
@@ -109,6 +117,7 @@ func (e *entry) fetch(ctx context.Context, request rpc.Request) (reading, error)
 	base := e.baseline()
 	request.Datacenter, request.Token = e.key.datacenter, e.key.token
 	request.Have, request.Body = base.meta.Version, e.source.body()
+	request.ExpectUnchanged = base.memo != nil && !base.alone && !e.source.isAction()
 	next, err := e.cache.roundTrip(ctx, e.source, request, base.reading)
 	return e.record(base, next, err)
 }
@@ -120,7 +129,7 @@ func (c *Cache) roundTrip(ctx context.Context, s source, request rpc.Request, ba
 	if err != nil {
 		return reading{}, err
 	}
-	next := reading{value: base.value, memo: base.memo, meta: reply.Meta}
+	next := reading{value: base.value, memo: base.memo, meta: reply.Meta, unconfirmed: reply.Unconfirmed}
 	if reply.Unchanged || reply.Delta {
 		next.meta.Filtered = next.meta.Filtered || base.meta.Filtered
 	}
@@ -131,9 +140,9 @@ func (c *Cache) roundTrip(ctx context.Context, s source, request rpc.Request, ba
 		return reading{}, err
 	}
 	raw, _ := reply.Body.(codec.Raw)
-	next.memo = &memo{cache: c, encoded: int64(len(raw))}
+	next.memo = &memo{cache: c, encoded: int64(len(raw)), measured: int64(len(raw))}
 	if reply.Delta && base.memo != nil {
-		next.memo.encoded = max(next.memo.encoded, base.memo.encoded)
+		next.memo.addDeltaTo(base.memo, next.value)
 	}
 	next.memo.grow(next.memo.encoded)
 	return next, nil
@@ -169,6 +178,10 @@ func refused(err error) bool {
 func (e *entry) install(base baseline, next reading) reading {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.alone = max(e.alone-1, 0)
+	if next.unconfirmed {
+		e.alone = aloneAfterMiss
+	}
 	if e.discards != base.discards {
 		return next
 	}

@@ -3,6 +3,8 @@ package view
 import (
 	"sync"
 	"sync/atomic"
+
+	"muster/internal/rpc/budget"
 )
 
 // These bound the derived forms kept per result. Others are built each time.
@@ -13,12 +15,25 @@ const (
 
 // A memo holds what has been derived from one result.
 type memo struct {
-	cache   *Cache
-	encoded int64        // bytes of the result as it arrived
-	size    atomic.Int64 // bytes of the result and its forms, as far as they are known
+	cache    *Cache
+	encoded  int64        // bytes of the result as it arrived, with its deltas
+	measured int64        // what encoded was before those deltas
+	size     atomic.Int64 // bytes of the result and its forms, as far as they are known
 
 	mu    sync.Mutex
 	forms map[string]func() (any, error)
+}
+
+// addDeltaTo sizes a result that is an earlier one with a delta applied. A delta may add
+// to the result or replace part of it. Measuring tells which, but takes a walk of the whole
+// result, so deltas count as additions until they have doubled its size.
+func (m *memo) addDeltaTo(earlier *memo, result any) {
+	m.encoded += earlier.encoded
+	m.measured = earlier.measured
+	if m.encoded > 2*m.measured {
+		m.measured = budget.SizeOf(result)
+		m.encoded = m.measured
+	}
 }
 
 func (m *memo) grow(bytes int64) {

@@ -58,11 +58,11 @@ func readNamed[R any](r *request, operation *op.Read[string, R], list nameList, 
 	if result, ok := held(r, operation, datacenter, name); ok {
 		return result, nil
 	}
-	ctx, done := r.waitFor(datacenter, nil)
-	defer done()
-	if r.isMissing(ctx, missingName{list, datacenter, name}) {
+	if r.isMissing(missingName{list, datacenter, name}) {
 		return view.Result[R]{}, model.ErrNotFound
 	}
+	ctx, done := r.waitFor(datacenter, nil)
+	defer done()
 	return lookUp(r, datacenter, func(opts view.Options) (view.Result[R], error) {
 		opts.SkipEmpty = true
 		return view.Get(ctx, r.server.options.Views, operation, opts, name)

@@ -20,6 +20,16 @@ const (
 	maxQuerySize = dns.DefaultMsgSize
 )
 
+// waitContext returns the context under which a query may wait. It is the only way to
+// get one, so no wait can hold up a batch of UDP queries.
+func (r *request) waitContext() context.Context {
+	r.beforeWait()
+	if r.excess {
+		return r.server.overloaded
+	}
+	return r.server.ctx
+}
+
 // waitFor reserves a place for a query that has to wait. A query for another datacenter counts
 // against the limit for those; any other counts against kind, which may be nil. If no place is
 // free, the context that it returns has already ended.
@@ -27,13 +37,14 @@ func (r *request) waitFor(datacenter string, kind *semaphore.Weighted) (_ contex
 	if datacenter != r.server.options.Datacenter {
 		kind = r.server.abroad
 	}
+	ctx := r.waitContext()
 	switch {
 	case kind == nil:
-		return r.ctx, func() {}
+		return ctx, func() {}
 	case !kind.TryAcquire(1):
 		return r.server.overloaded, func() {}
 	}
-	return r.ctx, func() { kind.Release(1) }
+	return ctx, func() { kind.Release(1) }
 }
 
 // dropRecords removes the records that no query needs. Through compressed names they

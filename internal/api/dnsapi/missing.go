@@ -67,7 +67,7 @@ func (r *request) names(list nameList, datacenter string) *nameSet {
 	if result, ok := held(r, list, datacenter, op.None{}); ok {
 		return namesIn(result)
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, listTimeout)
+	ctx, cancel := context.WithTimeout(r.waitContext(), listTimeout)
 	defer cancel()
 	result, err := lookUp(r, datacenter, func(opts view.Options) (view.Result[op.Names], error) {
 		opts.Brief = true
@@ -80,7 +80,7 @@ func (r *request) names(list nameList, datacenter string) *nameSet {
 }
 
 // isMissing reports whether the agent follows a list of names, and it lacks this one.
-func (r *request) isMissing(ctx context.Context, miss missingName) bool {
+func (r *request) isMissing(miss missingName) bool {
 	result, ok := held(r, miss.list, miss.datacenter, op.None{})
 	if !ok || namesIn(result).names[miss.name] {
 		return false
@@ -92,6 +92,8 @@ func (r *request) isMissing(ctx context.Context, miss missingName) bool {
 	// list. Lookups that arrive together share that round trip.
 	opts := r.copyOptions(miss.datacenter)
 	opts.Brief, opts.Revalidate, opts.StaleIfError = true, true, opts.MaxAge
+	ctx, done := r.waitFor(miss.datacenter, nil)
+	defer done()
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	result, err := view.Get(ctx, r.server.options.Views, miss.list, opts, op.None{})

@@ -69,7 +69,7 @@ func (r *request) mayBeDatacenter(name string) bool {
 	if name == "" || name == anyLabel || name == r.server.options.Datacenter {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, listTimeout)
+	ctx, cancel := context.WithTimeout(r.waitContext(), listTimeout)
 	defer cancel()
 	known, err := view.Ask(ctx, r.server.options.Views, op.ListDatacenters, view.Options{Cached: true, AgentToken: true}, op.None{})
 	return err != nil || slices.Contains(known.Value, name)

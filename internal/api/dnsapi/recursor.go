@@ -65,7 +65,7 @@ func (r *request) exchange(query *dns.Msg, tcp bool) (*dns.Msg, error) {
 	var failures []error
 	order := r.shuffler.pick(len(r.Recursors), len(r.Recursors), !r.RandomRecursors)
 	for _, i := range order {
-		reply, _, err := client.ExchangeContext(r.ctx, query, r.Recursors[i])
+		reply, _, err := client.ExchangeContext(r.waitContext(), query, r.Recursors[i])
 		if err == nil && (reply.Rcode == dns.RcodeSuccess || reply.Rcode == dns.RcodeNameError) {
 			return reply, nil
 		}

@@ -65,9 +65,13 @@ type Server struct {
 type scratch struct {
 	packet   []byte
 	shuffler shuffler
+	// beforeWait is called whenever the query is about to wait for a server or a recursor.
+	beforeWait func()
 }
 
-func newScratch() *scratch { return &scratch{packet: make([]byte, dns.DefaultMsgSize)} }
+func newScratch() *scratch {
+	return &scratch{packet: make([]byte, dns.DefaultMsgSize), beforeWait: func() {}}
+}
 
 // New returns a server that does not listen yet.
 func New(options Options, initial Settings) (*Server, error) {
@@ -118,7 +122,7 @@ func (s *Server) Listen(addr string) error {
 
 func (s *Server) serve(udp *net.UDPConn, tcp net.Listener) {
 	s.sockets = append(s.sockets, udp, tcp)
-	s.serveUDP(udp)
+	s.serveUDP(newUDPSocket(udp))
 	s.serveTCP(tcp)
 }
 
@@ -144,13 +148,11 @@ func (s *Server) answer(query *dns.Msg, caller Caller, memory *scratch) (packet 
 	}
 	dropRecords(query)
 	r := request{
-		ctx: s.ctx, server: s, settings: s.settings.Load(), scratch: memory,
+		server: s, settings: s.settings.Load(), scratch: memory,
 		query: query, edns: query.IsEdns0(), client: caller.Addr, tcp: caller.TCP, token: caller.Token,
 	}
 	defer s.queries.Add(-1)
-	if s.queries.Add(1) > maxWaiting {
-		r.ctx = s.overloaded
-	}
+	r.excess = s.queries.Add(1) > maxWaiting
 	timer := domainTimer
 	if query.Question[0].Qtype == dns.TypePTR {
 		timer = reverseTimer
@@ -181,7 +183,7 @@ func (s *Server) warn(text string, args ...any) {
 type request struct {
 	*settings
 	*scratch
-	ctx    context.Context
+	excess bool // too many queries are open for this one to wait
 	server *Server
 	query  *dns.Msg
 	edns   *dns.OPT // nil if the client sent none

@@ -5,91 +5,129 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/miekg/dns"
 	"golang.org/x/net/ipv4"
-	"golang.org/x/net/ipv6"
 )
 
 const (
 	headerSize = 12
-	// socketBuffer lets a burst of queries wait instead of being dropped. The
-	// kernel lowers it to its own limit.
-	socketBuffer = 4 << 20
-	// spareReaders is how many goroutines stay after a burst.
-	spareReaders = 64
+	// batchSize is the most queries that one system call reads.
+	batchSize = 32
+	// maxBatches is how many batches of a socket are answered at once, given as many processors.
+	maxBatches = 8
+	// maxSpareWorkers is how many goroutines stay after a burst of queries that waited.
+	maxSpareWorkers = 64
 )
 
-// A udpListener answers on the goroutine that read the query, and sees that
-// another is always reading. The library starts a goroutine for each query, which
-// costs several times what answering it does.
+// A udpListener reads the queries that have arrived, answers them in turn, and sends the
+// replies together. The library starts a goroutine for each query, which costs several
+// times what answering it does.
+//
+// A query that has to wait keeps its goroutine, and first hands the batch to another.
+// So it delays no other query.
 type udpListener struct {
-	server   *Server
-	conn     *net.UDPConn
-	readers  atomic.Int64
-	wildcard bool // the socket has every address of the host
+	server  *Server
+	socket  udpSocket
+	toSpare chan *udpBatch
+	spares  atomic.Int64
 }
 
-func (s *Server) serveUDP(conn *net.UDPConn) {
-	_ = conn.SetReadBuffer(socketBuffer) // The default size works too.
-	l := &udpListener{server: s, conn: conn, wildcard: conn.LocalAddr().(*net.UDPAddr).IP.IsUnspecified()}
-	if l.wildcard {
-		// A reply must come from the address that was asked. Each family's option
-		// fails on a socket of the other, and both where the system lacks them.
-		_ = ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst, true)
-		_ = ipv6.NewPacketConn(conn).SetControlMessage(ipv6.FlagDst, true)
-	}
-	l.readers.Add(1)
-	go l.work()
+// A udpBatch belongs to one goroutine at a time.
+type udpBatch struct {
+	queries, replies [batchSize]ipv4.Message
+	unanswered       []ipv4.Message // of queries
+	unsent           int            // of replies
 }
 
-// work reads and answers queries. Its caller has already counted it as a reader.
-func (l *udpListener) work() {
-	in, memory := make([]byte, maxQuerySize), newScratch()
-	for {
-		n, from, err := l.read(in)
-		if errors.Is(err, net.ErrClosed) {
-			return
+func (s *Server) serveUDP(socket udpSocket) {
+	l := &udpListener{server: s, socket: socket, toSpare: make(chan *udpBatch)}
+	for range min(runtime.GOMAXPROCS(0), maxBatches) {
+		batch := &udpBatch{}
+		for i := range batchSize {
+			batch.queries[i].Buffers = [][]byte{make([]byte, maxQuerySize)}
+			batch.replies[i].Buffers = [][]byte{nil}
 		}
-		if err != nil {
+		go l.work(batch)
+	}
+}
+
+// work answers queries until the socket is closed, or this goroutine is no longer needed.
+func (l *udpListener) work(batch *udpBatch) {
+	memory := newScratch()
+	memory.beforeWait = func() {
+		if batch != nil {
+			l.handOver(batch)
+			batch = nil
+		}
+	}
+	for batch != nil && l.fill(batch) {
+		query := batch.unanswered[0]
+		batch.unanswered = batch.unanswered[1:]
+		// The query is unpacked before any wait, after which another goroutine reuses its buffer.
+		reply := l.server.answerPacket(query.Buffers[0][:query.N], ipOf(query.Addr), memory)
+		switch {
+		case reply == nil:
+		case batch == nil:
+			l.send([]ipv4.Message{{Buffers: [][]byte{reply}, Addr: query.Addr}})
+		default:
+			out := &batch.replies[batch.unsent]
+			out.Buffers[0], out.Addr = append(out.Buffers[0][:0], reply...), query.Addr
+			batch.unsent++
+		}
+		if batch == nil {
+			batch = l.awaitBatch()
+		}
+	}
+}
+
+// fill returns once a batch has a query to answer, or false if the socket is closed.
+func (l *udpListener) fill(batch *udpBatch) bool {
+	for len(batch.unanswered) == 0 {
+		l.send(batch.replies[:batch.unsent])
+		batch.unsent = 0
+		switch n, err := l.socket.ReadBatch(batch.queries[:], 0); {
+		case errors.Is(err, net.ErrClosed):
+			return false
+		case err != nil:
 			l.server.warn("cannot read a DNS query", "error", err)
-			continue
+		default:
+			batch.unanswered = batch.queries[:n]
 		}
-		if l.readers.Add(-1) == 0 {
-			l.readers.Add(1)
-			go l.work()
-		}
-		if reply := l.server.answerPacket(in[:n], from.Addr(), memory); reply != nil {
-			_, _ = l.write(reply, from) // A client that has gone is not worth a log line.
-		}
-		if l.readers.Load() >= spareReaders {
-			return
-		}
-		l.readers.Add(1)
+	}
+	return true
+}
+
+// send skips a reply that cannot be sent. A client that has gone is not worth a log line.
+func (l *udpListener) send(replies []ipv4.Message) {
+	for len(replies) > 0 {
+		sent, _ := l.socket.WriteBatch(replies, 0)
+		replies = replies[max(sent, 1):]
 	}
 }
 
-// A sender is where a packet came from and, on a wildcard socket, where it went.
-type sender struct {
-	netip.AddrPort
-	session *dns.SessionUDP
+func (l *udpListener) handOver(batch *udpBatch) {
+	select {
+	case l.toSpare <- batch:
+	default:
+		go l.work(batch)
+	}
 }
 
-func (l *udpListener) read(packet []byte) (n int, from sender, err error) {
-	if !l.wildcard {
-		n, from.AddrPort, err = l.conn.ReadFromUDPAddrPort(packet)
-	} else if n, from.session, err = dns.ReadFromSessionUDP(l.conn, packet); err == nil {
-		from.AddrPort = from.session.RemoteAddr().(*net.UDPAddr).AddrPort()
+// awaitBatch returns the next batch that is handed over, or nil if enough goroutines wait for one.
+func (l *udpListener) awaitBatch() *udpBatch {
+	defer l.spares.Add(-1)
+	if l.spares.Add(1) > maxSpareWorkers {
+		return nil
 	}
-	return n, from, err
-}
-
-func (l *udpListener) write(packet []byte, to sender) (int, error) {
-	if l.wildcard {
-		return dns.WriteToSessionUDP(l.conn, packet, to.session)
+	select {
+	case batch := <-l.toSpare:
+		return batch
+	case <-l.server.ctx.Done():
+		return nil
 	}
-	return l.conn.WriteToUDPAddrPort(packet, to.AddrPort)
 }
 
 // answerPacket returns nil for a packet that deserves no reply.

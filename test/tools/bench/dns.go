@@ -23,7 +23,7 @@ type dnsWorker struct {
 	query, packet []byte
 	id            uint16
 
-	shuffled bool // whether answers must vary
+	shuffled bool // whether answers must vary, and hold several records
 	last     netip.Addr
 	repeats  int
 }
@@ -60,7 +60,11 @@ func (w *dnsWorker) request() error {
 }
 
 func (w *dnsWorker) check(reply *dns.Msg) error {
-	if reply.Id != w.id || reply.Rcode != dns.RcodeSuccess || len(reply.Answer) < 3 {
+	least := 1
+	if w.shuffled {
+		least = 3
+	}
+	if reply.Id != w.id || reply.Rcode != dns.RcodeSuccess || len(reply.Answer) < least {
 		return fmt.Errorf("the answer is %v", reply)
 	}
 	var addr netip.Addr

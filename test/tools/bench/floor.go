@@ -20,7 +20,7 @@ const floorCommand = "serve-floor"
 
 var floorHTTP, floorDNS = net.JoinHostPort(host(2, 1), "8500"), net.JoinHostPort(host(2, 1), "8600")
 
-// recordAnswers saves what an agent says, for the floor to repeat.
+// recordAnswers saves what an agent says, for the floor to repeat. Of a DNS answer it keeps one record.
 func recordAnswers(a *agent) error {
 	conn, err := dialHTTP(a.httpAddr())
 	if err != nil {
@@ -35,9 +35,12 @@ func recordAnswers(a *agent) error {
 	if err != nil {
 		return err
 	}
-	reply.Compress = true
+	if len(reply.Answer) == 0 {
+		return errors.New("the agent's DNS answer has no record")
+	}
+	reply.Answer, reply.Compress = reply.Answer[:1], true
 	packet, err := reply.Pack()
-	progress("  the answers have %d bytes over HTTP and %d over DNS", len(body), len(packet))
+	progress("  the floor's answers have %d bytes over HTTP and %d over DNS", len(body), len(packet))
 	return errors.Join(err,
 		os.WriteFile(filepath.Join(scratch, "floor.json"), body, 0o600),
 		os.WriteFile(filepath.Join(scratch, "floor.dns"), packet, 0o600))
