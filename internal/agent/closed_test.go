@@ -30,6 +30,7 @@ var public = []string{
 	"GET /v1/agent/version",
 	"Node.Holds",
 	"Client.Report",
+	"Read.Confirm", // each read in it is authorised with its own token
 	// These check a credential of their own. Their routes must refuse the attempts' wrong ones.
 	"ACL.Login", "ACL.StartOIDCLogin", "ACL.Logout", "AutoConfig.Introduce",
 	// These tell callers about their own token.

@@ -55,7 +55,11 @@ func (r *Router) Do(ctx context.Context, info op.Info, request Request) (Reply, 
 			return Reply{}, err
 		}
 	}
-	reply, err := r.sendWithinBudget(ctx, info, request)
+	send := r.sendWithinBudget
+	if r.canConfirm(request) {
+		send = r.confirmOrSend
+	}
+	reply, err := send(ctx, info, request)
 	// A request with a Contact is not counted, since its sender asks again without one.
 	if err != nil && ctx.Err() == nil && request.Contact == nil {
 		metrics.IncrCounter([]string{"client", "rpc", "failed"}, 1)

@@ -55,6 +55,8 @@ type Request struct {
 	// Have is the result that the caller holds, and Wait how long it will wait for another.
 	Have Version       `cbor:"5,keyasint,omitzero"`
 	Wait time.Duration `cbor:"6,keyasint,omitzero"`
+	// ExpectUnchanged lets the router have the leader confirm Have in a batch (confirm.go).
+	ExpectUnchanged bool `cbor:"-"`
 
 	ID       state.RequestID `cbor:"7,keyasint,omitzero"`
 	Repeated bool            `cbor:"8,keyasint,omitzero"` // an earlier attempt may have been applied
@@ -91,6 +93,9 @@ type Meta struct {
 // Reply is a server's answer to a Request.
 type Reply struct {
 	Meta
+	// Unconfirmed says that the read waited for a batch in vain, and was then sent alone.
+	Unconfirmed bool `cbor:"-"`
+
 	Unchanged bool         `cbor:"5,keyasint,omitzero"` // the caller's result still holds; there is no body
 	Delta     bool         `cbor:"6,keyasint,omitzero"` // the body is a change to the caller's result
 	Leader    string       `cbor:"7,keyasint,omitzero"` // the leader's address, if the request was forwarded to it

@@ -38,6 +38,7 @@ type Router struct {
 	admit       func() error
 	readTimeout time.Duration
 	pool        *pool
+	confirmer   confirmer
 	lan, wan    *directory
 	local       Handler
 	leader      atomic.Pointer[string] // the leader's address, as a follower last reported it
