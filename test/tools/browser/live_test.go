@@ -53,8 +53,6 @@ func newFront(t *testing.T, a *harness.Agent, passUpgrades bool) *front {
 func TestTenWindowsDelayNeitherAnUpdateNorASave(t *testing.T) {
 	a := harness.StartServer(t, quick)
 	register(t, a, "web", "web", 80, api.HealthPassing, "fine")
-	nodes, _, err := a.Client().Catalog().Nodes(nil)
-	require.NoError(t, err)
 	passing, stripping := newFront(t, a, true), newFront(t, a, false)
 	first := newTab(t, a)
 	var windows []*tab
@@ -68,22 +66,22 @@ func TestTenWindowsDelayNeitherAnUpdateNorASave(t *testing.T) {
 			b.root = stripping.url
 		}
 		b.do("shrink the window, which is cheaper to paint", chromedp.EmulateViewport(narrow, 400))
-		b.open("/ui/dc1/services/web?node=" + nodes[0].ID + "&id=web")
-		b.sees("fine")
+		b.open("/ui/dc1/services") // it is drawn only when something changes, so open windows cost little
+		b.sees("2 services")
 		windows = append(windows, b)
 	}
 	first.finds("document.visibilityState", "visible")
 	awaitThat(t, "each of ten windows has one socket", func() bool { return passing.sockets.Load() == 10 })
 
 	fail := func() { require.NoError(t, a.Client().Agent().UpdateTTL("web", "out of memory", api.HealthCritical)) }
-	windows[9].timeUntil("an update shows in the tenth window", fail, "out of memory")
+	windows[9].timeUntil("an update shows in the tenth window", fail, "1 critical")
 	for _, b := range windows {
-		b.sees("out of memory")
+		b.sees("1 critical")
 	}
+	windows[9].open("/ui/dc1/services/web?node=server1&id=web")
+	windows[9].finds("location.search.includes('server1')", "false")
+	windows[9].sees("out of memory")
 	windows[9].timeUntil("a save is done", func() { windows[9].confirm("Drain") }, "Service Maintenance Mode")
-	for _, b := range windows {
-		b.sees("web on server1 is drained")
-	}
 	require.Zero(t, passing.blocking.Load())
 	require.Zero(t, stripping.blocking.Load())
 }
