@@ -12,8 +12,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -69,7 +67,7 @@ func New(opts Options) (*Telemetry, error) {
 	conf.EnableHostname = !opts.DisableHostname
 	conf.EnableRuntimeMetrics = false // its goroutine cannot be stopped, so Run does its job
 	conf.FilterDefault = opts.FilterDefault
-	conf.AllowedPrefixes, conf.BlockedPrefixes = opts.AllowedPrefixes, alsoBlocked(opts.Prefix, opts.BlockedPrefixes)
+	conf.AllowedPrefixes, conf.BlockedPrefixes = opts.AllowedPrefixes, opts.BlockedPrefixes
 
 	sinks, err := t.pushSinks(opts, conf.HostName)
 	if err != nil {
@@ -89,7 +87,7 @@ func New(opts Options) (*Telemetry, error) {
 		// One metric whose name Prometheus refuses must not take the rest with it.
 		t.prometheus = promhttp.HandlerFor(t.withoutStaleGauges(registry), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	}
-	if t.metrics, err = metrics.NewGlobal(conf, append(sinks, t.memory)); err != nil {
+	if t.metrics, err = metrics.NewGlobal(conf, heartbeatSink{append(sinks, t.memory)}); err != nil {
 		return nil, err
 	}
 	latest.Store(t)
@@ -161,15 +159,7 @@ func (t *Telemetry) sample() {
 }
 
 // SetFilter replaces the allowed and blocked prefixes.
-func (t *Telemetry) SetFilter(allowed, blocked []string) {
-	t.metrics.UpdateFilter(allowed, alsoBlocked(t.metrics.ServiceName, blocked))
-}
-
-// alsoBlocked adds Raft's timer of heartbeats, which would mislead: it includes the time for
-// which one was held back as needless, and that can be days.
-func alsoBlocked(prefix string, blocked []string) []string {
-	return append(slices.Clip(blocked), strings.TrimPrefix(prefix+".raft.replication.heartbeat", "."))
-}
+func (t *Telemetry) SetFilter(allowed, blocked []string) { t.metrics.UpdateFilter(allowed, blocked) }
 
 // Summary returns the last whole interval, in the shape of /v1/agent/metrics.
 func (t *Telemetry) Summary() metrics.MetricsSummary { return t.memory.summary() }

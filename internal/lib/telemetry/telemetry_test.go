@@ -67,10 +67,6 @@ func TestPrometheusAndFilters(t *testing.T) {
 	if !strings.Contains(scrape(telemetry), "\nconsul_raft_barrier 1\n") {
 		t.Error("the metric is still blocked after the filter changed")
 	}
-	metrics.AddSample([]string{"raft", "replication", "heartbeat"}, 1)
-	if strings.Contains(scrape(telemetry), "consul_raft_replication_heartbeat") {
-		t.Error("the timer of heartbeats was exported")
-	}
 }
 
 func TestPushSinks(t *testing.T) {

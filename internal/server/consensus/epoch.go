@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"muster/internal/model"
 	"muster/internal/state"
 )
@@ -161,7 +159,7 @@ func (n *Node) freeze() error {
 	if e == nil {
 		return errRaftUnavailable
 	}
-	if e.State() == raft.Leader {
+	if e.leads(e.CurrentTerm()) {
 		return errors.New("it is the leader")
 	}
 	e.streamLayer.freeze(freezeDuration)

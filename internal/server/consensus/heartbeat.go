@@ -8,9 +8,13 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// appendGap is a little more than Raft leaves between two appends when it has no entries to
-// send, which is twice its CommitTimeout. It is well below leaseTime.
-const appendGap = 110 * time.Millisecond
+const (
+	// appendGap is a little more than Raft leaves between two appends when it has no entries
+	// to send, which is twice its CommitTimeout. It is well below leaseTime.
+	appendGap = 110 * time.Millisecond
+	// maxHold lets a heartbeat through now and then, so that its round trip is measured.
+	maxHold = 2 * time.Second
+)
 
 // A heartbeatGate holds back the heartbeats to a follower while it accepts appends, which
 // tell it all that a heartbeat would. That is most of an idle leader's calls.
@@ -55,7 +59,7 @@ func (g *heartbeatGate) release(follower raft.ServerID) {
 	}
 }
 
-// wait returns once a follower needs a heartbeat, or ctx ends.
+// wait returns once a follower needs a heartbeat, maxHold has passed, or ctx ends.
 func (g *heartbeatGate) wait(ctx context.Context, follower raft.ServerID) {
 	g.mu.Lock()
 	h := g.holds[follower]
@@ -65,6 +69,27 @@ func (g *heartbeatGate) wait(ctx context.Context, follower raft.ServerID) {
 	}
 	select {
 	case <-h.released:
+	case <-time.After(maxHold):
 	case <-ctx.Done():
 	}
+}
+
+// SetHeartbeatHandler lets a heartbeat bypass Raft's main goroutine, which may be waiting for
+// the disk, only if it changes neither the term nor the role. Raft lets all of them do so. A
+// leader could then move to a later term while it makes an entry, and give that entry the
+// index and term of one of its successor's.
+func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) {
+	e := t.engine
+	t.NetworkTransport.SetHeartbeatHandler(func(call raft.RPC) {
+		<-e.running
+		term, current := call.Command.(*raft.AppendEntriesRequest).Term, e.CurrentTerm()
+		if term < current || term == current && e.State() == raft.Follower {
+			handle(call)
+			return
+		}
+		select {
+		case t.calls <- call:
+		case <-e.ctx.Done():
+		}
+	})
 }

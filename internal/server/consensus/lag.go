@@ -162,7 +162,7 @@ func (n *Node) measureLag(e *engine) {
 }
 
 // hasLiveLeader reports whether a leader has been heard from lately. With a high
-// raft_multiplier, Raft goes on naming a dead one for up to nine seconds.
+// raft_multiplier, Raft goes on naming a dead one for over nine seconds.
 func (n *Node) hasLiveLeader(e *engine) bool {
 	_, known := n.Leader()
 	return known && (e.foundLeader.Load() != nil || time.Since(e.LastContact()) < maxSilence)

@@ -165,7 +165,7 @@ func (n *Node) Leader() (rpcAddr string, known bool) {
 
 // lastContact returns how long ago a leader was heard from. It is negative if none has been.
 func (e *engine) lastContact() time.Duration {
-	if e.State() == raft.Leader {
+	if e.leads(e.CurrentTerm()) {
 		return 0
 	}
 	if at := e.LastContact(); !at.IsZero() {

@@ -15,7 +15,8 @@ import (
 
 const (
 	// leaseTime goes by the shortest timeout that a follower can have, since servers may
-	// differ in raft_multiplier. The last tenth allows for clocks that run at different rates.
+	// differ in version and raft_multiplier. The last tenth allows for clocks that run at
+	// different rates.
 	leaseTime = baseTimeout * 9 / 10
 	// confirmPoll is how often a read that found no lease looks for the followers' answers.
 	confirmPoll = 5 * time.Millisecond

@@ -44,7 +44,7 @@ func TestALeaseEndsBeforeAFollowerWithNoMultiplierCanVote(t *testing.T) {
 	e := leaderOf(t, servers...).engine.Load()
 	require.Greater(t, e.timeout, baseTimeout)
 	testutil.Eventually(t, func() error { return leaderOf(t, servers...).ConfirmLead(t.Context()) })
-	require.Less(t, time.Until(e.lease.held.Load().at), Tuning{}.timeout())
+	require.Less(t, time.Until(e.lease.held.Load().at), 300*time.Millisecond, "the timeout of version 0.1")
 }
 
 func TestAServerCastsNoVoteUnderALeaseFromBeforeItsStart(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"muster/internal/lib/pace"
+	"muster/internal/lib/telemetry"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -101,7 +102,9 @@ func (t *transport) send(id raft.ServerID, target raft.ServerAddress, req *raft.
 			if resp.Success {
 				e.lease.accept(id, req.Term, sent)
 			}
-			if resp.Success && !isHeartbeat(req) {
+			if isHeartbeat(req) {
+				telemetry.MeasureHeartbeat(string(id), sent)
+			} else if resp.Success {
 				t.beats.hold(id)
 			}
 			_, wasSilent := t.silent.LoadAndDelete(id)

@@ -6,8 +6,11 @@ import (
 )
 
 const (
-	// baseTimeout is how long a follower waits for its leader, and a leader for a quorum.
+	// baseTimeout is what raft_multiplier scales. It is the whole timeout of a server of
+	// version 0.1, so the lease can rest on no more.
 	baseTimeout = 300 * time.Millisecond
+	// idleSilence is added to it, as an idle leader leaves about that long between two calls.
+	idleSilence = 100 * time.Millisecond
 
 	defaultSnapshotThreshold = 16384
 	defaultSnapshotInterval  = 30 * time.Second
@@ -23,7 +26,10 @@ type Tuning struct {
 	TrailingLogs      uint64
 }
 
-func (t Tuning) timeout() time.Duration { return baseTimeout * time.Duration(max(1, t.Multiplier)) }
+// timeout is how long a follower waits for its leader, and a leader for a quorum.
+func (t Tuning) timeout() time.Duration {
+	return baseTimeout*time.Duration(max(1, t.Multiplier)) + idleSilence
+}
 
 func (t Tuning) withDefaults() Tuning {
 	t.SnapshotThreshold = cmp.Or(t.SnapshotThreshold, defaultSnapshotThreshold)
