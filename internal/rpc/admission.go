@@ -25,22 +25,40 @@ const (
 
 var errBusy = errors.New("more agents are connecting at once than this server can admit")
 
-func newArrivals() *rate.Limiter {
-	return rate.NewLimiter(rate.Limit(arrivalsPerCore*runtime.GOMAXPROCS(0)), arrivalBurst)
+// A turnstile lets new connections begin their handshakes one at a time, in order of arrival.
+type turnstile struct {
+	rate *rate.Limiter
+	turn chan struct{}
+}
+
+func newTurnstile() turnstile {
+	return turnstile{rate.NewLimiter(rate.Limit(arrivalsPerCore*runtime.GOMAXPROCS(0)), arrivalBurst), make(chan struct{}, 1)}
+}
+
+// pass reports false if the turn has not come within maxAdmissionWait.
+func (t turnstile) pass() bool {
+	timeout := time.NewTimer(maxAdmissionWait)
+	defer timeout.Stop()
+	select {
+	case t.turn <- struct{}{}:
+	case <-timeout.C:
+		return false
+	}
+	time.Sleep(t.rate.Reserve().Delay())
+	// The rate assumes that the cores are free. Going to the back of the queue for a
+	// processor slows it by as much as they are not.
+	runtime.Gosched()
+	<-t.turn
+	return true
 }
 
 // awaitAdmission waits until a new connection may have its handshake, or fails with errBusy.
 func (m *Mux) awaitAdmission(tcp net.Conn) error {
-	if m.arrivals.Allow() || m.fromServer(tcp) {
+	if m.fromServer(tcp) || m.arrivals.pass() {
 		return nil
 	}
-	// Looking first keeps a refusal from using up a later turn.
-	if ahead := -m.arrivals.Tokens(); ahead > maxAdmissionWait.Seconds()*float64(m.arrivals.Limit()) {
-		metrics.IncrCounter([]string{"rpc", "turned_away"}, 1)
-		return errBusy
-	}
-	time.Sleep(m.arrivals.Reserve().Delay())
-	return nil
+	metrics.IncrCounter([]string{"rpc", "turned_away"}, 1)
+	return errBusy
 }
 
 func (m *Mux) fromServer(tcp net.Conn) bool {

@@ -22,9 +22,10 @@ func (c *Contact) LastHeard() (time.Time, bool) {
 	return conn.link.in.lastHeard(), true
 }
 
-// Probe asks for a ping of that server at the next tick in which it is silent.
+// Probe asks for a ping of that server at the next tick in which it is silent. In a large
+// fleet it does nothing until the server has been silent for longer.
 func (c *Contact) Probe() {
-	if conn := c.conn.Load(); conn != nil {
+	if conn := c.conn.Load(); conn != nil && conn.silence() >= conn.fleet.probeAfter() {
 		conn.pingWanted.Store(true)
 		pace.Nudge(conn.hurry)
 	}

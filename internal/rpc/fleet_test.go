@@ -69,6 +69,34 @@ func TestAnIdleConnectionIsPingedSeldomAndASilentServerIsGivenUpOn(t *testing.T)
 	})
 }
 
+func TestALargeFleetProbesItsServersLessOften(t *testing.T) {
+	for nodes, want := range map[int64]int{0: 60, 1000: 60, 10_000: 6} {
+		synctest.Test(t, func(t *testing.T) {
+			ours, theirs := net.Pipe()
+			pings := make(chan int)
+			go func() {
+				n := 0
+				for _, err := readFrame(theirs, 0); err == nil; _, err = readFrame(theirs, 0) {
+					n++
+					_, _ = theirs.Write(frame{typ: framePong}.appendTo(nil))
+				}
+				pings <- n
+			}()
+			var fleet fleetSize
+			fleet.nodes.Store(nodes)
+			conn, contact := newClientConn(ours, "server", &fleet), &Contact{}
+			contact.conn.Store(conn)
+			go conn.keepAlive()
+			for range 60 {
+				time.Sleep(time.Second + time.Millisecond)
+				contact.Probe()
+			}
+			ours.Close()
+			require.InDelta(t, want, <-pings, 1, "with %d nodes", nodes)
+		})
+	}
+}
+
 func TestAgentsLearnTheSizeOfTheFleet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var nodes atomic.Int64
@@ -151,7 +179,7 @@ func (c connFrom) RemoteAddr() net.Addr {
 func TestAStormOfConnectionsIsAdmittedAtAPaceAndServersGoFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		mux := NewMux(MuxOptions{IsServer: func(ip netip.Addr) bool { return ip.String() == "127.0.0.2" }})
-		mux.arrivals.SetLimit(100)
+		mux.arrivals.rate.SetLimit(100)
 		began := time.Now()
 		var atOnce, later, refused atomic.Int64
 		var storm sync.WaitGroup

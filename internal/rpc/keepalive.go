@@ -14,6 +14,9 @@ const (
 	keepAliveTick = 500 * time.Millisecond
 	// idlePingAfter is the silence before a ping otherwise.
 	idlePingAfter = 10 * time.Second
+	// pingGrid is the step of the clock on which idle pings fall. A server that gets a few
+	// dozen together wakes once for them all.
+	pingGrid = 50 * time.Millisecond
 	// pongTimeoutTicks is the wait for the answer. It is counted in ticks, so that a pause of
 	// this process is not blamed on the server.
 	pongTimeoutTicks = 5
@@ -35,7 +38,8 @@ func (c *clientConn) silence() time.Duration { return time.Since(c.link.in.lastH
 func (c *clientConn) keepAlive() {
 	for ctx := c.link.ctx; ctx.Err() == nil; {
 		if !c.urgent() {
-			pace.Doze(ctx, idlePingAfter-c.silence(), c.hurry)
+			due := time.Now().Add(idlePingAfter - c.silence() + pingGrid - 1).Truncate(pingGrid)
+			pace.Doze(ctx, time.Until(due), c.hurry)
 		}
 		if c.silence() < idlePingAfter {
 			pace.Sleep(ctx, keepAliveTick)

@@ -89,6 +89,24 @@ func (l *link) receive(next func() error) {
 // send queues a frame. For a large one it returns a channel that is closed once the
 // frame is written, and otherwise nil.
 func (l *link) send(f frame) (written chan struct{}) {
+	written, mustFlush := l.queue(f)
+	if mustFlush {
+		go l.flush()
+	}
+	return written
+}
+
+// sendAlone is send for a frame that no other is about to follow. It writes on the caller's
+// goroutine, which saves waking another, so it blocks if the peer does not read.
+func (l *link) sendAlone(f frame) (written chan struct{}) {
+	written, mustFlush := l.queue(f)
+	if mustFlush && l.writeQueued() {
+		go l.flush()
+	}
+	return written
+}
+
+func (l *link) queue(f frame) (written chan struct{}, mustFlush bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(f.head)+len(f.body) > budget.Small {
@@ -100,11 +118,8 @@ func (l *link) send(f frame) (written chan struct{}) {
 		}
 		l.out.data = f.appendTo(l.out.data)
 	}
-	if !l.flushing {
-		l.flushing = true
-		go l.flush()
-	}
-	return written
+	mustFlush, l.flushing = !l.flushing, true
+	return written, mustFlush
 }
 
 // withdraw drops a call's large frame if it is still waiting to be written.
@@ -124,30 +139,30 @@ func (l *link) awaitRoom() {
 	}
 }
 
-// flush writes queued frames until there are none. After a failed write the link stays
-// marked as flushing, so that nothing more is written.
+// flush writes queued frames until there are none.
 func (l *link) flush() {
-	for more := true; more; more = l.keepFlushing() {
+	for more := true; more; more = l.writeQueued() {
 		// Yield, so that goroutines which are about to send can join this write. Unlike
 		// a timer, that adds no delay when there are none.
 		runtime.Gosched()
-		small, large := l.takeQueued()
-		if large.written != nil {
-			small.data = large.appendPrefix(small.data)
-		}
-		if err := l.write(small.data, large.head, large.body); err != nil {
-			l.close(err)
-			return
-		}
-		small.recycle()
-		if large.written != nil {
-			close(large.written)
-		}
 	}
 }
 
-// keepFlushing reports whether frames are queued. If not, the next send starts a new flush.
-func (l *link) keepFlushing() bool {
+// writeQueued makes one write, and reports whether more frames are queued. If not, the next
+// send starts a new flush, unless the write has failed.
+func (l *link) writeQueued() (more bool) {
+	small, large := l.takeQueued()
+	if large.written != nil {
+		small.data = large.appendPrefix(small.data)
+	}
+	if err := l.write(small.data, large.head, large.body); err != nil {
+		l.close(err)
+		return false
+	}
+	small.recycle()
+	if large.written != nil {
+		close(large.written)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flushing = l.out != nil || len(l.large) > 0

@@ -40,7 +40,7 @@ type MuxOptions struct {
 type Mux struct {
 	opts     MuxOptions
 	handlers map[string]func(net.Conn)
-	arrivals *rate.Limiter
+	arrivals turnstile
 	logBusy  rate.Sometimes
 
 	mu      sync.Mutex
@@ -57,7 +57,7 @@ type admission struct {
 // NewMux returns a Mux with no protocols.
 func NewMux(opts MuxOptions) *Mux {
 	return &Mux{
-		opts: opts, arrivals: newArrivals(), logBusy: rate.Sometimes{Interval: time.Minute},
+		opts: opts, arrivals: newTurnstile(), logBusy: rate.Sometimes{Interval: time.Minute},
 		handlers: map[string]func(net.Conn){}, open: map[io.Closer]*admission{},
 	}
 }

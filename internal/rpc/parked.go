@@ -57,6 +57,9 @@ func (c *serverCall) park() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.running, c.woken = c.woken, false
+	if !c.running {
+		c.conn.running.Add(-1)
+	}
 	return !c.running
 }
 
@@ -68,6 +71,7 @@ func (c *serverCall) wake() {
 		return
 	}
 	c.running = true
+	c.conn.running.Add(1)
 	c.conn.workers.enqueue(c.resume)
 }
 
@@ -79,7 +83,8 @@ func (c *serverCall) abandon() {
 
 func (c *serverCall) finish(reply Reply, err error) {
 	if c.ctx.Err() == nil {
-		c.conn.reply(c.ctx, c.number, sizeReply(reply, err, c.maxReply))
+		alone := c.conn.running.Load() == 1
+		c.conn.reply(c.ctx, c.number, sizeReply(reply, err, c.maxReply), alone)
 	}
 	c.conn.end(c)
 }

@@ -65,12 +65,12 @@ func sizeReply(reply Reply, err error, maxReply int64) sizedReply {
 }
 
 func (s *serverConn) refuse(call uint64, err error) {
-	s.reply(s.link.ctx, call, sizeReply(Reply{}, err, 0))
+	s.reply(s.link.ctx, call, sizeReply(Reply{}, err, 0), false)
 }
 
 // reply sends the reply to a call. It reserves memory before it encodes a large one,
-// and releases that once the frame is written.
-func (s *serverConn) reply(ctx context.Context, call uint64, reply sizedReply) {
+// and releases that once the frame is written. Alone says that no other call is running.
+func (s *serverConn) reply(ctx context.Context, call uint64, reply sizedReply, alone bool) {
 	s.link.awaitRoom()
 	own, shared, err := s.reserveReply(ctx, reply)
 	defer own.Release()
@@ -86,7 +86,11 @@ func (s *serverConn) reply(ctx context.Context, call uint64, reply sizedReply) {
 		return
 	}
 	f.call = call
-	if written := s.link.send(f); written != nil {
+	send := s.link.send
+	if alone {
+		send = s.link.sendAlone
+	}
+	if written := send(f); written != nil {
 		select {
 		case <-written:
 		case <-s.link.ctx.Done():

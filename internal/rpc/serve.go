@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"muster/internal/lib/codec"
@@ -54,6 +55,7 @@ type serverConn struct {
 	from      string
 	replies   func() budget.Answers // made at the first large reply
 	announced int                   // the fleet's size, as the agent was last told
+	running   atomic.Int64          // open calls that are not parked
 
 	mu    sync.Mutex
 	calls map[uint64]*serverCall
@@ -73,7 +75,7 @@ func (s *serverConn) receive() error {
 	case p.typ == framePing && p.size == 0:
 		s.link.awaitRoom()
 		s.announceFleet()
-		s.link.send(frame{typ: framePong})
+		s.link.sendAlone(frame{typ: framePong})
 	default:
 		return fmt.Errorf("unexpected frame of type %d and %d bytes", p.typ, p.size)
 	}
@@ -144,6 +146,7 @@ func (s *serverConn) begin(call *serverCall) error {
 	call.ctx, call.cancel = context.WithCancel(context.Background())
 	s.calls[call.number] = call
 	s.open.Add(1)
+	s.running.Add(1)
 	return nil
 }
 
@@ -161,5 +164,6 @@ func (s *serverConn) end(call *serverCall) {
 	s.mu.Unlock()
 	call.cancel()
 	call.held.release()
+	s.running.Add(-1)
 	s.open.Done()
 }

@@ -60,6 +60,15 @@ func (f *fleetSize) learn(pong frame) error {
 	return nil
 }
 
+// probeAfter is the silence before a Contact may have a server pinged. It keeps a whole fleet's
+// probes to about a thousand a second, until they are no more frequent than idle pings.
+func (f *fleetSize) probeAfter() time.Duration {
+	if f == nil {
+		return 0
+	}
+	return max(0, time.Duration(f.nodes.Load())*time.Millisecond-2*keepAliveTick)
+}
+
 // RetryRound returns the time over which the fleet's agents should spread what they all do
 // after an outage. It is zero for a small fleet, and leaves a request two more attempts
 // within the hold timeout.

@@ -10,9 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/consul/api"
+	"github.com/shirou/gopsutil/v4/process"
 )
 
 const (
@@ -48,11 +50,15 @@ func withFleet(size int, work func(*fleet) error) error {
 		}()
 		began := time.Now()
 		for first := 0; first < size; first += agentsPerProcess {
+			// Two processes start at a time. More would leave the servers too little of this machine.
+			if err := f.awaitRegistered(first - agentsPerProcess); err != nil {
+				return err
+			}
 			if err := f.startHost(dir, first, min(first+agentsPerProcess, size)); err != nil {
 				return err
 			}
 		}
-		if err = f.awaitRegistered(); err == nil {
+		if err = errors.Join(f.awaitRegistered(size), f.yieldToServers()); err == nil {
 			progress("  %s agents registered in %s", count(float64(size)), span(time.Since(began)))
 			err = work(f)
 		}
@@ -75,11 +81,11 @@ func buildAgents() error {
 }
 
 // startHost starts one process for the agents from first up to end. They all connect from one
-// address, as from behind NAT. The process is niced, since real agents take no CPU from servers.
+// address, as from behind NAT.
 func (f *fleet) startHost(dir string, first, end int) error {
 	address := host(9, len(f.hosts)+1)
 	h := &daemon{
-		argv:    []string{"nice", "env", "GOMAXPROCS=1", *agentsProgram, "-debug", net.JoinHostPort(address, "6060")},
+		argv:    []string{"env", "GOMAXPROCS=1", "GOGC=200", *agentsProgram, "-debug", net.JoinHostPort(address, "6060")},
 		logPath: filepath.Join(dir, address+".log"),
 	}
 	for n := first; n < end; n++ {
@@ -141,18 +147,39 @@ func dialFleetAgent(n int) (*httpConn, error) {
 	return dialHTTP(net.JoinHostPort(fleetHost(n), "8500"))
 }
 
-func (f *fleet) awaitRegistered() error {
+func (f *fleet) awaitRegistered(agents int) error {
+	if agents <= 0 {
+		return nil
+	}
 	return await("the fleet to register", func() error {
 		time.Sleep(500 * time.Millisecond)
 		usage, _, err := f.servers[0].api.Operator().Usage(nil)
 		if err != nil {
 			return err
 		}
-		if got, want := usage.Usage["dc1"].ServiceInstances, f.size*servicesPerAgent+len(f.servers); got < want {
+		if got, want := usage.Usage["dc1"].ServiceInstances, agents*servicesPerAgent+len(f.servers); got < want {
 			return fmt.Errorf("the catalog has %d of %d instances", got, want)
 		}
 		return nil
 	})
+}
+
+// yieldToServers lowers the priority of the agents' processes, since real agents take no CPU
+// from servers. Linux keeps a priority for each thread, which new threads inherit.
+func (f *fleet) yieldToServers() error {
+	const nice = 10
+	for _, h := range f.hosts {
+		threads, err := (&process.Process{Pid: int32(h.cmd.Process.Pid)}).Threads()
+		if err != nil {
+			return err
+		}
+		for id := range threads {
+			if err := syscall.Setpriority(syscall.PRIO_PROCESS, int(id), nice); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // memberChecks returns, for each of the fleet's nodes that is alive, the index at which its
