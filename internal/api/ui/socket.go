@@ -2,55 +2,55 @@ package ui
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
+	"crypto/rand"
 	"fmt"
 	"net/http"
-	"net/url"
-	"strings"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
 )
 
 // SocketPath is where a page opens its WebSocket. It is under /v1/, so that a reverse
 // proxy which asks for a login there guards it too.
 const SocketPath = "/v1/ui/socket"
 
+// A GET request with these headers is a query: it has its answer sent over a socket.
+const (
+	socketHeader = "X-Muster-Socket" // the socket's ID
+	queryHeader  = "X-Muster-Query"  // a number of the page's choice
+)
+
 const (
 	maxSockets          = 256
 	maxQueriesPerSocket = 64
-	maxQuerySize        = 16 << 10 // bytes
-	// socketTimeout ends a socket that is silent, or does not read. A page asks something every second.
+	maxMessageSize      = 64 // bytes
+	// socketTimeout ends a socket that has no new query, or does not read. A page asks something every second.
 	socketTimeout = 30 * time.Second
 )
 
-// A query is a message from the page: a GET request, or the cancellation of one.
-type query struct {
-	ID     uint32
-	URL    string
-	Token  string
-	Cancel bool
-}
-
-// A socket carries all of a page's GET requests. Browsers allow six HTTP connections to
-// an agent for all tabs together, which blocking queries would use up.
+// A socket carries the answers to all of a page's reads. Browsers allow six HTTP connections
+// to an agent for all tabs together, which blocking queries would use up.
+//
+// The reads themselves come as HTTP requests, which are acknowledged at once. So a reverse
+// proxy sees each one, and its rules about paths and callers cannot be passed by.
 type socket struct {
-	conn    *websocket.Conn
-	upgrade *http.Request
-	opts    *Options
-	// ctx has none of the upgrade's values, which tie a response to its connection.
+	conn *websocket.Conn
+	opts *Options
+	// ctx has none of a request's values, which tie a response to its connection.
 	ctx   context.Context
 	close context.CancelFunc
+	idle  *time.Timer
 
 	mu      sync.Mutex
 	running map[uint32]context.CancelFunc
 }
 
 func (h *handler) serveSocket(w http.ResponseWriter, r *http.Request) {
-	defer h.sockets.Add(-1)
-	if h.sockets.Add(1) > maxSockets {
+	defer h.socketCount.Add(-1)
+	if h.socketCount.Add(1) > maxSockets {
 		http.Error(w, fmt.Sprintf("This agent has %d sockets of the web UI open already", maxSockets), http.StatusTooManyRequests)
 		return
 	}
@@ -58,41 +58,54 @@ func (h *handler) serveSocket(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
-	conn.SetReadLimit(maxQuerySize)
-	s := &socket{conn: conn, upgrade: r, opts: &h.Options, running: map[uint32]context.CancelFunc{}}
+	defer func() { _ = conn.CloseNow() }() // usually the page has gone
+	conn.SetReadLimit(maxMessageSize)
+	s := &socket{conn: conn, opts: &h.Options, running: map[uint32]context.CancelFunc{}}
 	s.ctx, s.close = context.WithCancel(context.Background())
+	defer s.close()
 	defer context.AfterFunc(r.Context(), s.close)()
+	s.idle = time.AfterFunc(socketTimeout, s.close)
+	defer s.idle.Stop()
 
-	var answering sync.WaitGroup
-	err = s.readQueries(&answering)
-	_ = conn.Close(websocket.StatusPolicyViolation, fmt.Sprintf("%.100s", err)) // usually the page has gone
-	s.close()
-	answering.Wait()
+	id := rand.Text()
+	h.sockets.Store(id, s)
+	defer h.sockets.Delete(id)
+	if s.send(websocket.MessageText, fmt.Appendf(nil, `{"Socket":%q}`, id)) != nil {
+		return
+	}
+	for {
+		var message struct{ Cancel uint32 }
+		if wsjson.Read(s.ctx, conn, &message) != nil {
+			return
+		}
+		s.cancel(message.Cancel)
+	}
 }
 
-// readQueries starts and cancels queries until the socket fails or the page breaks the protocol.
-func (s *socket) readQueries(answering *sync.WaitGroup) error {
-	for {
-		ctx, cancel := context.WithTimeout(s.ctx, socketTimeout)
-		_, message, err := s.conn.Read(ctx)
-		cancel()
-		if err != nil {
-			return err
-		}
-		var q query
-		if err := json.Unmarshal(message, &q); err != nil {
-			return fmt.Errorf("not a query: %w", err)
-		}
-		if q.Cancel {
-			s.cancel(q.ID)
-			continue
-		}
-		ctx, err = s.begin(q.ID)
-		if err != nil {
-			return err
-		}
-		answering.Go(func() { s.answer(ctx, q) })
+// serveQuery starts a query, and acknowledges it with 202.
+func (h *handler) serveQuery(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	id, err := strconv.ParseUint(r.Header.Get(queryHeader), 10, 32)
+	if err != nil {
+		http.Error(w, queryHeader+" must be an unsigned 32-bit integer", http.StatusBadRequest)
+		return
 	}
+	found, open := h.sockets.Load(r.Header.Get(socketHeader))
+	if !open { // as behind a load balancer
+		http.Error(w, "This agent does not have that socket", http.StatusGone)
+		return
+	}
+	s := found.(*socket)
+	ctx, err := s.begin(uint32(id))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusTooManyRequests)
+		return
+	}
+	request := r.Clone(ctx)
+	request.Body, request.ContentLength = http.NoBody, 0
+	request.Header.Set("Accept-Encoding", "gzip") // which the page undoes, whatever a proxy accepts
+	go s.answer(uint32(id), request)
+	w.WriteHeader(http.StatusAccepted)
 }
 
 // begin counts a query until end is called for it.
@@ -103,8 +116,9 @@ func (s *socket) begin(id uint32) (context.Context, error) {
 		return nil, fmt.Errorf("query %d is running already", id)
 	}
 	if len(s.running) >= maxQueriesPerSocket {
-		return nil, fmt.Errorf("more than %d queries at once", maxQueriesPerSocket)
+		return nil, fmt.Errorf("this socket has %d queries running already", maxQueriesPerSocket)
 	}
+	s.idle.Reset(socketTimeout)
 	ctx, cancel := context.WithCancel(s.ctx)
 	s.running[id] = cancel
 	return ctx, nil
@@ -127,7 +141,8 @@ func (s *socket) end(id uint32) {
 
 // answer passes a query to the API. Even a cancelled one gets its last message, which
 // tells the page that there is room for another.
-func (s *socket) answer(ctx context.Context, q query) {
+func (s *socket) answer(id uint32, request *http.Request) {
+	defer s.end(id)
 	// As net/http does, let a handler's panic end only its connection.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -135,31 +150,9 @@ func (s *socket) answer(ctx context.Context, q query) {
 			s.close()
 		}
 	}()
-	w := &socketResponse{socket: s, ctx: ctx, id: q.ID, header: http.Header{}, status: http.StatusOK}
-	if request, err := s.request(ctx, q); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-	} else {
-		s.opts.Queries.ServeHTTP(w, request)
-	}
+	w := &socketResponse{socket: s, ctx: request.Context(), id: id, header: http.Header{}, status: http.StatusOK}
+	s.opts.Queries.ServeHTTP(w, request)
 	w.finish()
-	s.end(q.ID)
-}
-
-// request makes a query look as it would have over HTTP, from the same caller.
-func (s *socket) request(ctx context.Context, q query) (*http.Request, error) {
-	target, err := url.ParseRequestURI(q.URL)
-	if err != nil || !strings.HasPrefix(q.URL, "/v1/") {
-		return nil, errors.New("a query's URL must be a path under /v1/")
-	}
-	request := s.upgrade.Clone(ctx)
-	request.URL, request.RequestURI, request.Body, request.ContentLength = target, q.URL, http.NoBody, 0
-	request.Header.Del("Cache-Control") // browsers send no-cache with every upgrade
-	request.Header.Set("Accept-Encoding", "gzip")
-	// A token on the upgrade is a reverse proxy's, which would have replaced the page's over HTTP too.
-	if request.Header.Get("X-Consul-Token") == "" {
-		request.Header.Set("X-Consul-Token", q.Token)
-	}
-	return request, nil
 }
 
 func (s *socket) send(kind websocket.MessageType, message []byte) error {

@@ -4,9 +4,11 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// startSockets returns the socket's URL, in front of an API that waits, panics, or repeats its request.
+// startSockets returns the UI's URL, in front of an API that waits, panics, or repeats its request.
 func startSockets(t *testing.T, blocked bool) string {
 	api := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
@@ -37,18 +39,41 @@ func startSockets(t *testing.T, blocked bool) string {
 	require.NoError(t, err)
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return server.URL + SocketPath
+	return server.URL
 }
 
-// dial returns a socket, or nil and the status of the refusal.
-func dial(t *testing.T, url string, header http.Header) (*websocket.Conn, int) {
-	conn, response, err := websocket.Dial(t.Context(), url, &websocket.DialOptions{HTTPHeader: header}) //nolint:bodyclose // Dial does
+// A page holds one socket.
+type page struct {
+	t        *testing.T
+	root, id string
+	conn     *websocket.Conn
+}
+
+// dial returns a page, or nil and the status of the refusal.
+func dial(t *testing.T, root string, header http.Header) (*page, int) {
+	conn, response, err := websocket.Dial(t.Context(), root+SocketPath, &websocket.DialOptions{HTTPHeader: header}) //nolint:bodyclose // Dial does
 	require.NotNil(t, response, err)
-	if conn != nil {
-		conn.SetReadLimit(pieceSize + 4)
-		t.Cleanup(func() { _ = conn.CloseNow() })
+	if conn == nil {
+		return nil, response.StatusCode
 	}
-	return conn, response.StatusCode
+	conn.SetReadLimit(pieceSize + 4)
+	t.Cleanup(func() { _ = conn.CloseNow() })
+	var greeting struct{ Socket string }
+	require.NoError(t, wsjson.Read(t.Context(), conn, &greeting))
+	return &page{t, root, greeting.Socket, conn}, response.StatusCode
+}
+
+// ask sends a query, and returns the status and body of the HTTP response.
+func (p *page) ask(method string, id int, path string) string {
+	request, err := http.NewRequestWithContext(p.t.Context(), method, p.root+path, nil)
+	require.NoError(p.t, err)
+	request.Header = http.Header{socketHeader: {p.id}, queryHeader: {strconv.Itoa(id)}, "X-Consul-Token": {"secret"}}
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(p.t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(p.t, err)
+	return strings.TrimSpace(fmt.Sprint(response.StatusCode, " ", string(body)))
 }
 
 type reply struct {
@@ -58,35 +83,32 @@ type reply struct {
 	Body   string
 }
 
-func exchange(t *testing.T, conn *websocket.Conn, q query) (got reply) {
-	require.NoError(t, wsjson.Write(t.Context(), conn, q))
+func (p *page) receive(id uint32) (got reply) {
 	for {
-		kind, message, err := conn.Read(t.Context())
-		require.NoError(t, err)
+		kind, message, err := p.conn.Read(p.t.Context())
+		require.NoError(p.t, err)
 		if kind == websocket.MessageText {
-			require.NoError(t, json.Unmarshal(message, &got))
+			require.NoError(p.t, json.Unmarshal(message, &got))
+			require.Equal(p.t, id, got.ID)
 			return got
 		}
-		require.Equal(t, q.ID, binary.BigEndian.Uint32(message))
+		require.Equal(p.t, id, binary.BigEndian.Uint32(message))
 		got.Body += string(message[4:])
 	}
 }
 
 func TestASocketAnswersQueriesWhileOthersWait(t *testing.T) {
-	url := startSockets(t, false)
-	conn, _ := dial(t, url, nil)
-	require.NoError(t, wsjson.Write(t.Context(), conn, query{ID: 1, URL: "/v1/wait"}))
+	p, _ := dial(t, startSockets(t, false), nil)
+	require.Equal(t, "202", p.ask(http.MethodGet, 1, "/v1/wait"))
 
-	got := exchange(t, conn, query{ID: 2, URL: "/v1/kv/a%2Fb?raw", Token: "secret"})
-	require.Equal(t, reply{2, http.StatusTeapot, http.Header{"X-Consul-Index": {"7"}}, "GET /v1/kv/a%2Fb?raw secret"}, got)
-	require.Len(t, exchange(t, conn, query{ID: 3, URL: "/v1/large"}).Body, 3*pieceSize+1)
-	for i, bad := range []string{"", "/debug/pprof/heap", "http://127.0.0.1/v1/kv/a", "/v1/%zz"} {
-		require.Equal(t, http.StatusBadRequest, exchange(t, conn, query{ID: uint32(4 + i), URL: bad}).Status, bad)
-	}
-	require.EqualValues(t, 1, exchange(t, conn, query{ID: 1, Cancel: true}).ID)
+	require.Equal(t, "202", p.ask(http.MethodGet, 2, "/v1/kv/a%2Fb?raw"))
+	require.Equal(t, reply{2, http.StatusTeapot, http.Header{"X-Consul-Index": {"7"}}, "GET /v1/kv/a%2Fb?raw secret"}, p.receive(2))
+	require.Equal(t, "202", p.ask(http.MethodGet, 3, "/v1/large"))
+	require.Len(t, p.receive(3).Body, 3*pieceSize+1)
+	require.Equal(t, "418 PUT /v1/kv/a secret", p.ask(http.MethodPut, 4, "/v1/kv/a"), "a write is answered over HTTP")
 
-	proxied, _ := dial(t, url, http.Header{"X-Consul-Token": {"proxy's"}})
-	require.Equal(t, "GET /v1/a proxy's", exchange(t, proxied, query{URL: "/v1/a", Token: "page's"}).Body)
+	require.NoError(t, wsjson.Write(t.Context(), p.conn, map[string]int{"Cancel": 1}))
+	p.receive(1)
 }
 
 func TestSocketsAreRefused(t *testing.T) {
@@ -96,37 +118,39 @@ func TestSocketsAreRefused(t *testing.T) {
 	_, status = dial(t, startSockets(t, false), http.Header{"Origin": {"http://elsewhere.invalid"}})
 	require.Equal(t, http.StatusForbidden, status, "from another origin")
 
-	url := startSockets(t, false)
+	root := startSockets(t, false)
 	for range maxSockets {
-		_, status = dial(t, url, nil)
+		_, status = dial(t, root, nil)
 		require.Equal(t, http.StatusSwitchingProtocols, status)
 	}
-	_, status = dial(t, url, nil)
+	_, status = dial(t, root, nil)
 	require.Equal(t, http.StatusTooManyRequests, status)
 }
 
-func TestASocketEndsPastItsLimits(t *testing.T) {
-	url := startSockets(t, false)
-	var waiting []any
-	for id := range uint32(maxQueriesPerSocket + 1) {
-		waiting = append(waiting, query{ID: id, URL: "/v1/wait"})
+func TestQueriesAreRefused(t *testing.T) {
+	p, _ := dial(t, startSockets(t, false), nil)
+	for id := range maxQueriesPerSocket {
+		require.Equal(t, "202", p.ask(http.MethodGet, id, "/v1/wait"))
 	}
-	for want, messages := range map[string][]any{
-		"more than 64 queries": waiting,
-		"running already":      {waiting[0], waiting[0]},
-		"not a query":          {"text"},
-		"":                     {query{URL: "/v1/panic"}},
-	} {
-		conn, _ := dial(t, url, nil)
-		for _, message := range messages {
-			require.NoError(t, wsjson.Write(t.Context(), conn, message))
-		}
-		_, _, err := conn.Read(t.Context())
-		require.ErrorContains(t, err, want)
-	}
+	require.Equal(t, "429 query 0 is running already", p.ask(http.MethodGet, 0, "/v1/wait"))
+	require.Equal(t, "429 this socket has 64 queries running already", p.ask(http.MethodGet, 64, "/v1/wait"))
+	require.Contains(t, p.ask(http.MethodGet, -1, "/v1/wait"), "400 X-Muster-Query must be")
+	p.id = "another"
+	require.Equal(t, "410 This agent does not have that socket", p.ask(http.MethodGet, 65, "/v1/wait"))
+}
 
-	conn, _ := dial(t, url, nil)
-	_ = wsjson.Write(t.Context(), conn, query{URL: "/v1/" + strings.Repeat("a", maxQuerySize)}) // it may be cut off
-	_, _, err := conn.Read(t.Context())
-	require.Error(t, err)
+func TestASocketEnds(t *testing.T) {
+	root := startSockets(t, false)
+	for cause, provoke := range map[string]func(p *page){
+		"a panic":       func(p *page) { p.ask(http.MethodGet, 1, "/v1/panic") },
+		"a bad message": func(p *page) { _ = wsjson.Write(t.Context(), p.conn, "text") },
+		"a large message": func(p *page) {
+			_ = wsjson.Write(t.Context(), p.conn, map[string]int{strings.Repeat("a", maxMessageSize): 1})
+		},
+	} {
+		p, _ := dial(t, root, nil)
+		provoke(p)
+		_, _, err := p.conn.Read(t.Context())
+		require.Error(t, err, cause)
+	}
 }

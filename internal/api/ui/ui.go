@@ -1,6 +1,6 @@
 // Package ui serves the web UI: one page, and the ES modules and style sheets in
 // static as they are. The page reads and writes through the HTTP API, under the
-// visitor's token, so nothing here needs a permission. Its reads share one WebSocket.
+// visitor's token, so nothing here needs a permission. The answers to its reads share one WebSocket.
 package ui
 
 import (
@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -51,7 +52,7 @@ type Options struct {
 	Headers func() map[string]string
 	// SocketBlocked reports whether http_config.block_endpoints covers SocketPath.
 	SocketBlocked func() bool
-	// Queries is the API with its limits, for the requests that come over a socket.
+	// Queries is the API with its limits, for the requests that are answered over a socket.
 	Queries http.Handler
 	Logger  *slog.Logger
 }
@@ -72,7 +73,8 @@ type handler struct {
 	files map[string]file // by URL path
 	api   http.Handler
 
-	sockets atomic.Int64 // how many are open
+	sockets     sync.Map // *socket by ID
+	socketCount atomic.Int64
 }
 
 // Mount returns a handler that serves the UI under its path, and passes all else to api.
@@ -98,6 +100,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.api.ServeHTTP(w, r)
 	case at == SocketPath && !h.SocketBlocked():
 		h.serveSocket(w, r)
+	case r.Method == http.MethodGet && r.Header[socketHeader] != nil:
+		h.serveQuery(w, r)
 	case at == "/" || at == h.Path[:len(h.Path)-1]:
 		http.Redirect(w, r, h.Path, http.StatusFound)
 	case !strings.HasPrefix(at, h.Path):

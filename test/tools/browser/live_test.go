@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -19,7 +20,7 @@ import (
 	"muster/test/harness"
 )
 
-// A front is a reverse proxy before an agent, which counts what passes.
+// A front is a reverse proxy before an agent, which denies /v1/kv/ and counts what passes.
 type front struct {
 	url               string
 	sockets, blocking atomic.Int32
@@ -31,6 +32,10 @@ func newFront(t *testing.T, a *harness.Agent, passUpgrades bool) *front {
 	f, proxy := &front{}, httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/v1/kv/") {
+			http.Error(w, "The proxy hides keys.", http.StatusForbidden)
+			return
+		}
 		if !passUpgrades {
 			r.Header.Del("Upgrade")
 			r.Header.Del("Connection")
@@ -39,7 +44,7 @@ func newFront(t *testing.T, a *harness.Agent, passUpgrades bool) *front {
 			f.sockets.Add(1)
 			defer f.sockets.Add(-1)
 		}
-		if r.URL.Query().Has("index") {
+		if r.URL.Query().Has("index") && r.Header.Get("X-Muster-Socket") == "" {
 			f.blocking.Add(1)
 		}
 		proxy.ServeHTTP(w, r)
@@ -84,6 +89,10 @@ func TestTenWindowsDelayNeitherAnUpdateNorASave(t *testing.T) {
 	windows[9].timeUntil("a save is done", func() { windows[9].confirm("Drain") }, "Service Maintenance Mode")
 	require.Zero(t, passing.blocking.Load())
 	require.Zero(t, stripping.blocking.Load())
+
+	// An open socket is no way round the proxy's rules.
+	first.click("Key/value")
+	first.sees("The proxy hides keys.")
 }
 
 // A paused process keeps its connections open, so only the page's own clock can tell.

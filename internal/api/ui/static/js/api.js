@@ -1,7 +1,7 @@
 // Requests to the agent's HTTP API, under the visitor's token.
 
 import { agent, currentRoute } from './route.js';
-import { socketGet, socketHasRoom } from './socket.js';
+import { socketFetch, socketHasRoom } from './socket.js';
 
 const tokenKey = 'muster.token';
 
@@ -54,10 +54,10 @@ export async function request(method, path, options = {}) {
   const query = new URLSearchParams(pairs.flatMap(([name, values]) => [values].flat().map((value) => [name, value])));
   let response, text;
   try {
-    const [url, headers] = [`${path}?${query}`, token ? { 'X-Consul-Token': token } : {}];
-    response = method === 'GET' && socketHasRoom(url)
-      ? await socketGet(url, token, signal)
-      : await fetch(url, { method, body, signal, headers, cache: 'no-store' });
+    const headers = token ? { 'X-Consul-Token': token } : {};
+    if (method === 'GET' && socketHasRoom()) response = await socketFetch(`${path}?${query}`, { headers, signal });
+    query.delete('index'); // a blocking query would hold one of the browser's few connections
+    response ??= await fetch(`${path}?${query}`, { method, body, signal, headers, cache: 'no-store' });
     text = await response.text();
   } catch {
     throw new Failure(0, `The agent at ${location.host} does not answer.`);

@@ -50,7 +50,7 @@ export async function follow({ path, params, parse, everyMs }, last, signal, rep
     if (signal.aborted) return;
     report(last);
     // Without the socket it polls, since a blocking query would hold one of the browser's few connections.
-    const canBlock = () => !everyMs && last.index && !last.failure && !last.leaderless && socketHasRoom(path);
+    const canBlock = () => !everyMs && last.index && !last.failure && !last.leaderless && socketHasRoom();
     await sleep(paceMs);
     if (!canBlock()) await sleep((last.failure?.status === 403 ? deniedMs : everyMs ?? retryMs) - paceMs);
     blocking = canBlock();

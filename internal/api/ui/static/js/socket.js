@@ -1,40 +1,56 @@
-// One WebSocket for all of a tab's reads. Browsers allow six HTTP connections to an
-// agent for all tabs together, and do not count sockets among them.
+// One WebSocket for the answers to all of a tab's reads. Browsers allow six HTTP connections
+// to an agent for all tabs together, and do not count sockets among them. A read is still
+// asked for over HTTP, where a reverse proxy can judge it, and the agent acknowledges it at once.
 
 const path = '/v1/ui/socket';
 const maxQueries = 32; // half of what the agent allows
-const maxQueryLength = 4096; // likewise well within its limit
 const reconnectMs = 3000;
 // A page asks something every second, so a socket that is silent for this long has died unnoticed.
 const silenceMs = 15_000;
+// How long to do without a socket once a request has reached an agent that does not have it.
+const misdirectedMs = 30_000;
 
 /** @type {WebSocket | undefined} */
 let socket;
+let socketID = ''; // the agent's first message gives it
 let heardAt = 0;
+let connectAfter = 0;
 let lastID = 0;
-/** @type {Map<number, {pieces: ArrayBuffer[], resolve: (response: Response) => void, reject: (reason: Error) => void}>} */
+/** @type {Map<number, {pieces: ArrayBuffer[], resolve: (response: Response | null) => void}>} */
 const queries = new Map();
 
-/** Whether a request can go over the socket. It never can behind a proxy that does not pass upgrades. @param {string} [url] */
-export const socketHasRoom = (url = '') => socket?.readyState === WebSocket.OPEN && queries.size < maxQueries && url.length <= maxQueryLength;
+/** Whether a read can be answered over the socket. It never can behind a proxy that does not pass upgrades. */
+export const socketHasRoom = () => socketID !== '' && queries.size < maxQueries;
 
 /**
- * Is to the socket what fetch is to HTTP.
+ * Is fetch, with the answer coming over the socket. It resolves to null if the socket is lost.
  * @param {string} url
- * @param {string} [token]
- * @param {AbortSignal} [signal]
- * @returns {Promise<Response>}
+ * @param {{headers: object, signal?: AbortSignal}} options
+ * @returns {Promise<Response | null>}
  */
-export function socketGet(url, token, signal) {
+export async function socketFetch(url, { headers, signal }) {
   signal?.throwIfAborted();
-  const ID = ++lastID;
+  const [id, used] = [++lastID, socket];
   const { promise, resolve, reject } = Promise.withResolvers();
-  const cancel = () => {
-    if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ ID, Cancel: true }));
-    reject(signal.reason); // it stays in queries until the agent has let go of it
+  queries.set(id, { pieces: [], resolve });
+  // Aborting this request would leave it unknown whether the query runs, so it is cancelled once it does.
+  const acknowledged = fetch(url, {
+    headers: { ...headers, 'X-Muster-Socket': socketID, 'X-Muster-Query': id }, cache: 'no-store', signal: AbortSignal.timeout(silenceMs),
+  }).then((response) => {
+    if (response.status === 202) return;
+    queries.delete(id);
+    if (response.status !== 410) return resolve(response); // a refusal, such as a proxy's
+    if (used === socket) disconnect(misdirectedMs);
+    resolve(null);
+  }, (error) => {
+    reject(error);
+    if (used === socket) disconnect();
+  });
+  const cancel = async () => {
+    reject(signal.reason);
+    await acknowledged;
+    if (queries.has(id)) socket.send(JSON.stringify({ Cancel: id })); // it stays in queries until the agent has let go of it
   };
-  queries.set(ID, { pieces: [], resolve, reject });
-  socket.send(JSON.stringify({ ID, URL: url, Token: token }));
   signal?.addEventListener('abort', cancel);
   return promise.finally(() => signal?.removeEventListener('abort', cancel));
 }
@@ -43,10 +59,12 @@ export function socketGet(url, token, signal) {
 function receive({ data }) {
   heardAt = Date.now();
   if (data instanceof ArrayBuffer) {
-    queries.get(new DataView(data).getUint32(0)).pieces.push(data.slice(4));
+    queries.get(new DataView(data).getUint32(0))?.pieces.push(data.slice(4));
     return;
   }
-  const { ID, Status, Header } = JSON.parse(data);
+  const { Socket, ID, Status, Header } = JSON.parse(data);
+  if (Socket) socketID = Socket;
+  if (!queries.has(ID)) return;
   const { pieces, resolve } = queries.get(ID);
   queries.delete(ID);
   const headers = Object.entries(Header).filter(([name]) => name.startsWith('X-Consul-'));
@@ -54,23 +72,23 @@ function receive({ data }) {
   resolve(new Response(Header['Content-Encoding'] ? body.pipeThrough(new DecompressionStream('gzip')) : body, { status: Status, headers }));
 }
 
-function disconnect() {
+function disconnect(pauseMs = 0) {
   socket.onmessage = socket.onclose = null;
   socket.close();
-  socket = undefined;
-  for (const { reject } of queries.values()) reject(new Error('The socket was closed.'));
+  [socket, socketID, connectAfter] = [undefined, '', Date.now() + pauseMs];
+  for (const { resolve } of queries.values()) resolve(null);
   queries.clear();
 }
 
 /** Opens or replaces the socket if need be. A hidden tab follows nothing, so it lets its socket go. */
 function maintain() {
   if (socket && Date.now() - heardAt > silenceMs) disconnect();
-  if (socket || document.hidden) return;
+  if (socket || document.hidden || Date.now() < connectAfter) return;
   heardAt = Date.now();
   socket = new WebSocket(`${location.protocol.replace('http', 'ws')}//${location.host}${path}`);
   socket.binaryType = 'arraybuffer';
   socket.onmessage = receive;
-  socket.onclose = disconnect;
+  socket.onclose = () => disconnect();
 }
 
 maintain();
