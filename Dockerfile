@@ -4,6 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -tags cloud -ldflags '-s -w' -o /muster ./cmd/muster
+RUN packaging/licenses cloud >/THIRD_PARTY_LICENSES.txt
 
 FROM debian:stable-slim
 # tini reaps what script checks leave behind; curl is what most of them call.
@@ -13,6 +14,7 @@ RUN apt-get update \
  && useradd --system --user-group muster \
  && install -d -o muster -g muster /consul/data /consul/config
 COPY --from=build /muster /usr/bin/muster
+COPY --from=build /THIRD_PARTY_LICENSES.txt /usr/share/licenses/muster/
 COPY packaging/entrypoint /usr/bin/muster-entrypoint
 RUN ln -s muster /usr/bin/consul
 VOLUME /consul/data

@@ -17,6 +17,9 @@ contents:
   - src: docs
     dst: /usr/share/doc/muster
     type: tree
+  - src: dist/stage/THIRD_PARTY_LICENSES.txt
+    dst: /usr/share/licenses/muster/THIRD_PARTY_LICENSES.txt
+    file_info: {mode: 0644}
 scripts:
   postinstall: packaging/postinstall
   preremove: packaging/preremove
