@@ -28,7 +28,10 @@ func (s *Server) routeToPrimary(ctx context.Context, operation op.Operation, req
 		return reply, true, model.ErrFailed.Errorf("the datacenters disagree on primary_datacenter: %q takes it to be %q", here.Datacenter, s.primary)
 	}
 	request.Datacenter, request.ToPrimary, request.ToLeader = s.primary, true, false
-	reply, err = s.Router.ForwardRemote(ctx, s.withoutLocalToken(request))
+	if request, err = s.withPrimaryCAS(ctx, s.withoutLocalToken(request), body); err != nil {
+		return reply, true, err
+	}
+	reply, err = s.Router.ForwardRemote(ctx, request)
 	return reply, true, err
 }
 

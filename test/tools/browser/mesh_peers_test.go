@@ -58,4 +58,12 @@ func TestPeersAndRoots(t *testing.T) {
 	require.NoError(t, err)
 	b.sees("2 roots", "EC 384", "replaced, and still trusted", "Trusted until")
 	b.picture("authority")
+
+	// The page's clock is moved towards the end of the root's ten years, and past it.
+	b.sees("!The active root")
+	b.eval("days = 3640, now = Date.now, Date.now = () => now() + days * 86400e3")
+	b.sees("The active root ends in", "muster connect ca set-config")
+	b.picture("authority-ending")
+	b.eval("days = 3660")
+	b.sees("The active root ended")
 }
