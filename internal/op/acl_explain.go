@@ -12,6 +12,8 @@ import (
 type ExplainTokenRequest struct {
 	Accessor, Datacenter string
 	Question             acl.Question // none if its Resource is empty
+	// Defaults are those of a secondary datacenter that has passed the request to the primary.
+	Defaults *acl.Defaults `cbor:",omitzero"`
 }
 
 // ExplainToken reads a token's rules and their sources. The reply is nil if it is missing.
@@ -31,7 +33,11 @@ var ExplainToken = read(Read[ExplainTokenRequest, *acl.Explanation]{
 		if token == nil {
 			return nil, false, nil
 		}
-		explanation, err := acl.Explain(token, s, q.Datacenter, rights.Defaults(), question)
+		defaults := rights.Defaults()
+		if q.Defaults != nil {
+			defaults = *q.Defaults
+		}
+		explanation, err := acl.Explain(token, s, q.Datacenter, defaults, question)
 		return explanation, false, err
 	},
 	ToPrimary: unlessTokensCopied[ExplainTokenRequest],

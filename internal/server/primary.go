@@ -28,6 +28,14 @@ func (s *Server) routeToPrimary(ctx context.Context, operation op.Operation, req
 		return reply, true, model.ErrFailed.Errorf("the datacenters disagree on primary_datacenter: %q takes it to be %q", here.Datacenter, s.primary)
 	}
 	request.Datacenter, request.ToPrimary, request.ToLeader = s.primary, true, false
+	if question, explains := body.(op.ExplainTokenRequest); explains {
+		anonymous, err := s.Rights(here.State, "")
+		if err != nil {
+			return reply, true, err
+		}
+		question.Defaults = new(anonymous.Defaults())
+		request.Body = question
+	}
 	if request, err = s.withPrimaryCAS(ctx, s.withoutLocalToken(request), body); err != nil {
 		return reply, true, err
 	}

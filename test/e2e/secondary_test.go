@@ -74,3 +74,18 @@ func TestCheckAndSetInASecondaryDatacenter(t *testing.T) {
 	must(t, err)
 	require.False(t, deleted)
 }
+
+// A secondary that holds no tokens asks the primary, whose default_policy is not the one that applies.
+func TestASecondaryExplainsATokenByItsOwnDefaults(t *testing.T) {
+	t.Parallel()
+	primary := closedCluster(t, 1, 0, rootEverywhere).Start().Servers[0]
+	secondary := closedCluster(t, 1, 0, joinWAN(primary),
+		harness.Config{"datacenter": "dc2", "primary_datacenter": "dc1", "retry_interval_wan": "250ms", "acl": harness.Config{"default_policy": "allow"}},
+		withTokens(harness.Config{"replication": rootToken, "agent": rootToken}),
+	).Start().Servers[0]
+	token := grant(t, primary, "")
+	explain := "GET /v1/acl/explain/" + token.AccessorID + "?resource=key&name=a"
+	awaitAs(t, secondary, token.SecretID, "PUT /v1/kv/a", "200")
+	expectAs(t, secondary, rootToken, explain, `200 .*"Write":true`)
+	expectAs(t, primary, rootToken, explain, `200 .*"Write":false`)
+}
