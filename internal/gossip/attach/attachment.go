@@ -61,12 +61,13 @@ func (c *Client) adopt(at *attachment) error {
 }
 
 func (c *Client) keepBeating(at *attachment) {
-	ticker := time.NewTicker(HeartbeatInterval)
-	defer ticker.Stop()
+	// Heartbeats fall on steps of the clock, so that a server wakes once for a few dozen.
+	const grid = 50 * time.Millisecond
 	for {
+		due := time.After(HeartbeatInterval - grid + pace.UntilTick(grid))
 		c.heartbeat(at)
 		select {
-		case <-ticker.C:
+		case <-due:
 		case <-at.beatNow:
 		case <-at.Done():
 			return

@@ -26,6 +26,8 @@ const (
 	maxBalancePause = 5 * time.Minute
 	// spreadPerClient paces the moves that are not urgent: 500 a second leave one server.
 	spreadPerClient = 2 * time.Millisecond
+	// maxSearchRound is well within the time that the leader waits for the next client to return.
+	maxSearchRound = 8 * time.Second
 )
 
 // A need is a reason to look for a server.
@@ -63,6 +65,7 @@ func (c *Client) Run(ctx context.Context) error {
 	c.search(ctx, needAny)
 	close(c.asked)
 	var last need
+	searches := 0 // for the present need
 	var backoff pace.Backoff
 	for ctx.Err() == nil {
 		if join.RetryMax > 0 && len(join.RetryJoin) > 0 && !c.hasMet() && time.Now().After(giveUp) {
@@ -70,14 +73,15 @@ func (c *Client) Run(ctx context.Context) error {
 		}
 		need := c.need()
 		if need != last {
-			backoff = c.backoffFor(need, last)
+			backoff, searches = c.backoffFor(need, last), 0
 		}
 		last = need
 		if need == needAny && (c.hasMet() || c.Self().ClusterID != "") {
 			backoff.Max = lastPause
 		}
-		if c.await(ctx, need, backoff.Next()+c.spread(need)) {
+		if c.await(ctx, need, backoff.Next()+c.spread(need, searches)) {
 			c.search(ctx, need)
+			searches++
 		}
 	}
 	return nil
@@ -97,13 +101,18 @@ func (c *Client) backoffFor(need, last need) pace.Backoff {
 	return pace.Backoff{First: balancePause, Max: maxBalancePause, Jitter: 1}
 }
 
-// spread returns this client's turn among all of its server's that have the same need.
-func (c *Client) spread(need need) time.Duration {
+// spread returns this client's turn among all of its server's that have the same need. A client
+// with no server searches at once. If that fails, the rest of the fleet is probably searching too.
+func (c *Client) spread(need need, searches int) time.Duration {
 	at := c.attachment()
-	if need == needAny || at == nil {
+	if at == nil {
 		return 0
 	}
-	return rand.N(1 + time.Duration(max(0, at.echo.Load().Clients))*spreadPerClient)
+	round := time.Duration(max(0, at.echo.Load().Clients)) * spreadPerClient
+	if need == needAny {
+		round = min(round, maxSearchRound) * time.Duration(min(searches, 2)) / 2
+	}
+	return rand.N(1 + round)
 }
 
 // await reports whether a need has lasted for the whole pause.
