@@ -12,6 +12,9 @@ const (
 	// orphanGrace is that for a client whose server is gone. Those come all at once, and
 	// may have to find the servers again.
 	orphanGrace = 20 * time.Second
+	// crowdGrace is how long the rest of a crowd have after one of it has come back. It is
+	// longer than a client of a large fleet pauses between two searches.
+	crowdGrace = 12 * time.Second
 	// manyHold is how long silent clients are spared while a tenth of all are silent.
 	manyHold = time.Minute
 	// mostHold is how long they and the orphans are spared while most clients are one or
@@ -39,17 +42,19 @@ type absences struct {
 	// When an orphan last came back, and when one of a crowd that a live server lost did.
 	// Servers admit a crowd at their own pace, so the rest may be waiting their turn.
 	orphanReturned, crowdReturned time.Duration
+	crowdReturns                  int
 }
 
 type absence struct {
-	since   time.Duration
-	inCrowd bool // many were missing at once while it was
+	since         time.Duration
+	returnsBefore int  // crowdReturns when it began
+	inCrowd       bool // many were missing at once while it was
 }
 
 func (r *Roll) noteMissing(e *rollEntry, loss Loss) {
 	r.endAbsence(e)
 	e.Loss = loss
-	r.missing[e] = &absence{since: r.clock}
+	r.missing[e] = &absence{since: r.clock, returnsBefore: r.crowdReturns}
 	r.count[loss]++
 	r.touch(e.NodeID)
 }
@@ -61,6 +66,7 @@ func (r *Roll) noteReturn(e *rollEntry) {
 		r.orphanReturned = r.clock
 	case a.inCrowd:
 		r.crowdReturned = r.clock
+		r.crowdReturns++
 	}
 	r.endAbsence(e)
 }
@@ -112,8 +118,8 @@ func (r *Roll) deadline(loss Loss, a *absence) time.Duration {
 	switch {
 	case loss == Orphaned:
 		return min(max(a.since, r.orphanReturned)+orphanGrace, a.since+mostHold)
-	case a.inCrowd:
-		return min(max(a.since, r.crowdReturned)+returnGrace, a.since+mostHold)
+	case a.inCrowd && r.crowdReturns > a.returnsBefore:
+		return min(r.crowdReturned+crowdGrace, a.since+mostHold)
 	}
 	return a.since + returnGrace
 }

@@ -162,9 +162,10 @@ func TestMovesElectionsAndRestartsWriteNothing(t *testing.T) {
 		f.hear(holderOf(i), i)
 	}
 	f.lose(Closed, 0, 30)
+	f.run(2 * time.Second)
 	for i := range f.clients {
-		f.run(2 * time.Second)
 		f.hear(holderOf(i), i)
+		f.run(10 * time.Second)
 	}
 	f.run(2 * time.Minute)
 	require.Zero(t, f.writes)
