@@ -8,7 +8,7 @@ import "runtime/debug"
 const ConsulAPI = "1.22.0"
 
 // Muster is this program's own version. Release builds set it with -ldflags.
-var Muster = "0.2.0-dev"
+var Muster = "0.2.0"
 
 // Revision returns the commit this binary was built from, or "" if the build
 // did not record one.
