@@ -87,7 +87,7 @@ func New(opts Options) (*Telemetry, error) {
 		// One metric whose name Prometheus refuses must not take the rest with it.
 		t.prometheus = promhttp.HandlerFor(t.withoutStaleGauges(registry), promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	}
-	if t.metrics, err = metrics.NewGlobal(conf, heartbeatSink{append(sinks, t.memory)}); err != nil {
+	if t.metrics, err = metrics.NewGlobal(conf, roundTripSink{append(sinks, t.memory)}); err != nil {
 		return nil, err
 	}
 	latest.Store(t)

@@ -99,14 +99,7 @@ func (t *transport) send(id raft.ServerID, target raft.ServerAddress, req *raft.
 		sent := time.Now()
 		err := t.NetworkTransport.AppendEntries(id, target, req, resp)
 		if err == nil {
-			if resp.Success {
-				e.lease.accept(id, req.Term, sent)
-			}
-			if isHeartbeat(req) {
-				telemetry.MeasureHeartbeat(string(id), sent)
-			} else if resp.Success {
-				t.beats.hold(id)
-			}
+			t.recordAnswer(id, req, resp.Success, sent)
 			_, wasSilent := t.silent.LoadAndDelete(id)
 			if wasSilent {
 				t.log.Info("a follower answers again", "address", hostOf(target))
@@ -125,6 +118,20 @@ func (t *transport) send(id raft.ServerID, target raft.ServerAddress, req *raft.
 		if !pace.Sleep(e.ctx, redialInterval) {
 			return err
 		}
+	}
+}
+
+func (t *transport) recordAnswer(id raft.ServerID, req *raft.AppendEntriesRequest, accepted bool, sent time.Time) {
+	if accepted {
+		t.engine.lease.accept(id, req.Term, sent)
+	}
+	if isHeartbeat(req) {
+		telemetry.MeasureHeartbeat(string(id), sent)
+		return
+	}
+	telemetry.MeasureAppend(string(id), sent)
+	if accepted {
+		t.beats.hold(id)
 	}
 }
 
