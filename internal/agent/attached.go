@@ -21,7 +21,7 @@ func (a *Agent) startAttached(lan gossip.Options) error {
 		return err
 	}
 	client := attach.New(attach.Options{
-		Self: lan.Self, Keys: keys, Join: a.joinOptions(a.cfg.LAN, "lan-servers", false),
+		Self: lan.Self, BootSecret: a.identity.BootSecret, Keys: keys, Join: a.joinOptions(a.cfg.LAN, "lan-servers", false),
 		RPCPort: a.cfg.RPC.Bind.Port(), Dial: a.dialToAttach, AsksForCertificate: a.cfg.TLS.AutoEncrypt.Request,
 		SaveClusterID: lan.SaveClusterID, Services: lan.Services, Logger: logger,
 	})

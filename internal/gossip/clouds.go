@@ -36,11 +36,13 @@ func (c *Clouds) Expand(ctx context.Context, entries []string, maxAge time.Durat
 		}
 		found := c.found[entry]
 		if time.Since(found.at) >= maxAge {
-			ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
-			found.addrs, found.err = c.discover(ctx, entry)
+			asking, cancel := context.WithTimeout(ctx, discoverTimeout)
+			found.addrs, found.err = c.discover(asking, entry)
 			cancel()
-			found.at = time.Now()
-			c.found[entry] = found
+			if ctx.Err() == nil { // the caller's giving up is no answer of the cloud's
+				found.at = time.Now()
+				c.found[entry] = found
+			}
 		}
 		if found.err != nil { // not named by its entry, which may hold credentials
 			failures = append(failures, Outcome{Target: "cloud auto-join", Result: Unreachable, Reason: found.err.Error()})

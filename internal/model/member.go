@@ -2,6 +2,8 @@ package model
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/base32"
 	"net/netip"
 	"slices"
 	"strings"
@@ -12,6 +14,13 @@ import (
 type Boot struct {
 	NodeID string
 	BootID string
+}
+
+// BootIDOf returns the ID of the boot that holds a random secret. The ID is short because
+// it is part of every gossip message about a member.
+func BootIDOf(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:12])
 }
 
 // MemberStatus is what gossip believes about a member. The numbers are Serf's,
@@ -45,6 +54,9 @@ type Member struct {
 	Server     *ServerInfo // nil on a client
 	// Attached is set on a client that does not gossip. Nothing listens at its Addr.
 	Attached bool `cbor:",omitzero" json:",omitempty"`
+	// BehindNAT is set on such a client if it connects from another address than Addr, which
+	// other machines may then have too.
+	BehindNAT bool `cbor:",omitzero" json:",omitempty"`
 }
 
 // ServerInfo is what a server advertises beyond what every member does.

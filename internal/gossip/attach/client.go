@@ -23,7 +23,9 @@ import (
 type Options struct {
 	// Self is who this agent is. The port of its address is serf_lan, which is not opened.
 	Self model.Member
-	Keys *gossip.Keyring
+	// BootSecret is what Self's boot ID was made from.
+	BootSecret string
+	Keys       *gossip.Keyring
 	// Join has the join list. Its PeersFile keeps the servers' RPC addresses.
 	Join gossip.JoinOptions
 	// RPCPort is where to look for a server at an address whose port is for gossip.

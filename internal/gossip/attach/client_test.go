@@ -47,13 +47,15 @@ func (s *server) each(do func(*Link)) {
 }
 
 type cluster struct {
-	t       *testing.T
-	servers []*server
-	keys    *gossip.Keyring
+	t        *testing.T
+	servers  []*server
+	keys     *gossip.Keyring
+	discover func(context.Context, string) ([]string, error)
 }
 
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{t: t, keys: ring(t, "a")}
+	c.discover = func(context.Context, string) ([]string, error) { return []string{"127.0.0.1:8300"}, nil }
 	for i := range byte(3) {
 		s := &server{listener: bufconn.Listen(1 << 14), member: model.Member{
 			Boot: model.Boot{NodeID: fmt.Sprint("s", i)}, Name: fmt.Sprint("s", i), ClusterID: "ours", Status: model.MemberAlive,
@@ -108,7 +110,7 @@ func (c *cluster) newClient() *Client {
 		Keys: c.keys, RPCPort: rpcPort, Dial: c.dial, SaveClusterID: func(string) error { return nil }, Logger: slog.New(slog.DiscardHandler),
 		Join: gossip.JoinOptions{
 			RetryJoin: []string{"provider=test"}, RetryInterval: 30 * time.Second, RetryMax: 2,
-			Discover: func(context.Context, string) ([]string, error) { return []string{"127.0.0.1:8300"}, nil },
+			Discover: c.discover,
 		},
 	})
 }
@@ -238,5 +240,26 @@ func TestRetryMaxEndsOnlyAClientThatNeverAttached(t *testing.T) {
 		c.servers[2].down.Store(false) // not in its join list
 		pass(3 * time.Second)
 		require.Equal(t, "s2", serverOf(veteran))
+	})
+}
+
+func TestASlowCloudDoesNotKeepAClientFromItsServers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t)
+		c.discover = func(ctx context.Context, _ string) ([]string, error) {
+			if c.servers[0].down.Load() {
+				<-ctx.Done()
+			}
+			return []string{"127.0.0.1:8300"}, ctx.Err()
+		}
+		client, own := c.settled()
+		for _, s := range c.servers {
+			s.down.Store(true)
+		}
+		own.each(func(l *Link) { l.Close(net.ErrClosed) })
+		pass(time.Second)
+		c.servers[2].down.Store(false)
+		pass(3 * time.Second)
+		require.Equal(t, "s2", serverOf(client))
 	})
 }

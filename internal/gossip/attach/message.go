@@ -56,7 +56,10 @@ type Message struct {
 // Hello says who a client is.
 type Hello struct {
 	Member model.Member
-	Uptime time.Duration
+	// BootSecret shows that the boot ID is the client's own, so that nobody else can leave
+	// in its name.
+	BootSecret string
+	Uptime     time.Duration
 	// Away is for how long the client may have missed events.
 	Away time.Duration
 }

@@ -7,9 +7,11 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"muster/internal/gossip"
+	"muster/internal/lib/pace"
 )
 
 const (
@@ -52,16 +54,37 @@ func (c *Client) search(ctx context.Context, need need) {
 	if found || need != needAny || c.need() != needAny {
 		return
 	}
-	targets, failures := c.clouds.Expand(ctx, slices.Concat(c.opts.Join.StartJoin, c.opts.Join.RetryJoin), c.opts.Join.RetryInterval)
-	addrs, unresolved := c.resolve(ctx, targets)
-	joins, found := race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
-	if ctx.Err() != nil {
+	// Clouds, DNS and closed ports can hold up the join list for longer than a leader waits
+	// for this agent, so the known servers are tried again beside it.
+	joining, stop := context.WithCancel(ctx)
+	var retrying sync.WaitGroup
+	retrying.Go(func() {
+		c.retryKnown(joining, accept)
+		stop()
+	})
+	targets, failures := c.clouds.Expand(joining, slices.Concat(c.opts.Join.StartJoin, c.opts.Join.RetryJoin), c.opts.Join.RetryInterval)
+	addrs, unresolved := c.resolve(joining, targets)
+	joins, found := race(joining, addrs, joinStagger, c.tryJoinAddress, accept)
+	cutShort := joining.Err() != nil
+	stop()
+	retrying.Wait()
+	if cutShort {
 		return
 	}
 	if !found {
 		c.followSuccessor(known, joins)
 	}
 	c.report(slices.Concat(failures, unresolved), joins, known, found)
+}
+
+// retryKnown tries the known servers until this agent has an attachment that works, or ctx ends.
+func (c *Client) retryKnown(ctx context.Context, accept func(*attachment) bool) {
+	backoff := pace.Backoff{First: lastPause, Max: lastPause, Jitter: 1}
+	for pace.Sleep(ctx, backoff.Next()) && c.need() == needAny {
+		if _, found := race(ctx, c.candidates(needAny), serverStagger, c.tryServer, accept); found {
+			return
+		}
+	}
 }
 
 // candidates returns the known servers that are worth trying for a need.

@@ -160,7 +160,7 @@ func (c *Client) greet(ctx context.Context, o gossip.Outcome, protocol string) a
 
 func (c *Client) sayHello(ctx context.Context, link *Link) (welcome Welcome, err error) {
 	stop := context.AfterFunc(ctx, func() { link.Close(ctx.Err()) })
-	link.Send(NewFrame(KindHello, Hello{Member: c.Self(), Uptime: time.Since(c.started), Away: c.away()}))
+	link.Send(NewFrame(KindHello, Hello{Member: c.Self(), BootSecret: c.opts.BootSecret, Uptime: time.Since(c.started), Away: c.away()}))
 	err = link.Expect(KindWelcome, &welcome)
 	inTime := stop()
 	switch {

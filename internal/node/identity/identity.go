@@ -27,7 +27,8 @@ type Options struct {
 // Identity is one boot of a node. It holds the data directory until Close.
 type Identity struct {
 	model.Boot
-	Secret string // proves ownership of NodeID, which is public
+	Secret     string // proves ownership of NodeID, which is public
+	BootSecret string // proves ownership of BootID to the server that a client attaches to
 
 	dir *directory
 
@@ -45,8 +46,8 @@ func Open(opts Options) (*Identity, error) {
 	if err != nil {
 		return nil, err
 	}
-	id := &Identity{dir: dir}
-	id.BootID = newBootID()
+	id := &Identity{dir: dir, BootSecret: rand.Text()}
+	id.BootID = model.BootIDOf(id.BootSecret)
 	if err := id.load(opts); err != nil {
 		dir.close()
 		return nil, err
@@ -149,6 +150,3 @@ func loadClusterID(dir *directory, log *slog.Logger) (string, error) {
 	log.Warn("The remembered cluster ID is damaged; taking that of the first cluster joined", "file", dir.path(clusterIDFile))
 	return "", nil
 }
-
-// newBootID is short because it is part of every gossip message about a member.
-func newBootID() string { return strings.ToLower(rand.Text()[:12]) }

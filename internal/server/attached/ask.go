@@ -28,11 +28,11 @@ const (
 )
 
 // Probe reports whether an attached client answers before ctx ends. One that is between
-// two servers is waited for, unless it closed its connection.
+// two servers is waited for, unless its agent has restarted.
 func (h *Hub) Probe(ctx context.Context, boot model.Boot) bool {
 	for {
 		sighting, holders := h.find(boot)
-		if sighting.Status != model.MemberAlive || sighting.Loss == lifecycle.Closed {
+		if sighting.Status != model.MemberAlive || sighting.Restarted {
 			return false
 		}
 		// The latest holder is the likeliest to work.
@@ -111,7 +111,7 @@ func (h *Hub) askForKeys(ctx context.Context, request model.KeyRequest) keyRepli
 		return nil // they have not all proved the key
 	}
 	h.mu.Lock()
-	clients := slices.DeleteFunc(slices.Collect(maps.Values(h.clients)), func(c *client) bool { return !c.heard })
+	clients := slices.DeleteFunc(slices.Collect(maps.Values(h.clients)), func(c *client) bool { return !c.heard || !h.checkKey(c) })
 	h.mu.Unlock()
 	groups := map[string]*keyGroup{} // guarded by mu
 	var asking errgroup.Group

@@ -87,7 +87,7 @@ func (h *Hub) welcome(conn net.Conn) *client {
 	}
 	now := time.Now()
 	welcome := attach.Welcome{Servers: h.refreshServers()}
-	if welcome.Refusal = h.admit(hello.Member, remoteAddr(conn), welcome.Servers); welcome.Refusal != nil {
+	if welcome.Refusal = h.admit(hello, remoteAddr(conn), welcome.Servers); welcome.Refusal != nil {
 		welcome.Servers.Members = nil
 		link.Send(attach.NewFrame(attach.KindWelcome, welcome))
 		awaitHangUp(link)
@@ -96,6 +96,7 @@ func (h *Hub) welcome(conn net.Conn) *client {
 	h.wantFeeds()
 	welcome.Echo = h.awaitRelay(0)
 	link.Send(attach.NewFrame(attach.KindWelcome, welcome))
+	hello.Member.BehindNAT = remoteAddr(conn).WithZone("") != hello.Member.Addr.Addr().Unmap().WithZone("")
 	c := &client{Link: link, member: hello.Member, started: now.Add(-hello.Uptime), eventsAt: now.Add(-hello.Away), proofs: proofs}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -128,13 +129,17 @@ func awaitHangUp(link *attach.Link) {
 	hangUp()
 }
 
-func (h *Hub) admit(m model.Member, from netip.Addr, servers attach.Servers) *gossip.Refusal {
+func (h *Hub) admit(hello attach.Hello, from netip.Addr, servers attach.Servers) *gossip.Refusal {
+	m := hello.Member
 	claim := model.Claim{
 		Node:   model.Node{ID: m.NodeID, Name: m.Name, Address: m.Addr.Addr().String()},
 		BootID: m.BootID, Addr: m.Addr, ReapAfter: m.ReapAfter, Secret: "not needed to attach",
 	}
 	if err := claim.Validate(); err != nil {
 		return &gossip.Refusal{Reason: err.Error()}
+	}
+	if m.BootID != model.BootIDOf(hello.BootSecret) {
+		return &gossip.Refusal{Reason: "the boot ID is not this client's own"}
 	}
 	if m.Server != nil {
 		return &gossip.Refusal{Reason: "a server must gossip"}
@@ -164,11 +169,7 @@ func (h *Hub) serve(c *client, m attach.Message) error {
 		if err := codec.Unmarshal(m.Body, &waiting); err != nil {
 			return err
 		}
-		serial, err := h.noteHeartbeat(c, waiting)
-		if err != nil {
-			return err
-		}
-		if serial > 0 {
+		if serial := h.noteHeartbeat(c, waiting); serial > 0 {
 			c.Reply(m, h.awaitRelay(serial))
 		} else {
 			c.Reply(m, h.echo())
@@ -179,18 +180,28 @@ func (h *Hub) serve(c *client, m attach.Message) error {
 	return nil
 }
 
+// checkKey reports whether a client holds the primary gossip key, and closes the link of
+// one that has not followed a rotation. The caller holds mu.
+func (h *Hub) checkKey(c *client) bool {
+	keys := h.lan.Ring()
+	primary := keys.Primary()
+	if !attach.RequiresKey(keys) || bytes.Equal(primary, c.provedKey) {
+		return true
+	}
+	if !c.Proves(c.proofs, primary) {
+		c.Close(attach.ErrWrongKey)
+		return false
+	}
+	c.provedKey = primary
+	return true
+}
+
 // noteHeartbeat returns the serial of the news that the heartbeat makes, or zero.
-func (h *Hub) noteHeartbeat(c *client, waiting bool) (serial uint64, _ error) {
+func (h *Hub) noteHeartbeat(c *client, waiting bool) (serial uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if keys := h.lan.Ring(); attach.RequiresKey(keys) && !bytes.Equal(keys.Primary(), c.provedKey) {
-		c.provedKey = keys.Primary()
-		if !c.Proves(c.proofs, c.provedKey) {
-			return 0, attach.ErrWrongKey // it has not followed a rotation
-		}
-	}
-	if c.departed || c.Err() != nil {
-		return 0, nil
+	if !h.checkKey(c) || c.departed || c.Err() != nil {
+		return 0
 	}
 	if c.lastHeard.IsZero() {
 		h.attach(c)
@@ -198,10 +209,10 @@ func (h *Hub) noteHeartbeat(c *client, waiting bool) (serial uint64, _ error) {
 	c.lastHeard = time.Now()
 	c.silence.Reset(attach.SilenceTimeout)
 	if c.heard && c.member.Waiting == waiting {
-		return 0, nil
+		return 0
 	}
 	c.heard, c.member.Waiting = true, waiting
-	return h.publish(c.news()), nil
+	return h.publish(c.news())
 }
 
 // attach takes a client on at its first heartbeat. The caller holds mu.

@@ -142,7 +142,9 @@ func (h *Hub) refreshServers() attach.Servers {
 // broadcast sends a frame to every client of this server. The caller holds mu.
 func (h *Hub) broadcast(frame attach.Frame) {
 	for _, c := range h.clients {
-		c.Send(frame)
+		if h.checkKey(c) {
+			c.Send(frame)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"muster/internal/model"
@@ -47,16 +48,30 @@ type absences struct {
 
 type absence struct {
 	since         time.Duration
-	returnsBefore int  // crowdReturns when it began
-	inCrowd       bool // many were missing at once while it was
+	returnsBefore int           // crowdReturns when it began
+	inCrowd       bool          // many were missing at once while it was
+	sparedUntil   time.Duration // set once only a hold keeps it from failing
 }
 
 func (r *Roll) noteMissing(e *rollEntry, loss Loss) {
 	r.endAbsence(e)
+	e.Restarted = slices.ContainsFunc(r.nodes[e.NodeID], func(other *rollEntry) bool { return other.succeeds(e.Sighting) })
+	if e.Restarted {
+		loss = Closed // its loss is explained, so it must not count towards a hold
+	}
 	e.Loss = loss
 	r.missing[e] = &absence{since: r.clock, returnsBefore: r.crowdReturns}
 	r.count[loss]++
 	r.touch(e.NodeID)
+}
+
+// noteRestart marks the missing boots that a heard one has succeeded.
+func (r *Roll) noteRestart(heard *rollEntry) {
+	for _, e := range r.nodes[heard.NodeID] {
+		if r.missing[e] != nil && !e.Restarted && heard.succeeds(e.Sighting) {
+			r.noteMissing(e, Closed)
+		}
+	}
 }
 
 func (r *Roll) noteReturn(e *rollEntry) {
@@ -98,7 +113,12 @@ func (r *Roll) Tick(now time.Time) (next time.Time) {
 	hold := r.holds()
 	for e, a := range r.missing {
 		a.inCrowd = a.inCrowd || crowded
-		if r.clock >= max(r.deadline(e.Loss, a), a.since+hold[e.Loss]) {
+		if r.clock < r.deadline(e.Loss, a) {
+			continue
+		}
+		// A hold lifts as soon as enough clients are back, and the rest need time to follow.
+		a.sparedUntil = max(a.sparedUntil, min(r.clock+orphanGrace, a.since+hold[e.Loss]))
+		if r.clock >= a.sparedUntil {
 			r.bury(e, model.MemberFailed, now)
 		}
 	}

@@ -55,8 +55,8 @@ type Planner struct {
 	members  map[string]Sighting       // of gossip, by node ID
 	liveAt   map[netip.AddrPort]string // the ID of the live member of gossip at an address
 	attached map[string][]Sighting     // by node ID
-	// attachedAt has the IDs of the attached clients that are heard at an address. Behind
-	// NAT, many may have the same one.
+	// attachedAt has the IDs of the attached clients that are heard at an address, without
+	// those behind NAT.
 	attachedAt map[netip.AddrPort]map[string]bool
 	outages    map[string]*outage        // by node ID
 	lostAt     map[netip.AddrPort]string // the ID of the node that was lost at an address
@@ -136,7 +136,7 @@ func (p *Planner) ObserveAttached(nodeID string, boots []Sighting) {
 		delete(p.attached, nodeID)
 	}
 	for _, boot := range boots {
-		if !boot.heard() || boot.Waiting {
+		if !boot.heard() || boot.Waiting || boot.BehindNAT {
 			continue
 		}
 		if p.attachedAt[boot.Addr] == nil {

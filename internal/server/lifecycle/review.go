@@ -172,15 +172,15 @@ func (s *step) newOccupant(owner *model.Owner) *model.Member {
 }
 
 // attachedOccupant returns the attached client that has taken a lost node's address.
-// Machines behind NAT share addresses, so it must be the only one there, and must have
-// started after the node was lost.
+// Nothing listens there, so several can have the same one. It must be the only one, and
+// must have started after the node was lost.
 func (s *step) attachedOccupant(owner *model.Owner) (Sighting, bool) {
-	there := s.attachedAt[owner.Addr]
-	if len(there) != 1 {
+	lost, there := s.member(owner.NodeID), s.attachedAt[owner.Addr]
+	if len(there) != 1 || lost.BehindNAT {
 		return Sighting{}, false
 	}
 	occupant := s.member(slices.Collect(maps.Keys(there))[0])
-	return occupant, occupant.Since.After(cmp.Or(s.member(owner.NodeID).LostAt, owner.FailedAt))
+	return occupant, occupant.Since.After(cmp.Or(lost.LostAt, owner.FailedAt))
 }
 
 // witness names who knows whether a node is alive, for the reasons in its history.

@@ -93,6 +93,7 @@ func (r *Roll) Heard(by Holder, member model.Member, started time.Time) {
 		r.held[by] = map[model.Boot]*rollEntry{}
 	}
 	r.held[by][member.Boot] = e
+	r.noteRestart(e)
 	r.touch(member.NodeID)
 }
 

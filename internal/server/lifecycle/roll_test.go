@@ -247,8 +247,22 @@ func TestARestartKeepsTheNodeAndACloneDoesNotGetIt(t *testing.T) {
 	f.run(time.Minute)
 	require.True(t, f.catalog().Holds(first.Boot))
 
+	// The owner's connection is reset, and it attaches again.
 	f.Lost(1, first.Boot, Closed, f.log.Now)
 	f.run(time.Second)
+	f.Heard(1, first, f.log.Now.Add(-time.Hour))
+	f.run(time.Minute)
+	require.True(t, f.catalog().Holds(first.Boot))
+
+	f.Lost(1, first.Boot, Closed, f.log.Now)
+	f.run(returnGrace + time.Second)
+	require.True(t, f.catalog().Holds(f.clients[0].Boot))
+
+	f.Lost(2, f.clients[0].Boot, Silent, f.log.Now)
+	f.run(TickInterval)
+	f.clients[0].BootID = "third"
+	f.hear(3, 0)
+	f.run(TickInterval)
 	require.True(t, f.catalog().Holds(f.clients[0].Boot))
 	f.run(time.Minute)
 	require.Empty(t, f.failed())
@@ -276,4 +290,52 @@ func TestAClientThatLeftStaysLeft(t *testing.T) {
 	require.Equal(t, "c0:left", f.listed())
 	f.Prune(f.clients[0].Boot, f.log.Now)
 	require.True(t, f.Empty())
+}
+
+func TestClientsHaveTimeToFollowWhenAHoldLifts(t *testing.T) {
+	f := newFleet(t, 4)
+	f.lose(Silent, 0, 3)
+	f.lose(Orphaned, 3, 4)
+	f.run(2 * time.Minute)
+	f.hear(1, 0)
+	f.hear(1, 1)
+	f.run(orphanGrace - time.Second)
+	require.Empty(t, f.failed())
+	f.hear(1, 3)
+	f.run(returnGrace)
+	require.Equal(t, []string{"c2"}, f.failed())
+}
+
+func TestRestartedClientsDoNotHoldUpAFailure(t *testing.T) {
+	f := newFleet(t, 10)
+	restart := func(from, to int) {
+		for i := from; i < to; i++ {
+			f.clients[i].BootID = "second"
+			f.hear(holderOf(i), i)
+		}
+	}
+	// After a power cut, some are back before the election, and one never is.
+	f.Roll = NewRoll(reconnect)
+	restart(1, 5)
+	f.elect()
+	restart(5, 10)
+	f.run(orphanGrace + time.Second)
+	require.Equal(t, []string{"c0"}, f.failed())
+	for _, client := range f.clients {
+		require.True(t, f.catalog().Holds(client.Boot))
+	}
+}
+
+func TestAnAddressBehindNATReplacesNoNode(t *testing.T) {
+	f := newFleet(t, 2)
+	f.clients[1].BehindNAT = true
+	f.hear(holderOf(1), 1)
+	f.lose(Closed, 0, 2)
+	f.run(time.Second)
+	container := f.add("container", f.clients[0].Addr)
+	f.clients[container].BehindNAT = true
+	f.hear(holderOf(container), container)
+	f.add("machine", f.clients[1].Addr)
+	f.run(2 * time.Minute)
+	require.Equal(t, "c0:failed c1:failed container machine", f.listed())
 }
