@@ -263,3 +263,21 @@ func TestASlowCloudDoesNotKeepAClientFromItsServers(t *testing.T) {
 		require.Equal(t, "s2", serverOf(client))
 	})
 }
+
+func TestALoneClientOfALargeFleetIsBackInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t)
+		client, own := c.settled()
+		for range 10 { // its pauses are random
+			client.attachment().echo.Store(&Echo{Relayed: true, Clients: 10_000})
+			for _, s := range c.servers {
+				s.down.Store(true)
+			}
+			own.each(func(l *Link) { l.Close(net.ErrClosed) })
+			pass(urgentSearch - time.Millisecond)
+			own.down.Store(false)
+			pass(time.Second)
+			require.Equal(t, own.member.Name, serverOf(client))
+		}
+	})
+}

@@ -80,7 +80,7 @@ func (c *Client) search(ctx context.Context, need need) {
 // retryKnown tries the known servers until this agent has an attachment that works, or ctx ends.
 func (c *Client) retryKnown(ctx context.Context, accept func(*attachment) bool) {
 	backoff := pace.Backoff{First: lastPause, Max: lastPause, Jitter: 1}
-	for pace.Sleep(ctx, backoff.Next()) && c.need() == needAny {
+	for searches := 0; pace.Sleep(ctx, backoff.Next()+c.spread(needAny, searches)) && c.need() == needAny; searches++ {
 		if _, found := race(ctx, c.candidates(needAny), serverStagger, c.tryServer, accept); found {
 			return
 		}

@@ -28,6 +28,9 @@ const (
 	spreadPerClient = 2 * time.Millisecond
 	// maxSearchRound is well within the time that the leader waits for the next client to return.
 	maxSearchRound = 8 * time.Second
+	// urgentSearch is when a client that has lost its server searches, whatever its turn. If it is
+	// the only one, the leader fails it soon after.
+	urgentSearch = 3 * time.Second
 )
 
 // A need is a reason to look for a server.
@@ -67,6 +70,7 @@ func (c *Client) Run(ctx context.Context) error {
 	var last need
 	searches := 0 // for the present need
 	var backoff pace.Backoff
+	var searchBy time.Time
 	for ctx.Err() == nil {
 		if join.RetryMax > 0 && len(join.RetryJoin) > 0 && !c.hasMet() && time.Now().After(giveUp) {
 			return fmt.Errorf("could not join the LAN after %d retries (retry_max): %s", join.RetryMax, gossip.Explain(c.Outcomes()))
@@ -74,12 +78,17 @@ func (c *Client) Run(ctx context.Context) error {
 		need := c.need()
 		if need != last {
 			backoff, searches = c.backoffFor(need, last), 0
+			searchBy = time.Now().Add(urgentSearch + rand.N(lastPause/2))
 		}
 		last = need
 		if need == needAny && (c.hasMet() || c.Self().ClusterID != "") {
 			backoff.Max = lastPause
 		}
-		if c.await(ctx, need, backoff.Next()+c.spread(need, searches)) {
+		pause := backoff.Next() + c.spread(need, searches)
+		if left := time.Until(searchBy); need == needAny && left > 0 {
+			pause = min(pause, left)
+		}
+		if c.await(ctx, need, pause) {
 			c.search(ctx, need)
 			searches++
 		}

@@ -302,7 +302,7 @@ func TestClientsHaveTimeToFollowWhenAHoldLifts(t *testing.T) {
 	f.run(orphanGrace - time.Second)
 	require.Empty(t, f.failed())
 	f.hear(1, 3)
-	f.run(returnGrace)
+	f.run(2 * time.Second)
 	require.Equal(t, []string{"c2"}, f.failed())
 }
 
