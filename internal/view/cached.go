@@ -11,8 +11,8 @@ const (
 	// quickRevalidateTimeout replaces it in AskOrFallBack, and during a known outage.
 	quickRevalidateTimeout = 500 * time.Millisecond
 
-	// pingInterval is the longest that a connection in good order stays silent. Consul
-	// gives a followed copy the age 0, so a shorter silence is not shown as age.
+	// pingInterval is the longest that a connection in good order stays silent, except in a
+	// large fleet. Consul gives a followed copy the age 0, so a shorter silence is not shown as age.
 	pingInterval = 2 * time.Second
 )
 
