@@ -5,7 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"runtime"
-	"slices"
+	"sync"
 	"time"
 
 	metrics "github.com/hashicorp/go-metrics/compat"
@@ -25,48 +25,83 @@ const (
 
 var errBusy = errors.New("more agents are connecting at once than this server can admit")
 
-// A turnstile lets new connections begin their handshakes one at a time, in order of arrival.
+// A turnstile lets new connections begin their handshakes one at a time. Addresses take
+// turns, since nobody is authenticated yet and one stranger could otherwise have them all.
 type turnstile struct {
 	rate *rate.Limiter
 	turn chan struct{}
+
+	mu    sync.Mutex
+	lines map[netip.Addr]*line
 }
 
-func newTurnstile() turnstile {
-	return turnstile{rate.NewLimiter(rate.Limit(arrivalsPerCore*runtime.GOMAXPROCS(0)), arrivalBurst), make(chan struct{}, 1)}
+// A line is the waiting connections of one address. Only its head waits for the turn.
+type line struct {
+	head    chan struct{}
+	waiting int // guarded by the turnstile's mutex
+}
+
+func newTurnstile() *turnstile {
+	return &turnstile{
+		rate: rate.NewLimiter(rate.Limit(arrivalsPerCore*runtime.GOMAXPROCS(0)), arrivalBurst),
+		turn: make(chan struct{}, 1), lines: map[netip.Addr]*line{},
+	}
 }
 
 // pass reports false if the turn has not come within maxAdmissionWait.
-func (t turnstile) pass() bool {
+func (t *turnstile) pass(from netip.Addr) bool {
 	timeout := time.NewTimer(maxAdmissionWait)
 	defer timeout.Stop()
-	select {
-	case t.turn <- struct{}{}:
-	case <-timeout.C:
-		return false
+	own := t.join(from)
+	defer t.leave(from, own)
+	for _, place := range []chan struct{}{own.head, t.turn} {
+		select {
+		case place <- struct{}{}:
+			defer func() { <-place }()
+		case <-timeout.C:
+			return false
+		}
 	}
 	time.Sleep(t.rate.Reserve().Delay())
 	// The rate assumes that the cores are free. Going to the back of the queue for a
 	// processor slows it by as much as they are not.
 	runtime.Gosched()
-	<-t.turn
 	return true
+}
+
+func (t *turnstile) join(from netip.Addr) *line {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	own := t.lines[from]
+	if own == nil {
+		own = &line{head: make(chan struct{}, 1)}
+		t.lines[from] = own
+	}
+	own.waiting++
+	return own
+}
+
+func (t *turnstile) leave(from netip.Addr, own *line) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	own.waiting--
+	if own.waiting == 0 {
+		delete(t.lines, from)
+	}
 }
 
 // awaitAdmission waits until a new connection may have its handshake, or fails with errBusy.
 func (m *Mux) awaitAdmission(tcp net.Conn) error {
-	if m.fromServer(tcp) || m.arrivals.pass() {
+	remote, _ := tcp.RemoteAddr().(*net.TCPAddr)
+	from := remote.AddrPort().Addr().Unmap()
+	if m.opts.IsServer != nil && m.opts.IsServer(from) || m.arrivals.pass(from) {
 		return nil
 	}
 	metrics.IncrCounter([]string{"rpc", "turned_away"}, 1)
 	return errBusy
 }
 
-func (m *Mux) fromServer(tcp net.Conn) bool {
-	from, ok := tcp.RemoteAddr().(*net.TCPAddr)
-	return ok && m.opts.IsServer != nil && m.opts.IsServer(from.AddrPort().Addr().Unmap())
-}
-
-// IsServer reports whether a server of this datacenter advertises an address.
+// IsServer reports whether a server of this or another datacenter advertises an address.
 func (r *Router) IsServer(addr netip.Addr) bool {
-	return slices.ContainsFunc(r.lan.ranked(r.datacenter), func(c candidate) bool { return c.ip == addr })
+	return r.lan.lists(addr) || r.wan != nil && r.wan.lists(addr)
 }

@@ -81,7 +81,7 @@ func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Requ
 		request.ID, request.Node = r.writes.open(), r.node
 		defer r.writes.finish(request.ID.Seq)
 	}
-	if request.Resumes && !r.awaitSlot(ctx) {
+	if request.Resumes && !pace.Sleep(ctx, r.untilSlot()) {
 		return Reply{}, model.ErrUnreachable.Errorf("stopped waiting for a server: %w", context.Cause(ctx))
 	}
 	var firstFailure time.Time
@@ -109,8 +109,12 @@ func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Requ
 		if retry {
 			retry = pace.Sleep(ctx, backoff.Next())
 		}
-		if retry && (request.Resumes || failing > electionTime) {
-			retry = r.awaitSlot(ctx)
+		switch {
+		case retry && request.Resumes:
+			retry = pace.Sleep(ctx, r.untilSlot())
+		case retry && failing > electionTime:
+			// A caller is waiting, so the last attempt comes when the hold timeout ends.
+			retry = pace.Sleep(ctx, min(r.untilSlot(), r.holdTimeout-time.Since(firstFailure)))
 		}
 		if !retry {
 			if request.Repeated {

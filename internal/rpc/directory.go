@@ -51,6 +51,25 @@ func newDirectory(pool Membership) *directory {
 func (d *directory) ranked(datacenter string) []candidate {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.update()
+	return d.servers[datacenter]
+}
+
+// lists reports whether a server that has not left is at an address, in any datacenter.
+func (d *directory) lists(ip netip.Addr) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.update()
+	for _, servers := range d.servers {
+		if slices.ContainsFunc(servers, func(c candidate) bool { return c.ip == ip }) {
+			return true
+		}
+	}
+	return false
+}
+
+// update catches up with the pool, and with penalties that have ended. Hold d.mu.
+func (d *directory) update() {
 	select {
 	case <-d.changed:
 		d.refresh()
@@ -62,7 +81,6 @@ func (d *directory) ranked(datacenter string) []candidate {
 	if !d.penaltyEnds.IsZero() && time.Now().After(d.penaltyEnds) {
 		d.rank()
 	}
-	return d.servers[datacenter]
 }
 
 // demote moves a server behind those that failed longer ago or never did.

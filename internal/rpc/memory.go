@@ -14,6 +14,9 @@ const (
 	callSize = 8 << 10
 	// parkedSize is about what it takes while it is parked, and has no stack.
 	parkedSize = 2 << 10
+	// maxLightCalls is how many calls of one connection count as parkedSize. The rest keep
+	// callSize: once woken, each has a stack for as long as its peer does not read.
+	maxLightCalls = 64
 	// requestsCapacity is the most bytes of large requests that a server holds.
 	requestsCapacity = 64 << 20
 )

@@ -30,7 +30,7 @@ type MuxOptions struct {
 	// Excess returns an error for an accepted connection that is over its address's
 	// limit. The peer gets the error in the handshake. It may be nil.
 	Excess func(accepted net.Conn) error
-	// IsServer reports whether a server of this datacenter is at an address. Its connections
+	// IsServer reports whether a server is at an address. Its connections
 	// do not wait behind a fleet's. It may be nil.
 	IsServer func(netip.Addr) bool
 	Logger   *slog.Logger
@@ -40,7 +40,7 @@ type MuxOptions struct {
 type Mux struct {
 	opts     MuxOptions
 	handlers map[string]func(net.Conn)
-	arrivals turnstile
+	arrivals *turnstile
 	logBusy  rate.Sometimes
 
 	mu      sync.Mutex

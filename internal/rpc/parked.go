@@ -11,6 +11,7 @@ type serverCall struct {
 	number   uint64
 	maxReply int64
 	held     reservation
+	light    bool // see maxLightCalls
 	ctx      context.Context
 	cancel   context.CancelFunc
 	parked   Parked
@@ -30,7 +31,9 @@ func (c *serverCall) serve(request Request) {
 		return
 	}
 	c.parked = reply.Parked
-	c.held.shrinkToParked()
+	if c.light {
+		c.held.shrinkToParked()
+	}
 	if !c.park() {
 		c.resume()
 	}

@@ -23,6 +23,8 @@ type pool struct {
 	ctx    context.Context
 	close  context.CancelCauseFunc
 	fleet  fleetSize
+	// inServer is set in a server. Servers are few, so they need not pace themselves as a fleet does.
+	inServer bool
 
 	mu    sync.Mutex
 	dials map[destination]*dial
@@ -96,9 +98,9 @@ func (d *dial) wait(ctx context.Context, to destination) error {
 	return d.err
 }
 
-// fleetOf returns where to keep what a server says of its fleet, or nil for another datacenter's.
+// fleetOf returns where to keep what a server says of its fleet, or nil if it does not apply.
 func (p *pool) fleetOf(to destination) *fleetSize {
-	if to.datacenter != p.dialer.Datacenter {
+	if p.inServer || to.datacenter != p.dialer.Datacenter {
 		return nil
 	}
 	return &p.fleet

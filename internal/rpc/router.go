@@ -68,7 +68,7 @@ func NewRouter(opts RouterOptions) *Router {
 
 // SetLocal makes a server's own requests start at its own handler, in process.
 // Call it before the first request.
-func (r *Router) SetLocal(handler Handler) { r.local = handler }
+func (r *Router) SetLocal(handler Handler) { r.local, r.pool.inServer = handler, true }
 
 // Datacenter returns the agent's own datacenter.
 func (r *Router) Datacenter() string { return r.datacenter }

@@ -144,6 +144,7 @@ func (s *serverConn) begin(call *serverCall) error {
 	}
 	// ServeConn cancels it when the link closes, which costs less than a child of the link's context.
 	call.ctx, call.cancel = context.WithCancel(context.Background())
+	call.light = len(s.calls) < maxLightCalls
 	s.calls[call.number] = call
 	s.open.Add(1)
 	s.running.Add(1)

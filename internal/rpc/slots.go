@@ -1,13 +1,11 @@
 package rpc
 
 import (
-	"context"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	"muster/internal/lib/codec"
-	"muster/internal/lib/pace"
 )
 
 // When a server is lost, every agent learns of it at the same moment. If all retried at
@@ -80,12 +78,12 @@ func (r *Router) RetryRound() time.Duration {
 	return min(time.Duration(nodes)*slotLength, r.holdTimeout/2)
 }
 
-// awaitSlot waits for this agent's next slot, and reports false if ctx has ended.
-func (r *Router) awaitSlot(ctx context.Context) bool {
+// untilSlot returns the time until this agent's next slot.
+func (r *Router) untilSlot() time.Duration {
 	round := r.RetryRound()
 	if round <= 0 {
-		return true
+		return 0
 	}
 	sinceSlot := (time.Since(started) + time.Duration(r.slot*float64(round))) % round
-	return pace.Sleep(ctx, (round-sinceSlot)%round)
+	return (round - sinceSlot) % round
 }

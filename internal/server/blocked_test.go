@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -83,7 +84,12 @@ func TestParkedQueriesEndInEveryWayAndLeaveNothing(t *testing.T) {
 	run(time.Hour, func(func()) { hangUp() }, failsWith(model.ErrUncertain))
 }
 
+// The clock stands still, since answers are forgotten every second.
 func TestWatchersShareAnAnswerOnlyWithThoseOfTheSameRights(t *testing.T) {
+	synctest.Test(t, watchersShareByRights)
+}
+
+func watchersShareByRights(t *testing.T) {
 	sees := func(node string) *acl.Rights {
 		return acl.NewRights(node, []acl.Rule{
 			{Target: acl.Target{Resource: acl.Service, Name: "web"}, Access: acl.Read},
@@ -122,9 +128,10 @@ func TestWatchersShareAnAnswerOnlyWithThoseOfTheSameRights(t *testing.T) {
 	tokens["one"] = sees("c")
 	expect("one", "web", "")
 
-	require.Eventually(t, func() bool { // answers are forgotten every second
-		_, first := ask("two", "web")
-		_, second := ask("two", "web")
-		return &first[0] == &second[0]
-	}, testutil.Patience, time.Millisecond)
+	_, first := ask("two", "web")
+	_, second := ask("two", "web")
+	require.Same(t, &first[0], &second[0])
+	time.Sleep(2 * time.Second)
+	_, later := ask("two", "web")
+	require.NotSame(t, &first[0], &later[0])
 }
