@@ -81,13 +81,16 @@ func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Requ
 		request.ID, request.Node = r.writes.open(), r.node
 		defer r.writes.finish(request.ID.Seq)
 	}
-	if request.Resumes && !pace.Sleep(ctx, r.untilSlot()) {
+	if request.Resumes && !pace.Sleep(ctx, r.untilSlot(r.resumeRound())) {
 		return Reply{}, model.ErrUnreachable.Errorf("stopped waiting for a server: %w", context.Cause(ctx))
 	}
 	var firstFailure time.Time
 	backoff := pace.Backoff{First: firstPause, Max: lastPause}
 	for {
 		reply, err := r.attempt(ctx, info, request)
+		if Transient(err) && ctx.Err() == nil && request.Datacenter == "" {
+			r.setbacks.note(r.RetryRound())
+		}
 		if !Transient(err) || request.Contact != nil {
 			if request.Repeated && errors.Is(err, model.ErrRateLimited) {
 				// This attempt was refused before the log, but an earlier one may be in it.
@@ -111,10 +114,10 @@ func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Requ
 		}
 		switch {
 		case retry && request.Resumes:
-			retry = pace.Sleep(ctx, r.untilSlot())
+			retry = pace.Sleep(ctx, r.untilSlot(r.resumeRound()))
 		case retry && failing > electionTime:
 			// A caller is waiting, so the last attempt comes when the hold timeout ends.
-			retry = pace.Sleep(ctx, min(r.untilSlot(), r.holdTimeout-time.Since(firstFailure)))
+			retry = pace.Sleep(ctx, min(r.untilSlot(r.RetryRound()), r.holdTimeout-time.Since(firstFailure)))
 		}
 		if !retry {
 			if request.Repeated {

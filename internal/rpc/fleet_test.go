@@ -151,6 +151,28 @@ func TestAFleetResumesItsQueriesOverARoundAndOtherRequestsDoNotWait(t *testing.T
 	})
 }
 
+func TestResumingSlowsDownWhileFailuresGoOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		router := routerTo(t, 7*time.Second)
+		router.pool.fleet.nodes.Store(10_000)
+		fail := func(after time.Duration) time.Duration {
+			time.Sleep(after)
+			for range 3 {
+				_, err := router.Do(t.Context(), aRead, Request{Contact: &Contact{}})
+				require.ErrorIs(t, err, model.ErrUnreachable)
+			}
+			return router.resumeRound()
+		}
+		const round = 3500 * time.Millisecond
+		for _, want := range []time.Duration{round, round, 2 * round, 4 * round, maxResumeRound, maxResumeRound} {
+			require.Equal(t, want, fail(router.resumeRound()))
+		}
+		require.Equal(t, round, fail(setbackMemory+time.Second))
+		router.pool.fleet.nodes.Store(smallFleet)
+		require.Zero(t, fail(round))
+	})
+}
+
 func TestAgentsGoBackToAServerOnceItsPenaltyEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var members fixedMembers

@@ -45,6 +45,7 @@ type Router struct {
 	outages     sync.Map               // by datacenter: the time.Time at which none of its servers was reached
 	writes      *writeIDs
 	slot        float64 // where in each round of retries this agent's turn is, from 0 to 1
+	setbacks    setbacks
 }
 
 // NewRouter returns a Router that connects as it needs to.

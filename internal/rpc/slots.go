@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 // election. So retries go in rounds whose length grows with the fleet, and each agent has
 // its own random slot in a round. All of an agent's retries use that slot, and share writes.
 const (
-	slotLength = 400 * time.Microsecond
+	slotLength = time.Millisecond
 	// smallFleet is the number of nodes up to which retries need no rounds.
 	smallFleet = 128
 )
@@ -78,12 +79,48 @@ func (r *Router) RetryRound() time.Duration {
 	return min(time.Duration(nodes)*slotLength, r.holdTimeout/2)
 }
 
-// untilSlot returns the time until this agent's next slot.
-func (r *Router) untilSlot() time.Duration {
-	round := r.RetryRound()
+// untilSlot returns the time until this agent's next slot in rounds of a length.
+func (r *Router) untilSlot(round time.Duration) time.Duration {
 	if round <= 0 {
 		return 0
 	}
 	sinceSlot := (time.Since(started) + time.Duration(r.slot*float64(round))) % round
 	return (round - sinceSlot) % round
+}
+
+// If the servers cannot bear a fleet's retries, they time out and are made again, and at a fixed
+// pace that never ends. So the round for resuming queries doubles while failures go on.
+const (
+	// freeSetbacks are the loss of a server, and one attempt during the election.
+	freeSetbacks   = 2
+	maxDoublings   = 3
+	maxResumeRound = 20 * time.Second
+	// setbackMemory is longer than any round, since requests also succeed in an overload.
+	setbackMemory = 2 * maxResumeRound
+)
+
+// setbacks counts the recent rounds in which a request failed.
+type setbacks struct {
+	mu    sync.Mutex
+	count int
+	last  time.Time
+}
+
+func (s *setbacks) note(round time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch since := time.Since(s.last); {
+	case since > setbackMemory:
+		s.count, s.last = 1, time.Now()
+	case since >= round/2: // a round's attempts come together, in the agent's slot
+		s.count, s.last = s.count+1, time.Now()
+	}
+}
+
+// resumeRound is the round for requests that have Resumes.
+func (r *Router) resumeRound() time.Duration {
+	r.setbacks.mu.Lock()
+	defer r.setbacks.mu.Unlock()
+	doublings := min(max(0, r.setbacks.count-freeSetbacks), maxDoublings)
+	return min(r.RetryRound()<<doublings, maxResumeRound)
 }

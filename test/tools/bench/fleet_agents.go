@@ -80,12 +80,15 @@ func buildAgents() error {
 	return nil
 }
 
+// hostScript lets the timers of a process's agents fire up to 20 ms late, so that they wake it together.
+const hostScript = `echo 20000000 >/proc/self/timerslack_ns && GOMAXPROCS=1 GOGC=200 exec "$@"`
+
 // startHost starts one process for the agents from first up to end. They all connect from one
 // address, as from behind NAT.
 func (f *fleet) startHost(dir string, first, end int) error {
 	address := host(9, len(f.hosts)+1)
 	h := &daemon{
-		argv:    []string{"env", "GOMAXPROCS=1", "GOGC=200", *agentsProgram, "-debug", net.JoinHostPort(address, "6060")},
+		argv:    []string{"sh", "-c", hostScript, "sh", *agentsProgram, "-debug", net.JoinHostPort(address, "6060")},
 		logPath: filepath.Join(dir, address+".log"),
 	}
 	for n := first; n < end; n++ {
@@ -167,7 +170,7 @@ func (f *fleet) awaitRegistered(agents int) error {
 // yieldToServers lowers the priority of the agents' processes, since real agents take no CPU
 // from servers. Linux keeps a priority for each thread, which new threads inherit.
 func (f *fleet) yieldToServers() error {
-	const nice = 10
+	const nice = 5
 	for _, h := range f.hosts {
 		threads, err := (&process.Process{Pid: int32(h.cmd.Process.Pid)}).Threads()
 		if err != nil {
