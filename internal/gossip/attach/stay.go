@@ -111,7 +111,7 @@ func (c *Client) backoffFor(need, last need) pace.Backoff {
 }
 
 // spread returns this client's turn among all of its server's that have the same need. A client
-// with no server searches at once. If that fails, the rest of the fleet is probably searching too.
+// whose connection has ended searches at once. If that fails, the rest of the fleet is probably searching too.
 func (c *Client) spread(need need, searches int) time.Duration {
 	at := c.attachment()
 	if at == nil {
@@ -119,6 +119,9 @@ func (c *Client) spread(need need, searches int) time.Duration {
 	}
 	round := time.Duration(max(0, at.echo.Load().Clients)) * spreadPerClient
 	if need == needAny {
+		if at.open() { // a late echo may be an overload, which a handshake from every client would prolong
+			searches++
+		}
 		round = min(round, maxSearchRound) * time.Duration(min(searches, 2)) / 2
 	}
 	return rand.N(1 + round)
