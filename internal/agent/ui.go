@@ -18,7 +18,7 @@ func (a *Agent) withUI(api http.Handler) (http.Handler, error) {
 		Path: a.cfg.HTTP.UIContentPath, Datacenter: a.cfg.Datacenter, Version: version.Muster, ACLs: a.cfg.ACL.Enabled,
 		Headers: func() map[string]string { return a.Config().HTTP.ResponseHeaders },
 		SocketBlocked: func() bool {
-			covers := func(prefix string) bool { return strings.HasPrefix(ui.SocketPath, prefix) }
+			covers := func(prefix string) bool { return strings.HasPrefix(ui.SocketPath, prefix) } //nolint:gocritic // the order is right
 			return slices.ContainsFunc(a.Config().HTTP.BlockEndpoints, covers)
 		},
 		Queries: a.limits.http.Wrap(api), Logger: a.named("http"),

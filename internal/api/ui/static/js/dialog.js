@@ -39,11 +39,15 @@ export function toast(text, tone = 'passing') {
   setTimeout(() => element.remove(), tone === 'passing' ? 3000 : 12000);
 }
 
+/** Removes the message of an earlier success, which could be taken for that of a new change. */
+export const clearSuccess = () => document.querySelector('.toast.passing')?.remove();
+
 /**
  * Runs a change, and shows the message that it returns or the reason it failed.
  * @param {() => Promise<string | void>} change
  */
 export async function attempt(change) {
+  clearSuccess();
   try {
     const done = await change();
     if (done) toast(done);

@@ -3,7 +3,7 @@
 // form.js draws an editor.
 
 import { Failure } from './api.js';
-import { toast } from './dialog.js';
+import { clearSuccess, toast } from './dialog.js';
 import { redraw } from './dom.js';
 import { drafts } from './drafts.js';
 import { currentRoute, param } from './route.js';
@@ -142,6 +142,7 @@ export class Editor {
     const draft = this.#begin();
     const { form } = draft;
     Object.assign(draft, { saving: true, error: undefined });
+    clearSuccess();
     redraw();
     try {
       const confirmed = await this.spec.confirm?.(form, draft.base) ?? true;

@@ -44,7 +44,8 @@ export function authorityPage() {
 }
 
 function rootPanel(root) {
-  const inactive = root.TrustedUntil ? 'replaced, and still trusted' : 'trusted';
+  const trusted = root.TrustedUntil ? 'replaced, and still trusted' : 'trusted';
+  const inactive = msLeft(root) > 0 ? trusted : 'no longer trusted';
   return h('section.panel.root', { key: root.ID },
     h('header', null, h('h2', null, root.Name),
       badge(root.Active ? 'active' : inactive, root.Active && 'accent'), badge(ending(root), root.Active && statusOf(root))),
