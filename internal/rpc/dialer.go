@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"muster/internal/lib/codec"
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 )
 
@@ -40,7 +42,7 @@ type Dialer struct {
 // Dial opens a connection that the Mux at addr hands to its handler of protocol.
 // It fails with model.ErrUnreachable.
 func (d *Dialer) Dial(ctx context.Context, datacenter, addr, protocol string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	ctx, cancel := pace.WithPeerTimeout(ctx, dialTimeout)
 	defer cancel()
 	var dialer net.Dialer
 	if d.Source.IsValid() && !d.Source.IsUnspecified() {
@@ -48,7 +50,7 @@ func (d *Dialer) Dial(ctx context.Context, datacenter, addr, protocol string) (n
 	}
 	tcp, err := dialer.DialContext(ctx, "tcp", addr)
 	if err != nil {
-		return nil, model.ErrUnreachable.Errorf("server %s is unreachable: %w", addr, err)
+		return nil, model.ErrUnreachable.Errorf("server %s is unreachable: %w", addr, cmp.Or(context.Cause(ctx), err))
 	}
 	conn := tcp
 	if d.TLS != nil {
@@ -65,7 +67,7 @@ func (d *Dialer) Dial(ctx context.Context, datacenter, addr, protocol string) (n
 	stop := context.AfterFunc(ctx, func() { tcp.Close() })
 	err = greet(conn, greeting)
 	if !stop() {
-		err = fmt.Errorf("no handshake: %w", ctx.Err())
+		err = fmt.Errorf("no handshake: %w", context.Cause(ctx))
 	}
 	if err != nil {
 		tcp.Close()

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"errors"
+	"runtime"
 	"time"
 
 	"muster/internal/lib/pace"
@@ -61,6 +62,7 @@ func (c *clientConn) ping() bool {
 		if !pace.Sleep(c.link.ctx, keepAliveTick) {
 			return false
 		}
+		runtime.Gosched() // an answer may be waiting to be read
 		if c.link.in.lastHeard().After(before) {
 			return true
 		}

@@ -86,7 +86,7 @@ func (c *Client) release(echo Echo) {
 }
 
 func (c *Client) heartbeat(at *attachment) {
-	ctx, cancel := context.WithTimeout(context.Background(), echoTimeout)
+	ctx, cancel := pace.WithPeerTimeout(context.Background(), echoTimeout)
 	defer cancel()
 	var echo Echo
 	err := at.Call(ctx, KindHeartbeat, c.Self().Waiting, &echo)
@@ -102,6 +102,7 @@ func (c *Client) heartbeat(at *attachment) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lastHeard = time.Now()
+	c.crowd = max(echo.Clients, c.crowd-c.crowd/100-1)
 	if c.firstHeard.IsZero() {
 		c.firstHeard = c.lastHeard
 	}

@@ -67,6 +67,9 @@ type Client struct {
 	met        bool      // a server has let this agent in
 	firstHeard time.Time // when a server first answered a heartbeat
 	lastHeard  time.Time
+	// crowd is Echo.Clients at its recent highest. It falls slowly, since a server that has
+	// restarted counts few just when the whole fleet is on its way.
+	crowd      int
 	seenEvents []string
 	outcomes   []gossip.Outcome
 	refusals   []gossip.Refusal

@@ -21,6 +21,13 @@ const (
 	// joinStagger is that for the join list, where most addresses may be of no server.
 	joinStagger = 300 * time.Millisecond
 	maxRefusals = 8
+
+	// largeCrowd is the number of clients on one server from which their searches must be sparing.
+	largeCrowd = 256
+	// urgentSearches are those that may decide whether a lone client is failed.
+	urgentSearches = 2
+	// joinEvery is which of a large crowd's searches go on to the join list.
+	joinEvery = 4
 )
 
 // An attempt is what came of trying one address.
@@ -36,7 +43,10 @@ type attempt struct {
 
 // search tries the servers that can meet a need, and attaches to the first that does.
 // The join list is only for a client that finds none of those it knows.
-func (c *Client) search(ctx context.Context, need need) {
+//
+// When the earlier searches of a large crowd have failed, the servers are probably busy admitting
+// it. A client then waits for its turn at one of them, and seldom calls them again by the join list.
+func (c *Client) search(ctx context.Context, need need, earlier int) {
 	if old := c.attachment(); need == needAny && old != nil && c.markReported(old) {
 		c.log.Warn("lost its server, and looks for another", "server", old.server.Name, "error", old.problem())
 	}
@@ -50,8 +60,13 @@ func (c *Client) search(ctx context.Context, need need) {
 		at.Close(errors.New("it is not needed"))
 		return c.need() != need
 	}
-	known, found := race(ctx, c.candidates(need), serverStagger, c.tryServer, accept)
-	if found || need != needAny || c.need() != needAny {
+	crowded := c.crowdSize() >= largeCrowd
+	stagger := serverStagger
+	if crowded && (need != needAny || earlier >= urgentSearches) {
+		stagger = HandshakeTimeout
+	}
+	known, found := race(ctx, c.candidates(need), stagger, c.tryServer, accept)
+	if found || need != needAny || c.need() != needAny || crowded && (earlier+1)%joinEvery != 0 {
 		return
 	}
 	// Clouds, DNS and closed ports can hold up the join list for longer than a leader waits
@@ -147,10 +162,12 @@ func race(ctx context.Context, addrs []gossip.Outcome, stagger time.Duration,
 	defer cancel()
 	ended := make(chan attempt)
 	for running := 0; running > 0 || len(addrs) > 0 && ctx.Err() == nil; {
-		var slow <-chan time.Time
+		var slow <-chan struct{}
 		if len(addrs) > 0 && ctx.Err() == nil {
 			next := addrs[0]
-			addrs, slow = addrs[1:], time.After(stagger)
+			headStart, end := pace.WithPeerTimeout(ctx, stagger)
+			defer end()
+			addrs, slow = addrs[1:], headStart.Done()
 			running++
 			go func() { ended <- try(ctx, next) }()
 		}

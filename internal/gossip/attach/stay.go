@@ -65,7 +65,7 @@ func (c *Client) Run(ctx context.Context) error {
 	defer c.close()
 	join := c.opts.Join
 	giveUp := time.Now().Add(time.Duration(join.RetryMax) * join.RetryInterval)
-	c.search(ctx, needAny)
+	c.search(ctx, needAny, 0)
 	close(c.asked)
 	var last need
 	searches := 0 // for the present need
@@ -89,7 +89,7 @@ func (c *Client) Run(ctx context.Context) error {
 			pause = min(pause, left)
 		}
 		if c.await(ctx, need, pause) {
-			c.search(ctx, need)
+			c.search(ctx, need, searches)
 			searches++
 		}
 	}
@@ -117,7 +117,7 @@ func (c *Client) spread(need need, searches int) time.Duration {
 	if at == nil {
 		return 0
 	}
-	round := time.Duration(max(0, at.echo.Load().Clients)) * spreadPerClient
+	round := time.Duration(c.crowdSize()) * spreadPerClient
 	if need == needAny {
 		if at.open() { // a late echo may be an overload, which a handshake from every client would prolong
 			searches++
@@ -125,6 +125,16 @@ func (c *Client) spread(need need, searches int) time.Duration {
 		round = min(round, maxSearchRound) * time.Duration(min(searches, 2)) / 2
 	}
 	return rand.N(1 + round)
+}
+
+// crowdSize returns how many clients are likely to lose their server when this one does.
+func (c *Client) crowdSize() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current == nil {
+		return 0
+	}
+	return max(0, c.crowd, c.current.echo.Load().Clients)
 }
 
 // await reports whether a need has lasted for the whole pause.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"muster/internal/gossip"
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 )
 
@@ -125,7 +126,7 @@ func (c *Client) greet(ctx context.Context, o gossip.Outcome, protocol string) a
 	if err != nil {
 		return notConnected(o, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, HandshakeTimeout)
+	ctx, cancel := pace.WithPeerTimeout(ctx, HandshakeTimeout)
 	defer cancel()
 	link, err := Open(ctx, conn, c.opts.Keys)
 	if errors.Is(err, ErrNoKey) || errors.Is(err, ErrWrongKey) {
@@ -159,13 +160,13 @@ func (c *Client) greet(ctx context.Context, o gossip.Outcome, protocol string) a
 }
 
 func (c *Client) sayHello(ctx context.Context, link *Link) (welcome Welcome, err error) {
-	stop := context.AfterFunc(ctx, func() { link.Close(ctx.Err()) })
+	stop := context.AfterFunc(ctx, func() { link.Close(context.Cause(ctx)) })
 	link.Send(NewFrame(KindHello, Hello{Member: c.Self(), BootSecret: c.opts.BootSecret, Uptime: time.Since(c.started), Away: c.away()}))
 	err = link.Expect(KindWelcome, &welcome)
 	inTime := stop()
 	switch {
 	case !inTime:
-		return welcome, ctx.Err()
+		return welcome, context.Cause(ctx)
 	case err == nil && welcome.Refusal == nil && welcome.Servers.Self.Server == nil:
 		return welcome, errors.New("what answers there is not a server")
 	}

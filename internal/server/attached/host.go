@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	metrics "github.com/hashicorp/go-metrics/compat"
+
 	"muster/internal/gossip"
 	"muster/internal/gossip/attach"
 	"muster/internal/lib/codec"
@@ -73,9 +75,16 @@ func (h *Hub) ServeNewcomer(conn net.Conn) {
 
 // welcome returns the client once it has been let in, or else nil.
 func (h *Hub) welcome(conn net.Conn) *client {
+	endGreeting := h.greetings.begin(remoteAddr(conn))
+	if endGreeting == nil {
+		metrics.IncrCounter([]string{"rpc", "turned_away"}, 1)
+		conn.Close()
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), attach.HandshakeTimeout)
 	defer cancel()
 	link, proofs := h.accept(ctx, conn)
+	endGreeting()
 	if link == nil {
 		return nil
 	}

@@ -45,6 +45,8 @@ type Hub struct {
 	log  *slog.Logger
 	lan  *gossip.Pool
 
+	greetings greetings
+
 	// mu guards the clients of this server, and the news of them.
 	mu          sync.Mutex
 	clients     map[model.Boot]*client
