@@ -61,6 +61,8 @@ type Hub struct {
 	peers      map[lifecycle.Holder]*attach.Link
 	lastHolder lifecycle.Holder
 	sparing    bool
+	counted    lifecycle.Census
+	countedAt  time.Time
 	tickNow    chan struct{}
 	changed    chan struct{} // for the leader's duty
 }

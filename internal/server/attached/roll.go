@@ -164,12 +164,19 @@ func (h *Hub) find(boot model.Boot) (lifecycle.Sighting, []lifecycle.Holder) {
 	return h.roll.Find(boot)
 }
 
+// censusAgePerClient is how long a count is used for each client in it. Counting holds the roll
+// for a few microseconds a client, so this keeps it to about a hundredth of the time.
+const censusAgePerClient = 500 * time.Microsecond
+
 // Census counts the datacenter's attached clients, and those that are attached to this server.
 func (h *Hub) Census() (all lifecycle.Census, here int) {
 	here = h.echo().Clients
 	h.rollMu.Lock()
 	defer h.rollMu.Unlock()
-	return h.roll.Census(h.opts.Store.Snapshot()), here
+	if time.Since(h.countedAt) >= time.Duration(h.counted.Alive+h.counted.Failed)*censusAgePerClient {
+		h.counted, h.countedAt = h.roll.Census(h.opts.Store.Snapshot()), time.Now()
+	}
+	return h.counted, here
 }
 
 // OnPrune forgets a client that has been forced out.

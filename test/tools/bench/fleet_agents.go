@@ -10,11 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/consul/api"
-	"github.com/shirou/gopsutil/v4/process"
 )
 
 const (
@@ -58,7 +56,7 @@ func withFleet(size int, work func(*fleet) error) error {
 				return err
 			}
 		}
-		if err = errors.Join(f.awaitRegistered(size), f.yieldToServers()); err == nil {
+		if err = f.awaitRegistered(size); err == nil {
 			progress("  %s agents registered in %s", count(float64(size)), span(time.Since(began)))
 			err = work(f)
 		}
@@ -80,8 +78,9 @@ func buildAgents() error {
 	return nil
 }
 
-// hostScript lets the timers of a process's agents fire up to 20 ms late, so that they wake it together.
-const hostScript = `echo 20000000 >/proc/self/timerslack_ns && GOMAXPROCS=1 GOGC=200 exec "$@"`
+// hostScript runs a process of agents at a low priority, since real agents take no CPU from
+// servers. It lets their timers fire up to 20 ms late, so that they wake the process together.
+const hostScript = `echo 20000000 >/proc/self/timerslack_ns && GOMAXPROCS=1 GOGC=200 exec nice -n 15 "$@"`
 
 // startHost starts one process for the agents from first up to end. They all connect from one
 // address, as from behind NAT.
@@ -165,24 +164,6 @@ func (f *fleet) awaitRegistered(agents int) error {
 		}
 		return nil
 	})
-}
-
-// yieldToServers lowers the priority of the agents' processes, since real agents take no CPU
-// from servers. Linux keeps a priority for each thread, which new threads inherit.
-func (f *fleet) yieldToServers() error {
-	const nice = 5
-	for _, h := range f.hosts {
-		threads, err := (&process.Process{Pid: int32(h.cmd.Process.Pid)}).Threads()
-		if err != nil {
-			return err
-		}
-		for id := range threads {
-			if err := syscall.Setpriority(syscall.PRIO_PROCESS, int(id), nice); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // memberChecks returns, for each of the fleet's nodes that is alive, the index at which its

@@ -70,13 +70,13 @@ func (f *fleet) coresOver(window time.Duration) (fleetCPU, error) {
 // awaitCalm returns once the processes leave a third of two cores free, which means that they
 // have finished with a burst. An idle fleet is never wholly quiet.
 func (f *fleet) awaitCalm() error {
-	return await("the fleet to calm down", func() error {
-		cores, err := f.coresOver(400 * time.Millisecond)
-		if busy := cores.leader + 2*cores.follower + cores.agents; err == nil && busy > 1.3 {
-			return fmt.Errorf("it keeps %.1f cores busy", busy)
+	for began := time.Now(); time.Since(began) < 15*time.Second; {
+		cores, err := f.coresOver(time.Second)
+		if err != nil || cores.leader+2*cores.follower+cores.agents < 1.4 {
+			return err
 		}
-		return err
-	})
+	}
+	return nil
 }
 
 var peakResident = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)

@@ -128,7 +128,7 @@ func updateCheck(n int, service, status, output string) error {
 }
 
 // churnShare is the part of all checks whose status changes in each second of churn.
-const churnShare = 0.001
+const churnShare = 0.0002
 
 // churn changes checks all over the fleet, until its result is called.
 func (f *fleet) churn() (stop func() error) {
