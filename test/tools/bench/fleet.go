@@ -173,7 +173,11 @@ func (r *fleetRun) restartServers() error {
 		return err
 	}
 	r.record("Every server restarts: writes resume", "%s", span(time.Since(restarted)))
-	return r.recordReturn("Every server restarts", restarted)
+	if err := r.recordReturn("Every server restarts", restarted); err != nil {
+		return err
+	}
+	r.record("Clients on each server after that", "%s", strings.Trim(fmt.Sprint(r.attached()), "[]"))
+	return nil
 }
 
 // awaitWrite writes through the cluster's own client, which has a process to itself.
@@ -186,15 +190,18 @@ func (r *fleetRun) awaitWrite() error {
 	return await("a write", func() error { return conn.put("/v1/kv/bench/fleet", []byte(time.Now().String())) })
 }
 
-// recordReturn is called when writes have resumed. An agent is back once its watcher has
-// seen a change that was made after that.
+// recordReturn is called when writes have resumed, and makes a change for the watchers to see.
 func (r *fleetRun) recordReturn(event string, at time.Time) error {
 	elected := time.Now()
 	took, err := r.change(at)
 	if err != nil {
 		return err
 	}
-	r.record(event+": every agent is back", "%s", span(took[len(took)-1]))
+	r.record(event+": every watcher has a new change", "%s", span(took[len(took)-1]))
+	if err := r.awaitAttached(); err != nil {
+		return err
+	}
+	r.record(event+": every agent is attached again", "%s", span(time.Since(at)))
 	time.Sleep(max(time.Until(elected.Add(verdictTime)), idleWindow))
 	failed, err := r.countFailures(r.alive)
 	r.record(event+": false failures", "%d", failed)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -191,4 +192,35 @@ func (f *fleet) countFailures(known map[string]uint64) (failed int, _ error) {
 		}
 	}
 	return failed, err
+}
+
+// attached returns how many clients are attached to each server that answers.
+func (f *fleet) attached() (clients []int) {
+	for _, server := range f.servers {
+		summary, err := server.api.Agent().Metrics()
+		if err != nil {
+			continue
+		}
+		for _, gauge := range summary.Gauges {
+			if strings.HasSuffix(gauge.Name, ".members.attached") {
+				clients = append(clients, int(gauge.Value))
+			}
+		}
+	}
+	return clients
+}
+
+// awaitAttached can be up to 10 s late, since a summary of metrics is of the last whole interval.
+func (f *fleet) awaitAttached() error {
+	return await("every agent to attach", func() error {
+		time.Sleep(time.Second)
+		total := 0
+		for _, clients := range f.attached() {
+			total += clients
+		}
+		if total < f.size {
+			return fmt.Errorf("%d of %d are attached", total, f.size)
+		}
+		return nil
+	})
 }
