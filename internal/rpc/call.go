@@ -24,7 +24,7 @@ import (
 // model.ErrUncertain if a write may have been.
 func Call[Q, R any](ctx context.Context, r *Router, operation op.Typed[Q, R], opts Options, request Q) (R, Meta, error) {
 	reply, err := r.Do(ctx, operation.Info(), Request{
-		Datacenter: opts.Datacenter, Token: opts.Token, Mode: opts.Mode, Body: request,
+		Datacenter: opts.Datacenter, Token: opts.Token, Mode: opts.Mode, PrimaryCAS: opts.PrimaryCAS, Body: request,
 	})
 	if err != nil {
 		var none R

@@ -34,6 +34,7 @@ type Options struct {
 	Datacenter string // empty for the agent's own
 	Token      string
 	Mode       Mode
+	PrimaryCAS bool // see Request
 }
 
 // Version identifies one result of a read as one caller sees it.
@@ -64,6 +65,8 @@ type Request struct {
 	ToLeader bool `cbor:"9,keyasint,omitzero"`
 	// ToPrimary marks a request that a secondary datacenter forwarded. It is not forwarded again.
 	ToPrimary bool `cbor:"10,keyasint,omitzero"`
+	// PrimaryCAS says that a write's check-and-set index was read from the primary datacenter, not from a copy.
+	PrimaryCAS bool `cbor:"13,keyasint,omitzero"`
 	// MaxReply is the largest body, in bytes, that the caller takes. For a larger one the
 	// server sends only the size, in Reply.Withheld. Zero means no limit.
 	MaxReply int64 `cbor:"11,keyasint,omitzero"`

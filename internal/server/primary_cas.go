@@ -20,9 +20,12 @@ type casTranslator struct {
 	primary rpc.Options // how the caller reads in the primary
 }
 
-// withPrimaryCAS returns a request as the primary must get it. An index that is not that of
-// the copy stays as it is, since the caller may have it from the primary.
+// withPrimaryCAS returns a request as the primary must get it. Where there is a copy, an index
+// counts only as the copy's. If either would do, an old one of the copy's could pass by chance.
 func (s *Server) withPrimaryCAS(ctx context.Context, request rpc.Request, body any) (rpc.Request, error) {
+	if request.PrimaryCAS {
+		return request, nil
+	}
 	t := casTranslator{router: s.Router, state: s.Store.Snapshot(), primary: rpc.Options{Datacenter: s.primary, Token: request.Token}}
 	write, err := t.translate(ctx, body)
 	if err != nil && request.Repeated {
@@ -64,55 +67,55 @@ func (t casTranslator) translate(ctx context.Context, write any) (_ any, err err
 
 func (t casTranslator) entry(ctx context.Context, id string, cas *uint64) (*uint64, error) {
 	held := state.ConfigEntries.Get(t.state, id)
-	if held == nil || !expects(cas, held.Indexes) {
+	if held == nil || cas == nil {
 		return cas, nil
 	}
 	original, _, err := rpc.Call(ctx, t.router, op.GetEntry, t.primary, held.Key())
 	if original == nil {
 		return cas, unlessDenied(err)
 	}
-	return translated(*cas, original.Indexes, held.Same(original)), nil
+	return translated(*cas, held.Indexes, original.Indexes, held.Same(original)), nil
 }
 
 func (t casTranslator) token(ctx context.Context, accessor string, cas *uint64) (*uint64, error) {
 	held := t.state.Token(accessor)
-	if held == nil || !expects(cas, held.Indexes) {
+	if held == nil || cas == nil {
 		return cas, nil
 	}
 	original, _, err := rpc.Call(ctx, t.router, op.GetToken, t.primary, accessor)
 	if original.Token == nil {
 		return cas, unlessDenied(err)
 	}
-	return translated(*cas, original.Token.Indexes, bytes.Equal(held.Hash, original.Token.Hash)), nil
+	return translated(*cas, held.Indexes, original.Token.Indexes, bytes.Equal(held.Hash, original.Token.Hash)), nil
 }
 
 func (t casTranslator) policy(ctx context.Context, id string, cas *uint64) (*uint64, error) {
 	held := state.Policies.Get(t.state, id)
-	if held == nil || !expects(cas, held.Indexes) {
+	if held == nil || cas == nil {
 		return cas, nil
 	}
 	original, _, err := rpc.Call(ctx, t.router, op.Policies.Get, t.primary, model.Link{ID: id})
 	if original == nil {
 		return cas, unlessDenied(err)
 	}
-	return translated(*cas, original.Indexes, bytes.Equal(held.Hash, original.Hash)), nil
+	return translated(*cas, held.Indexes, original.Indexes, bytes.Equal(held.Hash, original.Hash)), nil
 }
 
 func (t casTranslator) role(ctx context.Context, id string, cas *uint64) (*uint64, error) {
 	held := state.Roles.Get(t.state, id)
-	if held == nil || !expects(cas, held.Indexes) {
+	if held == nil || cas == nil {
 		return cas, nil
 	}
 	original, _, err := rpc.Call(ctx, t.router, op.Roles.Get, t.primary, model.Link{ID: id})
 	if original == nil {
 		return cas, unlessDenied(err)
 	}
-	return translated(*cas, original.Indexes, bytes.Equal(held.Hash, original.Hash)), nil
+	return translated(*cas, held.Indexes, original.Indexes, bytes.Equal(held.Hash, original.Hash)), nil
 }
 
 func (t casTranslator) authMethod(ctx context.Context, name string, cas *uint64) (*uint64, error) {
 	held := state.AuthMethods.Get(t.state, name)
-	if held == nil || !expects(cas, held.Indexes) {
+	if held == nil || cas == nil {
 		return cas, nil
 	}
 	original, _, err := rpc.Call(ctx, t.router, op.GetAuthMethod, t.primary, name)
@@ -121,12 +124,12 @@ func (t casTranslator) authMethod(ctx context.Context, name string, cas *uint64)
 	}
 	restamped := *held
 	restamped.Indexes = original.Indexes
-	return translated(*cas, original.Indexes, reflect.DeepEqual(&restamped, original)), nil
+	return translated(*cas, held.Indexes, original.Indexes, reflect.DeepEqual(&restamped, original)), nil
 }
 
 func (t casTranslator) bindingRule(ctx context.Context, id string, cas *uint64) (*uint64, error) {
 	held := state.BindingRules.Get(t.state, id)
-	if held == nil || !expects(cas, held.Indexes) {
+	if held == nil || cas == nil {
 		return cas, nil
 	}
 	original, _, err := rpc.Call(ctx, t.router, op.GetBindingRule, t.primary, id)
@@ -135,16 +138,14 @@ func (t casTranslator) bindingRule(ctx context.Context, id string, cas *uint64) 
 	}
 	restamped := *held
 	restamped.Indexes = original.Indexes
-	return translated(*cas, original.Indexes, reflect.DeepEqual(&restamped, original)), nil
+	return translated(*cas, held.Indexes, original.Indexes, reflect.DeepEqual(&restamped, original)), nil
 }
 
-func expects(cas *uint64, held model.Indexes) bool { return cas != nil && *cas == held.ModifyIndex }
-
-// translated returns the original's index if the copy is current, and otherwise one that the
-// original can never have again. The primary then refuses the write itself, unless it is
-// the repeat of one that it has applied.
-func translated(cas uint64, original model.Indexes, current bool) *uint64 {
-	if current {
+// translated returns the original's index if the caller has read a copy that is current, and
+// otherwise one that the original can never have again. The primary then refuses the write
+// itself, unless it is the repeat of one that it has applied.
+func translated(cas uint64, held, original model.Indexes, current bool) *uint64 {
+	if cas == held.ModifyIndex && current {
 		return new(original.ModifyIndex)
 	}
 	return new(min(cas, original.ModifyIndex-1))

@@ -63,7 +63,9 @@ func TestCheckAndSetInASecondaryDatacenter(t *testing.T) {
 	awaitCopy("http")
 	original, _, err := primary.Client().ConfigEntries().Get(api.ServiceDefaults, "web", nil)
 	must(t, err)
-	require.True(t, writes("grpc", original.GetModifyIndex()), "at the primary's index")
+	require.False(t, writes("grpc", original.GetModifyIndex()), "at the primary's index, which could be an old one of the copy's")
+	withPrimary := fmt.Sprint("PUT /v1/config?primary&cas=", original.GetModifyIndex())
+	require.Contains(t, askAs(secondary, rootToken, withPrimary, `{"Kind": "service-defaults", "Name": "web", "Protocol": "grpc"}`), "200 true")
 
 	// With replication stopped, the copy keeps its index while the original changes.
 	last := awaitCopy("grpc")

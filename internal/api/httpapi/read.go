@@ -259,6 +259,7 @@ func call[Q, R any](r *request, operation op.Typed[Q, R], q Q) (reply R, _ error
 	if err != nil {
 		return reply, err
 	}
+	opts.PrimaryCAS = r.flag("primary")
 	reply, meta, err := rpc.Call(r.Context(), r.api.Router, operation, opts, q)
 	if err == nil && operation.Info().ReadOnly {
 		r.describe(meta, opts.Mode)

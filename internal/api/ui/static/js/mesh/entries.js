@@ -35,7 +35,7 @@ export async function changeEntry(kind, name, change) {
     const stored = await readPrimary(kind, name);
     const body = change(stored);
     if (body === false) return false;
-    const params = { cas: stored?.ModifyIndex ?? 0 };
+    const params = { cas: stored?.ModifyIndex ?? 0, primary: '' };
     const reply = await (body === null ? request('DELETE', entryPath(kind, name), { params }) : request('PUT', '/v1/config', { params, body }));
     if (reply.data) return reply;
   }
