@@ -3,6 +3,7 @@ package state
 import (
 	"compress/gzip"
 	"encoding/base64"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -43,8 +44,10 @@ func TestReleasedLogsGiveTheStatesThatTheyGaveThen(t *testing.T) {
 	golden, err := os.ReadFile("testdata/format.golden")
 	require.NoError(t, err)
 	for name := range commands {
-		if strings.Contains(string(golden), "command "+name+"@1 ") && !replayed[name] {
-			t.Errorf("no log has the released command %s", name)
+		for level := 1; level <= len(files); level++ {
+			if strings.Contains(string(golden), fmt.Sprintf("command %s@%d ", name, level)) && !replayed[name] {
+				t.Errorf("no log has the released command %s", name)
+			}
 		}
 	}
 }
