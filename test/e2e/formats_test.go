@@ -77,6 +77,7 @@ func saveFixture(t *testing.T, dir string) {
 	must(t, os.MkdirAll(dir, 0o755))
 	server.MustRun("snapshot", "save", filepath.Join(dir, fixtureSnapshot))
 	server.Kill()
+	must(t, os.Remove(filepath.Join(server.DataDir, "raft", "reserve"))) // megabytes of filler, which a start makes again
 
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
