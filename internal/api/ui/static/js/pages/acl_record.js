@@ -87,13 +87,19 @@ export function recordPage(kind, id, page) {
   return { title: kind.label, queries: { ...page.queries, ...(id && { record: { path: kind.path + subpath(id) } }) }, draw };
 }
 
+/** The records that saves returned. These have the primary datacenter's index, while a read gives that of the local copy. */
+const savedRecords = new WeakSet();
+
 /** @param {Kind} kind @param {string} id */
 function recordEditor(kind, id) {
   const addressOf = (form) => kind.path + subpath(id || kind.locate(form));
   const bodyOf = (form, base) => ({ ...kind.fixed?.(form, base), ...kind.toBody(form) });
   const write = async (form, base) => {
-    const [path, params] = base || kind.choosesID ? [addressOf(form), { cas: base?.ModifyIndex ?? 0 }] : [kind.path, {}];
-    return (await request('PUT', path, { params, body: JSON.stringify(bodyOf(form, base)) })).data;
+    const condition = { cas: base?.ModifyIndex ?? 0, ...(savedRecords.has(base) && { primary: '' }) };
+    const [path, params] = base || kind.choosesID ? [addressOf(form), condition] : [kind.path, {}];
+    const { data: saved } = await request('PUT', path, { params, body: JSON.stringify(bodyOf(form, base)) });
+    if (saved) savedRecords.add(saved);
+    return saved;
   };
   return new Editor({
     id: `${kind.section}/${id}`,
