@@ -22,9 +22,10 @@ const (
 // the calls that it makes in between. So new clusters are first announced, on a route that no call
 // takes. The real routes follow those clusters' endpoints on the stream, which a client reads in order.
 type rollout struct {
-	live      []*route.Route // the routes that calls follow
-	announced []string       // the clusters that newer routes wait for
-	deadline  time.Time
+	live        []*route.Route // the routes that calls follow
+	announced   []string       // the clusters that newer routes wait for
+	announcedIn int            // the number of the response that named them
+	deadline    time.Time
 }
 
 // clientListener returns what this client should have now for an upstream, or nil.
@@ -41,7 +42,11 @@ func (s *stream) clientListener(current *snapshot, name string) *anypb.Any {
 	}
 	inUse := clustersOf(r.live)
 	added := slices.DeleteFunc(clustersOf(next), func(cluster string) bool { return slices.Contains(inUse, cluster) })
-	fetched := slices.Equal(added, r.announced) && s.hasSent(current, added)
+	// grpc-go acts on an announcement only once it has every cluster, the old ones' new tiers too.
+	sent := s.hasSent(current, clustersOf(next))
+	// A client may be dropping a cluster that it was sent earlier. It has said so by the time that
+	// it answers a later response, whereas it answers the announcement before it acts on it.
+	fetched := sent && slices.Equal(added, r.announced) && s.answered > r.announcedIn
 	overdue := r.announced != nil && !time.Now().Before(r.deadline)
 	if len(added) == 0 || fetched || overdue {
 		*r = rollout{live: next}
@@ -50,11 +55,16 @@ func (s *stream) clientListener(current *snapshot, name string) *anypb.Any {
 	if r.announced == nil {
 		r.deadline = time.Now().Add(announceTimeout)
 	}
-	r.announced = added
+	if !slices.Equal(added, r.announced) {
+		r.announced, r.announcedIn = added, s.responses+1
+		if sent { // the client will ask for nothing, so it needs something to answer
+			s.subscriptions[clusterType].repeat = true
+		}
+	}
 	return apiListener(name, append(slices.Clip(r.live), unusedRoute(added)))
 }
 
-// hasSent reports whether the client has these clusters, with their tiers and endpoints.
+// hasSent reports whether the client was sent these clusters, with their tiers and endpoints.
 func (s *stream) hasSent(current *snapshot, clusters []string) bool {
 	sent := func(typeURL, name string) bool {
 		wanted := s.subscriptions[typeURL]

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	discovery "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -20,17 +21,25 @@ import (
 	"muster/internal/mesh/plan"
 )
 
-// planTo sends every upstream to one cluster.
-func planTo(definition plan.Definition, cluster string) *plan.Plan {
+// planTo splits every upstream between clusters, which have a tier for each time that they are named.
+func planTo(definition plan.Definition, clusters string) *plan.Plan {
 	p := &plan.Plan{
 		Proxy:        plan.Proxy{Service: "web", TrustDomain: "x.consul", Roots: []string{"ROOT"}},
 		Listeners:    map[string]*plan.Listener{},
-		Clusters:     map[string]*plan.Cluster{cluster: {Targets: []plan.Target{{Endpoints: "e", TLS: &plan.ClientTLS{Identities: []string{"id"}}}}}},
-		Certificates: map[string]*plan.Certificate{"web": {CertPEM: "CERT " + cluster, KeyPEM: "KEY"}},
+		Clusters:     map[string]*plan.Cluster{},
+		Certificates: map[string]*plan.Certificate{"web": {CertPEM: "CERT " + clusters, KeyPEM: "KEY"}},
+	}
+	var splits []plan.Split
+	for name := range strings.FieldsSeq(clusters) {
+		if p.Clusters[name] == nil {
+			p.Clusters[name] = &plan.Cluster{}
+			splits = append(splits, plan.Split{Weight: 1, Cluster: name})
+		}
+		p.Clusters[name].Targets = append(p.Clusters[name].Targets, plan.Target{Endpoints: "e", TLS: &plan.ClientTLS{Identities: []string{"id"}}})
 	}
 	for _, upstream := range definition.Upstreams {
 		p.Listeners["upstream:"+upstream.Name] = &plan.Listener{Handlers: []plan.Handler{{Hosts: []plan.VirtualHost{{
-			Routes: []plan.Route{{Splits: []plan.Split{{Weight: 1, Cluster: cluster}}}},
+			Routes: []plan.Route{{Splits: splits}},
 		}}}}}
 	}
 	return p
@@ -71,6 +80,7 @@ func start(t *testing.T) *fixture {
 type client struct {
 	*testing.T
 	discovery.AggregatedDiscoveryService_StreamAggregatedResourcesClient
+	nonces map[string]string // of the latest response, by type
 }
 
 func (f *fixture) connect() client {
@@ -80,18 +90,25 @@ func (f *fixture) connect() client {
 	f.Cleanup(func() { cancel(); conn.Close() })
 	stream, err := discovery.NewAggregatedDiscoveryServiceClient(conn).StreamAggregatedResources(ctx)
 	require.NoError(f, err)
-	return client{f.T, stream}
+	return client{f.T, stream, map[string]string{}}
 }
 
 func (c client) ask(typeURL string, names ...string) {
-	require.NoError(c, c.Send(&discovery.DiscoveryRequest{TypeUrl: typeURL, ResourceNames: names}))
+	require.NoError(c, c.Send(&discovery.DiscoveryRequest{TypeUrl: typeURL, ResourceNames: names, ResponseNonce: c.nonces[typeURL]}))
+}
+
+func (c client) next() *discovery.DiscoveryResponse {
+	c.Helper()
+	response, err := c.Recv()
+	require.NoError(c, err)
+	c.nonces[response.TypeUrl] = response.Nonce
+	return response
 }
 
 // expect reads the very next response.
 func (c client) expect(typeURL string, names ...string) {
 	c.Helper()
-	response, err := c.Recv()
-	require.NoError(c, err)
+	response := c.next()
 	var got []string
 	for _, packed := range response.Resources {
 		resource, err := packed.UnmarshalNew()

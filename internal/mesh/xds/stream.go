@@ -32,12 +32,14 @@ type stream struct {
 	rollouts      map[string]*rollout // by upstream
 	isServer      bool
 	warned        map[string]bool
-	responses     int
+	responses     int // each one's number is its nonce
+	answered      int // the latest response that the client has named in a request
 }
 
 type subscription struct {
-	names []string
-	sent  map[string]*anypb.Any
+	names  []string
+	sent   map[string]*anypb.Any
+	repeat bool // send them even if they have not changed
 }
 
 // setNames forgets what the client has dropped, so that it is sent again if it is wanted again.
@@ -102,6 +104,9 @@ func (s *stream) subscribe(request *discovery.DiscoveryRequest) error {
 	}
 	if !slices.Contains(sendOrder, request.TypeUrl) {
 		return nil
+	}
+	if number, err := strconv.Atoi(request.ResponseNonce); err == nil && number <= s.responses {
+		s.answered = max(s.answered, number)
 	}
 	if s.subscriptions[request.TypeUrl] == nil {
 		s.subscriptions[request.TypeUrl] = &subscription{}
@@ -169,9 +174,9 @@ func (s *stream) sendType(current *snapshot, typeURL string, wanted *subscriptio
 		}
 	}
 	unchanged := maps.EqualFunc(next, wanted.sent, func(a, b *anypb.Any) bool { return proto.Equal(a, b) })
-	first := wanted.sent == nil
-	wanted.sent = next
-	if unchanged && !first || len(wanted.names) == 0 {
+	due := wanted.sent == nil || wanted.repeat
+	wanted.sent, wanted.repeat = next, false
+	if unchanged && !due || len(wanted.names) == 0 {
 		return nil
 	}
 	s.responses++
