@@ -81,7 +81,7 @@ func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Requ
 		request.ID, request.Node = r.writes.open(), r.node
 		defer r.writes.finish(request.ID.Seq)
 	}
-	if request.Resumes && !pace.Sleep(ctx, r.untilSlot(r.resumeRound())) {
+	if request.Resumes && !pace.Sleep(ctx, r.untilResuming()) {
 		return Reply{}, model.ErrUnreachable.Errorf("stopped waiting for a server: %w", context.Cause(ctx))
 	}
 	var firstFailure time.Time
@@ -90,6 +90,9 @@ func (r *Router) sendWithRetries(ctx context.Context, info op.Info, request Requ
 		reply, err := r.attempt(ctx, info, request)
 		if Transient(err) && ctx.Err() == nil && request.Datacenter == "" {
 			r.setbacks.note(r.RetryRound())
+		}
+		if request.Resumes && err == nil {
+			r.setbacks.noteResumed()
 		}
 		if !Transient(err) || request.Contact != nil {
 			if request.Repeated && errors.Is(err, model.ErrRateLimited) {

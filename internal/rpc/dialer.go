@@ -45,6 +45,9 @@ func (d *Dialer) Dial(ctx context.Context, datacenter, addr, protocol string) (n
 	ctx, cancel := pace.WithPeerTimeout(ctx, dialTimeout)
 	defer cancel()
 	var dialer net.Dialer
+	if _, err := netip.ParseAddrPort(addr); err != nil {
+		dialer.Timeout = dialTimeout // which it shares between the addresses of a name
+	}
 	if d.Source.IsValid() && !d.Source.IsUnspecified() {
 		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(d.Source, 0))
 	}

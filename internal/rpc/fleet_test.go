@@ -151,6 +151,34 @@ func TestAFleetResumesItsQueriesOverARoundAndOtherRequestsDoNotWait(t *testing.T
 	})
 }
 
+func TestOneTurnResumesAllOfAnAgentsQueries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		router := routerTo(t, 7*time.Second)
+		router.pool.fleet.nodes.Store(10_000)
+		var failure error
+		router.SetLocal(handlerFunc(func(context.Context, Request) (Reply, error) {
+			time.Sleep(10 * time.Millisecond)
+			return Reply{}, failure
+		}))
+		resume := func() time.Duration {
+			began := time.Now()
+			_, err := router.Do(t.Context(), aRead, Request{Resumes: true})
+			require.NoError(t, err)
+			return time.Since(began)
+		}
+		resume()
+		for range 200 {
+			require.Equal(t, 10*time.Millisecond, resume())
+		}
+
+		failure = model.ErrNoLeader
+		_, err := router.Do(t.Context(), aRead, Request{Contact: &Contact{}})
+		require.ErrorIs(t, err, model.ErrNoLeader)
+		failure = nil
+		require.Greater(t, resume(), time.Second, "a failure ends the turn")
+	})
+}
+
 func TestResumingSlowsDownWhileFailuresGoOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		router := routerTo(t, 7*time.Second)
@@ -167,7 +195,9 @@ func TestResumingSlowsDownWhileFailuresGoOn(t *testing.T) {
 		for _, want := range []time.Duration{round, round, 2 * round, 4 * round, maxResumeRound, maxResumeRound} {
 			require.Equal(t, want, fail(router.resumeRound()))
 		}
-		require.Equal(t, round, fail(setbackMemory+time.Second))
+		time.Sleep(setbackMemory + time.Second)
+		require.Equal(t, round, router.resumeRound())
+		require.Equal(t, round, fail(0))
 		router.pool.fleet.nodes.Store(smallFleet)
 		require.Zero(t, fail(round))
 	})

@@ -97,18 +97,22 @@ const (
 	maxResumeRound = 20 * time.Second
 	// setbackMemory is longer than any round, since requests also succeed in an overload.
 	setbackMemory = 2 * maxResumeRound
+	// turnLength is how long an agent's turn goes on after one of its queries has resumed.
+	turnLength = time.Second
 )
 
 // setbacks counts the recent rounds in which a request failed.
 type setbacks struct {
-	mu    sync.Mutex
-	count int
-	last  time.Time
+	mu      sync.Mutex
+	count   int
+	last    time.Time
+	resumed time.Time // when a query last resumed, if no request has failed since
 }
 
 func (s *setbacks) note(round time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.resumed = time.Time{}
 	switch since := time.Since(s.last); {
 	case since > setbackMemory:
 		s.count, s.last = 1, time.Now()
@@ -117,10 +121,37 @@ func (s *setbacks) note(round time.Duration) {
 	}
 }
 
+func (s *setbacks) noteResumed() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resumed = time.Now()
+}
+
+func (s *setbacks) inTurn() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.resumed) < turnLength
+}
+
+func (s *setbacks) doublings() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.last) > setbackMemory {
+		return 0
+	}
+	return min(max(0, s.count-freeSetbacks), maxDoublings)
+}
+
 // resumeRound is the round for requests that have Resumes.
 func (r *Router) resumeRound() time.Duration {
-	r.setbacks.mu.Lock()
-	defer r.setbacks.mu.Unlock()
-	doublings := min(max(0, r.setbacks.count-freeSetbacks), maxDoublings)
-	return min(r.RetryRound()<<doublings, maxResumeRound)
+	return min(r.RetryRound()<<r.setbacks.doublings(), maxResumeRound)
+}
+
+// untilResuming returns the wait before the first attempt of a request that has Resumes. An agent
+// resumes a few queries at a time, so once one has been answered the rest need no further round.
+func (r *Router) untilResuming() time.Duration {
+	if r.setbacks.inTurn() {
+		return 0
+	}
+	return r.untilSlot(r.resumeRound())
 }
