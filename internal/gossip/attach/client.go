@@ -55,6 +55,7 @@ type Client struct {
 	view    atomic.Pointer[view]
 	serving sync.WaitGroup // the goroutines of attachments
 	lost    *attachment    // the last whose loss was logged; only Run uses it
+	inLine  atomic.Int64   // attempts that a server has told to wait for their turn
 
 	mu         sync.Mutex
 	self       model.Member

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"muster/internal/gossip"
+	"muster/internal/lib/pace"
 	"muster/internal/model"
 )
 
@@ -31,6 +32,9 @@ type server struct {
 	down       atomic.Bool // it takes no connection
 	mute       atomic.Bool // it answers no heartbeat
 	leaderless atomic.Bool
+	busy       atomic.Bool // it keeps new clients in line
+	frozen     atomic.Bool // it takes connections, and says nothing
+	calls      atomic.Int64
 }
 
 func (s *server) clients() (n int) {
@@ -73,6 +77,13 @@ func newCluster(t *testing.T) *cluster {
 }
 
 func (c *cluster) serve(s *server, conn net.Conn) {
+	s.calls.Add(1)
+	for s.busy.Load() && !s.frozen.Load() && SendTurn(conn, TurnWait) == nil {
+		pace.Sleep(c.t.Context(), HeartbeatInterval)
+	}
+	if s.frozen.Load() || SendTurn(conn, TurnGo) != nil {
+		return
+	}
 	link, _, err := Accept(context.Background(), conn, c.keys)
 	if err != nil {
 		return
@@ -278,6 +289,71 @@ func TestALoneClientOfALargeFleetIsBackInTime(t *testing.T) {
 			own.down.Store(false)
 			pass(time.Second)
 			require.Equal(t, own.member.Name, serverOf(client))
+		}
+	})
+}
+
+// restart closes a client's connection, and keeps every server down until it has searched in vain.
+func (c *cluster) restart(own *server, pause time.Duration) {
+	for _, s := range c.servers {
+		s.down.Store(true)
+		s.calls.Store(0)
+	}
+	own.each(func(l *Link) { l.Close(net.ErrClosed) })
+	pass(pause)
+	for _, s := range c.servers {
+		s.down.Store(false)
+	}
+}
+
+func (c *cluster) calls() (n int64) {
+	for _, s := range c.servers {
+		n += s.calls.Load()
+	}
+	return n
+}
+
+func TestAfterARestartOfAllServersAClientWaitsInLineAtItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t)
+		client, own := c.settled()
+		own.busy.Store(true)
+		c.restart(own, time.Second)
+		pass(40 * time.Second)
+		require.False(t, client.attachment().healthy())
+
+		own.busy.Store(false)
+		pass(time.Minute)
+		require.Equal(t, own.member.Name, serverOf(client))
+		require.EqualValues(t, 1, c.calls())
+	})
+}
+
+func TestAClientLeavesTheLineOfAServerThatFreezes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t)
+		client, own := c.settled()
+		own.busy.Store(true)
+		c.restart(own, time.Second)
+		pass(10 * time.Second)
+		own.frozen.Store(true)
+		pass(HandshakeTimeout + time.Second)
+		require.True(t, client.attachment().healthy())
+	})
+}
+
+func TestAFrozenServerDoesNotUseUpALoneClientsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t)
+		client, own := c.settled()
+		for range 20 { // its pauses are random
+			client.attachment().echo.Store(&Echo{Relayed: true, Clients: largeCrowd})
+			own.frozen.Store(true)
+			c.restart(own, 2*time.Second)
+			pass(lastPause + urgentSearch/2 + serverStagger)
+			require.True(t, client.attachment().healthy())
+			own.frozen.Store(false)
+			pass(10 * time.Minute)
 		}
 	})
 }

@@ -5,7 +5,8 @@
 //
 // # The connection
 //
-// It is always TLS: that of the RPC port, or else an anonymous one started inside. Each
+// The server first says when it is this client's turn (turn.go). The rest is always TLS:
+// that of the RPC port, or else an anonymous one started inside. Each
 // end proves that it holds the gossip key with an HMAC of the TLS session's exported
 // secret (proof.go), so a proof is of no use on any other connection. The client then
 // says who it is, and the server answers with its cluster. The client is attached only

@@ -59,6 +59,13 @@ func encode(kind Kind, call uint64, body any) Frame {
 
 // Send queues a frame, and never blocks.
 func (l *Link) Send(frame Frame) {
+	if !l.queue(frame) {
+		go l.flush(frame)
+	}
+}
+
+// queue reports false if no write is under way, and the caller must flush the frame.
+func (l *Link) queue(frame Frame) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
@@ -69,8 +76,9 @@ func (l *Link) Send(frame Frame) {
 		l.out = append(l.out, frame...)
 	default:
 		l.flushing = true
-		go l.flush(frame)
+		return false
 	}
+	return true
 }
 
 func (l *Link) flush(batch []byte) {
@@ -89,6 +97,14 @@ func (l *Link) flush(batch []byte) {
 
 // Reply answers a message.
 func (l *Link) Reply(to Message, body any) { l.Send(encode(kindReply, to.Call, body)) }
+
+// ReplyInPlace is Reply on the caller's goroutine, which saves waking another. It blocks while
+// the peer does not read, so only one end of a link may use it.
+func (l *Link) ReplyInPlace(to Message, body any) {
+	if frame := encode(kindReply, to.Call, body); !l.queue(frame) {
+		l.flush(frame)
+	}
+}
 
 // Call sends a message and decodes its reply. Another goroutine must be calling Next.
 func (l *Link) Call(ctx context.Context, kind Kind, body, reply any) error {

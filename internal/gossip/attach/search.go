@@ -24,8 +24,6 @@ const (
 
 	// largeCrowd is the number of clients on one server from which their searches must be sparing.
 	largeCrowd = 256
-	// urgentSearches are those that may decide whether a lone client is failed.
-	urgentSearches = 2
 	// joinEvery is which of a large crowd's searches go on to the join list.
 	joinEvery = 4
 )
@@ -46,7 +44,8 @@ type attempt struct {
 //
 // When the earlier searches of a large crowd have failed, the servers are probably busy admitting
 // it. A client then waits for its turn at one of them, and seldom calls them again by the join list.
-func (c *Client) search(ctx context.Context, need need, earlier int) {
+// It cannot wait in an urgent search, which may decide whether a lone client is failed.
+func (c *Client) search(ctx context.Context, need need, earlier int, urgent bool) {
 	if old := c.attachment(); need == needAny && old != nil && c.markReported(old) {
 		c.log.Warn("lost its server, and looks for another", "server", old.server.Name, "error", old.problem())
 	}
@@ -62,10 +61,10 @@ func (c *Client) search(ctx context.Context, need need, earlier int) {
 	}
 	crowded := c.crowdSize() >= largeCrowd
 	stagger := serverStagger
-	if crowded && (need != needAny || earlier >= urgentSearches) {
+	if crowded && !urgent {
 		stagger = HandshakeTimeout
 	}
-	known, found := race(ctx, c.candidates(need), stagger, c.tryServer, accept)
+	known, found := c.race(ctx, c.candidates(need, earlier == 0), stagger, c.tryServer, accept)
 	if found || need != needAny || c.need() != needAny || crowded && (earlier+1)%joinEvery != 0 {
 		return
 	}
@@ -79,7 +78,7 @@ func (c *Client) search(ctx context.Context, need need, earlier int) {
 	})
 	targets, failures := c.clouds.Expand(joining, slices.Concat(c.opts.Join.StartJoin, c.opts.Join.RetryJoin), c.opts.Join.RetryInterval)
 	addrs, unresolved := c.resolve(joining, targets)
-	joins, found := race(joining, addrs, joinStagger, c.tryJoinAddress, accept)
+	joins, found := c.race(joining, addrs, joinStagger, c.tryJoinAddress, accept)
 	cutShort := joining.Err() != nil
 	stop()
 	retrying.Wait()
@@ -96,14 +95,20 @@ func (c *Client) search(ctx context.Context, need need, earlier int) {
 func (c *Client) retryKnown(ctx context.Context, accept func(*attachment) bool) {
 	backoff := pace.Backoff{First: lastPause, Max: lastPause, Jitter: 1}
 	for searches := 0; pace.Sleep(ctx, backoff.Next()+c.spread(needAny, searches)) && c.need() == needAny; searches++ {
-		if _, found := race(ctx, c.candidates(needAny), serverStagger, c.tryServer, accept); found {
+		if c.inLine.Load() > 0 {
+			continue
+		}
+		if _, found := c.race(ctx, c.candidates(needAny, false), serverStagger, c.tryServer, accept); found {
 			return
 		}
 	}
 }
 
 // candidates returns the known servers that are worth trying for a need.
-func (c *Client) candidates(need need) (addrs []gossip.Outcome) {
+//
+// The present server comes last while it is silent, and in the first search after it has closed the
+// connection. Later it has its usual place, or a restart of all servers would make every client move twice.
+func (c *Client) candidates(need need, first bool) (addrs []gossip.Outcome) {
 	add := func(addr netip.AddrPort) {
 		if !slices.ContainsFunc(addrs, func(o gossip.Outcome) bool { return o.Addr == addr }) {
 			addrs = append(addrs, gossip.Outcome{Target: addr.String(), Addr: addr})
@@ -113,8 +118,9 @@ func (c *Client) candidates(need need) (addrs []gossip.Outcome) {
 	if need == needPreferred {
 		servers = servers[:min(len(servers), 1)]
 	}
+	avoidOld := old.open() || old != nil && (first || need != needAny)
 	for _, m := range servers {
-		if old == nil || m.NodeID != old.server.NodeID {
+		if !avoidOld || m.NodeID != old.server.NodeID {
 			add(m.RPCAddr())
 		}
 	}
@@ -153,9 +159,9 @@ func (c *Client) resolve(ctx context.Context, targets []string) (addrs, failures
 }
 
 // race tries addresses in order, each as soon as the one before has failed or has taken
-// longer than stagger. It ends at the first attachment that accept takes. Accept must
-// close those that it does not keep.
-func race(ctx context.Context, addrs []gossip.Outcome, stagger time.Duration,
+// longer than stagger. Time in a server's line does not count. It ends at the first
+// attachment that accept takes. Accept must close those that it does not keep.
+func (c *Client) race(ctx context.Context, addrs []gossip.Outcome, stagger time.Duration,
 	try func(context.Context, gossip.Outcome) attempt, accept func(*attachment) bool,
 ) (attempts []attempt, found bool) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -164,12 +170,16 @@ func race(ctx context.Context, addrs []gossip.Outcome, stagger time.Duration,
 	for running := 0; running > 0 || len(addrs) > 0 && ctx.Err() == nil; {
 		var slow <-chan struct{}
 		if len(addrs) > 0 && ctx.Err() == nil {
-			next := addrs[0]
-			headStart, end := pace.WithPeerTimeout(ctx, stagger)
+			wait := max(stagger, HeartbeatInterval)
+			if running == 0 || c.inLine.Load() == 0 {
+				next := addrs[0]
+				addrs, wait = addrs[1:], stagger
+				running++
+				go func() { ended <- try(ctx, next) }()
+			}
+			headStart, end := pace.WithPeerTimeout(ctx, wait)
 			defer end()
-			addrs, slow = addrs[1:], headStart.Done()
-			running++
-			go func() { ended <- try(ctx, next) }()
+			slow = headStart.Done()
 		}
 		select {
 		case <-slow:
@@ -266,11 +276,11 @@ func (c *Client) report(outcomes []gossip.Outcome, joins, known []attempt, found
 func (c *Client) Join(ctx context.Context, targets []string) []gossip.Outcome {
 	addrs, outcomes := c.resolve(ctx, targets)
 	accept := func(at *attachment) bool { return c.adopt(at) == nil }
-	joins, found := race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
+	joins, found := c.race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
 	if !found && slices.ContainsFunc(joins, func(a attempt) bool { return a.successor != "" }) {
-		known, _ := race(ctx, c.candidates(needAny), 0, c.tryServer, accept)
+		known, _ := c.race(ctx, c.candidates(needAny, false), 0, c.tryServer, accept)
 		if ctx.Err() == nil && c.followSuccessor(known, joins) {
-			joins, _ = race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
+			joins, _ = c.race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
 		}
 	}
 	for _, a := range joins {

@@ -65,7 +65,7 @@ func (c *Client) Run(ctx context.Context) error {
 	defer c.close()
 	join := c.opts.Join
 	giveUp := time.Now().Add(time.Duration(join.RetryMax) * join.RetryInterval)
-	c.search(ctx, needAny, 0)
+	c.search(ctx, needAny, 0, true)
 	close(c.asked)
 	var last need
 	searches := 0 // for the present need
@@ -89,7 +89,8 @@ func (c *Client) Run(ctx context.Context) error {
 			pause = min(pause, left)
 		}
 		if c.await(ctx, need, pause) {
-			c.search(ctx, need, searches)
+			urgent := need == needAny && time.Since(searchBy) < lastPause
+			c.search(ctx, need, searches, urgent)
 			searches++
 		}
 	}

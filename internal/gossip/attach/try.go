@@ -126,6 +126,16 @@ func (c *Client) greet(ctx context.Context, o gossip.Outcome, protocol string) a
 	if err != nil {
 		return notConnected(o, err)
 	}
+	turn, err := ReadTurn(ctx, conn)
+	if turn == TurnWait {
+		c.inLine.Add(1)
+		defer c.inLine.Add(-1)
+		err = c.waitInLine(ctx, conn)
+	}
+	if err != nil {
+		conn.Close()
+		return unreachable(o, err)
+	}
 	ctx, cancel := pace.WithPeerTimeout(ctx, HandshakeTimeout)
 	defer cancel()
 	link, err := Open(ctx, conn, c.opts.Keys)

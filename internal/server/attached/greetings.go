@@ -4,13 +4,20 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"muster/internal/gossip/attach"
 )
 
 const (
 	// maxGreetings is how many handshakes may be under way with one address.
 	maxGreetings = 16
-	// maxGreetingWait leaves most of the client's attach.HandshakeTimeout for the handshake.
-	maxGreetingWait = 3 * time.Second
+	// firstNotice is when a client first hears that it is in line. It must, before it tries another server.
+	firstNotice = 200 * time.Millisecond
+	// maxStandstill is how long a line may go without a completed handshake. Its clients are
+	// then let go, since they may do better at another server.
+	maxStandstill = 4 * time.Second
+	// maxGreetingWait bounds the wait in a line that moves.
+	maxGreetingWait = time.Minute
 )
 
 // greetings bounds the handshakes under way with each address. The server port admits
@@ -24,21 +31,33 @@ type greetings struct {
 
 type greetingLine struct {
 	underWay chan struct{}
-	users    int // under way or waiting; guarded by greetings.mu
+
+	// Guarded by greetings.mu.
+	users int       // under way or waiting
+	moved time.Time // when a handshake was last completed
 }
 
-// begin waits for a turn, and returns nil if none came in time. The caller must call end.
-func (g *greetings) begin(from netip.Addr) (end func()) {
+// begin waits for a turn, and calls notify now and then while it does. It returns nil if the
+// turn did not come or notify failed. Otherwise the caller must call end after its handshake.
+func (g *greetings) begin(from netip.Addr, notify func() error) (end func(completed bool)) {
 	line := g.join(from)
-	select {
-	case line.underWay <- struct{}{}:
-		return func() {
-			<-line.underWay
-			g.leave(from, line)
+	began := time.Now()
+	notice := time.NewTimer(firstNotice)
+	defer notice.Stop()
+	for {
+		select {
+		case line.underWay <- struct{}{}:
+			return func(completed bool) {
+				<-line.underWay
+				g.leave(from, line, completed)
+			}
+		case <-notice.C:
+			notice.Reset(attach.HeartbeatInterval)
 		}
-	case <-time.After(maxGreetingWait):
-		g.leave(from, line)
-		return nil
+		if g.standstill(line) > maxStandstill || time.Since(began) > maxGreetingWait || notify() != nil {
+			g.leave(from, line, false)
+			return nil
+		}
 	}
 }
 
@@ -49,15 +68,24 @@ func (g *greetings) join(from netip.Addr) *greetingLine {
 		g.lines = map[netip.Addr]*greetingLine{}
 	}
 	if g.lines[from] == nil {
-		g.lines[from] = &greetingLine{underWay: make(chan struct{}, maxGreetings)}
+		g.lines[from] = &greetingLine{underWay: make(chan struct{}, maxGreetings), moved: time.Now()}
 	}
 	g.lines[from].users++
 	return g.lines[from]
 }
 
-func (g *greetings) leave(from netip.Addr, line *greetingLine) {
+func (g *greetings) standstill(line *greetingLine) time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	return time.Since(line.moved)
+}
+
+func (g *greetings) leave(from netip.Addr, line *greetingLine, completed bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if completed {
+		line.moved = time.Now()
+	}
 	line.users--
 	if line.users == 0 {
 		delete(g.lines, from)

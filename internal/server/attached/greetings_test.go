@@ -1,6 +1,7 @@
 package attached
 
 import (
+	"net"
 	"net/netip"
 	"testing"
 	"testing/synctest"
@@ -9,23 +10,53 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+var gateway = netip.MustParseAddr("192.0.2.1")
+
+func heard() error { return nil }
+
+func fill(g *greetings) (ends []func(bool)) {
+	for range maxGreetings {
+		ends = append(ends, g.begin(gateway, heard))
+	}
+	return ends
+}
+
 func TestStalledHandshakesHoldUpOnlyTheirOwnAddress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g greetings
-		gateway, other := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
-		var ends []func()
-		for range maxGreetings {
-			ends = append(ends, g.begin(gateway))
-		}
-		require.Nil(t, g.begin(gateway))
-		ends = append(ends, g.begin(other))
-
-		time.AfterFunc(time.Second, ends[0])
-		ends[0] = g.begin(gateway)
+		ends, began := fill(&g), time.Now()
+		require.Nil(t, g.begin(gateway, heard))
+		require.InDelta(t, maxStandstill, time.Since(began), float64(time.Second))
+		ends = append(ends, g.begin(netip.MustParseAddr("192.0.2.2"), heard))
 		for _, end := range ends {
 			require.NotNil(t, end)
-			end()
+			end(false)
 		}
 		require.Empty(t, g.lines)
+	})
+}
+
+func TestClientsWaitInALineThatMoves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var g greetings
+		ends := fill(&g)
+		require.Nil(t, g.begin(gateway, func() error { return net.ErrClosed }), "the client has hung up")
+
+		const waiting = 30
+		served := make(chan bool)
+		for range waiting {
+			go func() {
+				end := g.begin(gateway, heard)
+				if end != nil {
+					time.Sleep(time.Second)
+					end(true)
+				}
+				served <- end != nil
+			}()
+		}
+		ends[0](true) // the others stall, so the line moves by one a second
+		for range waiting {
+			require.True(t, <-served)
+		}
 	})
 }

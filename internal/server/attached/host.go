@@ -75,7 +75,7 @@ func (h *Hub) ServeNewcomer(conn net.Conn) {
 
 // welcome returns the client once it has been let in, or else nil.
 func (h *Hub) welcome(conn net.Conn) *client {
-	endGreeting := h.greetings.begin(remoteAddr(conn))
+	endGreeting := h.greetings.begin(remoteAddr(conn), func() error { return attach.SendTurn(conn, attach.TurnWait) })
 	if endGreeting == nil {
 		metrics.IncrCounter([]string{"rpc", "turned_away"}, 1)
 		conn.Close()
@@ -83,8 +83,9 @@ func (h *Hub) welcome(conn net.Conn) *client {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), attach.HandshakeTimeout)
 	defer cancel()
+	_ = attach.SendTurn(conn, attach.TurnGo) // the handshake reports a broken connection
 	link, proofs := h.accept(ctx, conn)
-	endGreeting()
+	endGreeting(link != nil)
 	if link == nil {
 		return nil
 	}
@@ -181,7 +182,7 @@ func (h *Hub) serve(c *client, m attach.Message) error {
 		if serial := h.noteHeartbeat(c, waiting); serial > 0 {
 			c.Reply(m, h.awaitRelay(serial))
 		} else {
-			c.Reply(m, h.echo())
+			c.ReplyInPlace(m, h.echo())
 		}
 	case attach.KindLeave:
 		c.Reply(m, h.awaitRelay(h.noteDeparture(c)))
