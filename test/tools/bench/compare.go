@@ -5,14 +5,14 @@ package main
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// rounds is how often each program gets a turn at a load. They take turns, so that
-// a slow spell of the machine falls on all of them.
-const rounds = 3
+// Programs take turns, so that a slow spell of the machine falls on all of them.
+var rounds = flag.Int("rounds", 3, "how many turns each program gets at a load")
 
 // samples are one program's results for one row.
 type samples []sample
@@ -93,7 +93,7 @@ func withWeb(binary string, work func(*cluster) error) error {
 func (all contenders) measure(table ...*row) error {
 	for _, r := range table {
 		progress("%s", r.name)
-		turns := rounds
+		turns := *rounds
 		if r.unit != perSecond {
 			turns = 1 // these repeat by themselves, or need not
 		}

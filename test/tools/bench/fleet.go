@@ -19,8 +19,8 @@ var (
 
 const (
 	fleetChanges = 3
-	// idleWindow is one period of an idle connection's pings.
-	idleWindow  = 10 * time.Second
+	// idleWindow holds whole periods of an idle connection's pings, and of the servers' own checks.
+	idleWindow  = 30 * time.Second
 	churnWindow = 5 * time.Second
 	// verdictTime is how long after a leader's election the catalog is read for failures. It is
 	// longer than the leader waits for the clients of a lost server.
@@ -80,7 +80,7 @@ func (r *fleetRun) measure(f *fleet) (err error) {
 	if r.alive, err = f.memberChecks(); err != nil {
 		return err
 	}
-	for _, step := range []func() error{r.idle, r.fanOut, r.killLeader, r.restartServers, r.notePeak} {
+	for _, step := range []func() error{r.idle, r.sendWhilePaused, r.fanOut, r.killLeader, r.restartServers, r.notePeak} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -95,6 +95,7 @@ func (r *fleetRun) idle() error {
 	if err := errors.Join(err, r.arm()); err != nil {
 		return err
 	}
+	time.Sleep(settleTime) // the last agents are still moving to their share of the servers
 	cores, err := r.coresOver(idleWindow)
 	used, usageErr := leader.usage()
 	r.record("Idle: the leader's resident memory", "%s", megabytes(used.resident))
@@ -202,7 +203,7 @@ func (r *fleetRun) recordReturn(event string, at time.Time) error {
 		return err
 	}
 	r.record(event+": every agent is attached again", "%s", span(time.Since(at)))
-	time.Sleep(max(time.Until(elected.Add(verdictTime)), idleWindow))
+	time.Sleep(max(time.Until(elected.Add(verdictTime)), settleTime))
 	failed, err := r.countFailures(r.alive)
 	r.record(event+": false failures", "%d", failed)
 	return err

@@ -10,7 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -20,9 +20,10 @@ const (
 	// agentsPerProcess keeps each process within the usual limit on open files.
 	agentsPerProcess = 1000
 	servicesPerAgent = 5
-	// instancesPerService is of the services other than web, which has webInstances.
+	// instancesPerService is of the services other than web, which has webInstances
+	// in the fleet and one at the cluster's own client.
 	instancesPerService = 50
-	webInstances        = 3
+	webInstances        = 2
 )
 
 // A fleet is clients without gossip, many to a process, and the cluster that they have joined.
@@ -197,20 +198,18 @@ func (f *fleet) countFailures(known map[string]uint64) (failed int, _ error) {
 // attached returns how many clients are attached to each server that answers.
 func (f *fleet) attached() (clients []int) {
 	for _, server := range f.servers {
-		summary, err := server.api.Agent().Metrics()
+		self, err := server.api.Agent().Self()
 		if err != nil {
 			continue
 		}
-		for _, gauge := range summary.Gauges {
-			if strings.HasSuffix(gauge.Name, ".members.attached") {
-				clients = append(clients, int(gauge.Value))
-			}
+		stats, _ := self["Stats"]["consul"].(map[string]any)
+		if n, err := strconv.Atoi(fmt.Sprint(stats["attached_clients"])); err == nil {
+			clients = append(clients, n)
 		}
 	}
 	return clients
 }
 
-// awaitAttached can be up to 10 s late, since a summary of metrics is of the last whole interval.
 func (f *fleet) awaitAttached() error {
 	return await("every agent to attach", func() error {
 		time.Sleep(time.Second)

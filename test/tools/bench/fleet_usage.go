@@ -5,9 +5,9 @@ package main
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -79,18 +79,31 @@ func (f *fleet) awaitCalm() error {
 	return nil
 }
 
-var peakResident = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
-
 // peakMemory returns the most resident memory, in bytes, that any server has had since it started.
 func (f *fleet) peakMemory() (peak float64, _ error) {
 	for _, server := range f.servers {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.cmd.Process.Pid))
-		match := peakResident.FindSubmatch(status)
-		if match == nil {
-			return 0, fmt.Errorf("a server's peak memory is unknown: %w", err)
+		kibibytes, err := server.procField("status", "VmHWM")
+		if err != nil {
+			return 0, err
 		}
-		kibibytes, _ := strconv.ParseFloat(string(match[1]), 64) // it is all digits
 		peak = max(peak, 1024*kibibytes)
 	}
 	return peak, nil
+}
+
+// writeCalls returns how many system calls the process has made to write.
+func (d *daemon) writeCalls() (float64, error) { return d.procField("io", "syscw") }
+
+// procField returns a number from one of the process's files in /proc.
+func (d *daemon) procField(file, name string) (float64, error) {
+	path := fmt.Sprintf("/proc/%d/%s", d.cmd.Process.Pid, file)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	_, rest, found := strings.Cut(string(text), name+":")
+	if !found {
+		return 0, fmt.Errorf("%s has no %s", path, name)
+	}
+	return strconv.ParseFloat(strings.Fields(rest)[0], 64)
 }

@@ -37,6 +37,10 @@ type fleetWatch struct {
 // an agent does that has answered a DNS query or a ?cached read.
 func (f *fleet) watch() (*fleetWatch, error) {
 	w := &fleetWatch{fleet: f, conns: make([]*httpConn, f.size), seenAt: make([]time.Time, f.size), failures: make([]error, f.size)}
+	web := &api.AgentServiceRegistration{Name: "web", Port: 8080, Check: &api.AgentServiceCheck{TTL: "1h", Status: api.HealthPassing}}
+	if err := f.client.api.Agent().ServiceRegister(web); err != nil {
+		return w, err
+	}
 	var connecting errgroup.Group
 	connecting.SetLimit(connections)
 	for n := range w.conns {
@@ -98,13 +102,21 @@ func awaitNote(conn *httpConn, path string, note []byte) error {
 	return nil
 }
 
-// change flips a check of web at the agent that runs it. It returns how long after since each
-// watcher had read the result, in rising order.
 func (w *fleetWatch) change(since time.Time) ([]time.Duration, error) {
-	status := []string{api.HealthPassing, api.HealthCritical}[w.changes%2]
-	if err := updateCheck(0, "web", status, w.note()); err != nil {
+	if err := w.makeChange(); err != nil {
 		return nil, err
 	}
+	return w.awaitChange(since)
+}
+
+// makeChange flips a check of web at the cluster's own client, which has a process to itself.
+func (w *fleetWatch) makeChange() error {
+	status := []string{api.HealthPassing, api.HealthCritical}[w.changes%2]
+	return w.client.api.Agent().UpdateTTL("service:web", w.note(), status)
+}
+
+// awaitChange returns how long after since each watcher had read the change, in rising order.
+func (w *fleetWatch) awaitChange(since time.Time) ([]time.Duration, error) {
 	w.reading.Wait()
 	took := make([]time.Duration, len(w.conns))
 	for n, at := range w.seenAt {
@@ -117,13 +129,13 @@ func (w *fleetWatch) change(since time.Time) ([]time.Duration, error) {
 	return took, nil
 }
 
-func updateCheck(n int, service, status, output string) error {
+func updateCheck(n int, service, status string) error {
 	conn, err := dialFleetAgent(n)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	_, err = conn.do(http.MethodPut, "/v1/agent/check/update/service:"+service, fmt.Appendf(nil, `{"Status":%q,"Output":%q}`, status, output))
+	_, err = conn.do(http.MethodPut, "/v1/agent/check/update/service:"+service, fmt.Appendf(nil, `{"Status":%q}`, status))
 	return err
 }
 
@@ -144,7 +156,7 @@ func (f *fleet) churn() (stop func() error) {
 			if critical[n] {
 				status = api.HealthCritical
 			}
-			changing.Go(func() error { return updateCheck(n, f.service(n, 1), status, "") })
+			changing.Go(func() error { return updateCheck(n, f.service(n, 1), status) })
 		}
 		return nil
 	})

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/base64"
 	"errors"
 	"net"
 	"net/http"
@@ -18,6 +19,8 @@ import (
 // Go and the kernel cost before a server does any work.
 const floorCommand = "serve-floor"
 
+const floorKeyPath = "/v1/kv/bench/floor"
+
 var floorHTTP, floorDNS = net.JoinHostPort(host(2, 1), "8500"), net.JoinHostPort(host(2, 1), "8600")
 
 // recordAnswers saves what an agent says, for the floor to repeat. Of a DNS answer it keeps one record.
@@ -31,6 +34,12 @@ func recordAnswers(a *agent) error {
 	if err != nil {
 		return err
 	}
+	if err := os.WriteFile(filepath.Join(scratch, "floor.json"), body, 0o600); err != nil {
+		return err
+	}
+	if err := recordKey(conn); err != nil {
+		return err
+	}
 	reply, err := dns.Exchange(webQuestion, a.dnsAddr())
 	if err != nil {
 		return err
@@ -41,9 +50,23 @@ func recordAnswers(a *agent) error {
 	reply.Answer, reply.Compress = reply.Answer[:1], true
 	packet, err := reply.Pack()
 	progress("  the floor's answers have %d bytes over HTTP and %d over DNS", len(body), len(packet))
-	return errors.Join(err,
-		os.WriteFile(filepath.Join(scratch, "floor.json"), body, 0o600),
-		os.WriteFile(filepath.Join(scratch, "floor.dns"), packet, 0o600))
+	return errors.Join(err, os.WriteFile(filepath.Join(scratch, "floor.dns"), packet, 0o600))
+}
+
+func recordKey(conn *httpConn) error {
+	if err := conn.put(floorKeyPath, valueOf(0)); err != nil {
+		return err
+	}
+	body, err := conn.do(http.MethodGet, floorKeyPath, nil)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(scratch, "floor.key"), body, 0o600)
+}
+
+func floorGetLoad() load {
+	encoded := base64.StdEncoding.AppendEncode(nil, valueOf(0))
+	return httpLoad(floorHTTP, func(c *httpConn) error { return c.getKey(floorKeyPath, encoded) })
 }
 
 func withFloor(work func() error) error {
@@ -71,19 +94,23 @@ func withFloor(work func() error) error {
 
 func serveFloor(dir string) error {
 	scratch = dir
-	body, bodyErr := os.ReadFile(filepath.Join(dir, "floor.json"))
+	health, healthErr := os.ReadFile(filepath.Join(dir, "floor.json"))
+	key, keyErr := os.ReadFile(filepath.Join(dir, "floor.key"))
 	packet, packetErr := os.ReadFile(filepath.Join(dir, "floor.dns"))
 	socket, listenErr := net.ListenPacket("udp", floorDNS)
-	if err := errors.Join(bodyErr, packetErr, listenErr); err != nil {
+	if err := errors.Join(healthErr, keyErr, packetErr, listenErr); err != nil {
 		return err
 	}
 	for range runtime.GOMAXPROCS(0) {
 		go answerDNS(socket.(*net.UDPConn), append([]byte(nil), packet...))
 	}
-	length := strconv.Itoa(len(body))
-	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body := health
+		if r.URL.Path == floorKeyPath {
+			body = key
+		}
 		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Content-Length", length)
+		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 		_, _ = w.Write(body) // the load counts what it does not get
 	})
 	certificate := pemFile("dc1-client-consul-0")

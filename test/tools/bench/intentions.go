@@ -163,7 +163,7 @@ func intentionFanOut(c *cluster) (sample, error) {
 		return sample{}, err
 	}
 	var spreads samples
-	for round := range 1 + rounds {
+	for round := range 1 + *rounds {
 		source := fmt.Sprint("newcomer-", round)
 		took, err := c.timeIntention(conns, source, func() error { return create(source) })
 		if err != nil {

@@ -48,10 +48,14 @@ func getLoad(addr string) (load, error) {
 
 	return httpLoad(addr, func(c *httpConn) error {
 		n := rand.IntN(readKeys)
-		body, err := c.do(http.MethodGet, "/v1/kv/"+readKey(n), nil)
-		if err == nil && !bytes.Contains(body, encoded[n]) {
-			return fmt.Errorf("%s is %.400s", readKey(n), body)
-		}
-		return err
+		return c.getKey("/v1/kv/"+readKey(n), encoded[n])
 	}), err
+}
+
+func (c *httpConn) getKey(path string, encodedValue []byte) error {
+	body, err := c.do(http.MethodGet, path, nil)
+	if err == nil && !bytes.Contains(body, encodedValue) {
+		return fmt.Errorf("%s is %.400s", path, body)
+	}
+	return err
 }

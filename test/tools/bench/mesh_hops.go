@@ -98,7 +98,7 @@ func runProxy() error {
 
 func (r *hopRow) run(all []*hops) error {
 	r.results = map[string]*samples{"Muster": {}, "HAProxy": {}, "Consul": {}}
-	for range rounds {
+	for range *rounds {
 		for _, h := range all {
 			saved := h.profile(r.name)
 			if err := r.results[h.name].add(r.measure(h)); err != nil {

@@ -17,7 +17,7 @@ import (
 // write through the client succeeds.
 func failover(c *cluster) (sample, error) {
 	var gaps samples
-	for range rounds {
+	for range *rounds {
 		leader, err := c.leader()
 		if err != nil {
 			return sample{}, err

@@ -53,7 +53,7 @@ func rows() []*row {
 		},
 		{name: "One change reaches 1,000 watchers", unit: seconds, cluster: fanOut},
 		{
-			name:    "KV get over 3,000 keys, through the client",
+			name: "KV get over 3,000 keys, through the client", floor: floorGetLoad(),
 			cluster: func(c *cluster) (sample, error) { return measureIfStored(getLoad(c.client.httpAddr())) },
 			etcd:    func(e *clientv3.Client) (sample, error) { return measureIfStored(etcdGetLoad(e)) },
 		},

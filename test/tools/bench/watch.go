@@ -29,7 +29,7 @@ func fanOut(c *cluster) (sample, error) {
 		conns[i] = conn
 	}
 	var spreads samples
-	for round := range 1 + rounds {
+	for round := range 1 + *rounds {
 		status, want := api.HealthCritical, instances-1
 		if round%2 == 1 {
 			status, want = api.HealthPassing, instances
