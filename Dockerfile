@@ -3,7 +3,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -tags cloud -ldflags '-s -w' -o /muster ./cmd/muster
+RUN CGO_ENABLED=0 go build -trimpath -pgo=packaging/release.pgo -tags cloud -ldflags '-s -w' -o /muster ./cmd/muster
 RUN packaging/licenses cloud >/THIRD_PARTY_LICENSES.txt
 
 FROM debian:stable-slim

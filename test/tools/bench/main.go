@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	muster   = flag.String("muster", "", "the Muster `binary`; built from this tree if empty")
+	muster   = flag.String("muster", "", "the Muster `binary`; built from this tree as for a release if empty")
 	consul   = flag.String("consul", "consul", "the Consul `binary`; empty leaves Consul out")
 	etcd     = flag.String("etcd", "etcd", "etcd's `binaries`, separated by commas; empty leaves etcd out")
 	release  = flag.Bool("release", false, "compare with the last release of Muster instead of with Consul and etcd")
@@ -82,7 +82,7 @@ func run(names []string) (err error) {
 	defer os.RemoveAll(scratch)
 	if *muster == "" {
 		*muster = filepath.Join(scratch, "muster")
-		if err := harness.Build(*muster); err != nil {
+		if err := harness.Build(*muster, "-pgo=packaging/release.pgo"); err != nil {
 			return err
 		}
 	}
