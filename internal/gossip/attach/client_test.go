@@ -357,3 +357,29 @@ func TestAFrozenServerDoesNotUseUpALoneClientsTime(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientThatLosesItsServerGivesUpAMove(t *testing.T) {
+	faults := map[string]func(*server){
+		"in line": func(s *server) { s.busy.Store(true) },
+		"frozen":  func(s *server) { s.frozen.Store(true) },
+	}
+	for name, fault := range faults {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c := newCluster(t)
+				client, preferred := c.settled()
+				preferred.each(func(l *Link) { l.Close(net.ErrClosed) })
+				pass(time.Second)
+				fault(preferred)
+				for calls := preferred.calls.Load(); preferred.calls.Load() == calls; {
+					pass(100 * time.Millisecond)
+				}
+
+				preferred.down.Store(true)
+				client.attachment().Close(net.ErrClosed)
+				pass(time.Second)
+				require.True(t, client.attachment().healthy())
+			})
+		})
+	}
+}

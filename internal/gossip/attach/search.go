@@ -49,6 +49,12 @@ func (c *Client) search(ctx context.Context, need need, earlier int, urgent bool
 	if old := c.attachment(); need == needAny && old != nil && c.markReported(old) {
 		c.log.Warn("lost its server, and looks for another", "server", old.server.Name, "error", old.problem())
 	}
+	if need != needAny {
+		// The present server may be lost meanwhile, and the leader then counts this agent's time.
+		var stop func()
+		ctx, stop = c.whileNeeded(ctx, need)
+		defer stop()
+	}
 	accept := func(at *attachment) bool {
 		switch {
 		case c.need() != need: // the old server is back, or `muster join` was faster

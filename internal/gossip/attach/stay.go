@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"muster/internal/gossip"
@@ -154,6 +155,27 @@ func (c *Client) await(ctx context.Context, need need, pause time.Duration) bool
 		}
 	}
 	return false
+}
+
+// whileNeeded returns a context that ends when the need changes. It takes from c.wake, so
+// only Run may call it, and must call stop before it awaits anything else.
+func (c *Client) whileNeeded(ctx context.Context, need need) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		defer cancel()
+		for c.need() == need {
+			select {
+			case <-c.wake:
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return ctx, func() {
+		cancel()
+		watching.Wait()
+	}
 }
 
 func (c *Client) hasMet() bool {
