@@ -383,3 +383,17 @@ func TestAClientThatLosesItsServerGivesUpAMove(t *testing.T) {
 		})
 	}
 }
+
+func TestALineAtOtherServersDoesNotUseUpALoneClientsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t)
+		client, own := c.settled()
+		client.attachment().echo.Store(&Echo{Relayed: true, Clients: 10_000})
+		for _, s := range c.servers {
+			s.busy.Store(s != own)
+		}
+		own.each(func(l *Link) { l.Close(net.ErrClosed) })
+		pass(urgentSearch)
+		require.Equal(t, own.member.Name, serverOf(client))
+	})
+}

@@ -44,9 +44,12 @@ type attempt struct {
 //
 // When the earlier searches of a large crowd have failed, the servers are probably busy admitting
 // it. A client then waits for its turn at one of them, and seldom calls them again by the join list.
-// It cannot wait in an urgent search, which may decide whether a lone client is failed.
+// An urgent search may decide whether a lone client is failed, so it soon passes over a silent
+// server. The first search after a loss also passes over one that keeps it in line.
 func (c *Client) search(ctx context.Context, need need, earlier int, urgent bool) {
-	if old := c.attachment(); need == needAny && old != nil && c.markReported(old) {
+	old := c.attachment()
+	lost := need == needAny && old != nil
+	if lost && c.markReported(old) {
 		c.log.Warn("lost its server, and looks for another", "server", old.server.Name, "error", old.problem())
 	}
 	if need != needAny {
@@ -66,11 +69,11 @@ func (c *Client) search(ctx context.Context, need need, earlier int, urgent bool
 		return c.need() != need
 	}
 	crowded := c.crowdSize() >= largeCrowd
-	stagger := serverStagger
+	amongServers := pacing{stagger: serverStagger, hurried: lost && earlier == 0}
 	if crowded && !urgent {
-		stagger = HandshakeTimeout
+		amongServers.stagger = HandshakeTimeout
 	}
-	known, found := c.race(ctx, c.candidates(need, earlier == 0), stagger, c.tryServer, accept)
+	known, found := c.race(ctx, c.candidates(need, earlier == 0), amongServers, c.tryServer, accept)
 	if found || need != needAny || c.need() != needAny || crowded && (earlier+1)%joinEvery != 0 {
 		return
 	}
@@ -84,7 +87,7 @@ func (c *Client) search(ctx context.Context, need need, earlier int, urgent bool
 	})
 	targets, failures := c.clouds.Expand(joining, slices.Concat(c.opts.Join.StartJoin, c.opts.Join.RetryJoin), c.opts.Join.RetryInterval)
 	addrs, unresolved := c.resolve(joining, targets)
-	joins, found := c.race(joining, addrs, joinStagger, c.tryJoinAddress, accept)
+	joins, found := c.race(joining, addrs, pacing{stagger: joinStagger}, c.tryJoinAddress, accept)
 	cutShort := joining.Err() != nil
 	stop()
 	retrying.Wait()
@@ -104,7 +107,7 @@ func (c *Client) retryKnown(ctx context.Context, accept func(*attachment) bool) 
 		if c.inLine.Load() > 0 {
 			continue
 		}
-		if _, found := c.race(ctx, c.candidates(needAny, false), serverStagger, c.tryServer, accept); found {
+		if _, found := c.race(ctx, c.candidates(needAny, false), pacing{stagger: serverStagger}, c.tryServer, accept); found {
 			return
 		}
 	}
@@ -162,47 +165,6 @@ func (c *Client) resolve(ctx context.Context, targets []string) (addrs, failures
 	}
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
 	return addrs, failures
-}
-
-// race tries addresses in order, each as soon as the one before has failed or has taken
-// longer than stagger. Time in a server's line does not count. It ends at the first
-// attachment that accept takes. Accept must close those that it does not keep.
-func (c *Client) race(ctx context.Context, addrs []gossip.Outcome, stagger time.Duration,
-	try func(context.Context, gossip.Outcome) attempt, accept func(*attachment) bool,
-) (attempts []attempt, found bool) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	ended := make(chan attempt)
-	for running := 0; running > 0 || len(addrs) > 0 && ctx.Err() == nil; {
-		var slow <-chan struct{}
-		if len(addrs) > 0 && ctx.Err() == nil {
-			wait := max(stagger, HeartbeatInterval)
-			if running == 0 || c.inLine.Load() == 0 {
-				next := addrs[0]
-				addrs, wait = addrs[1:], stagger
-				running++
-				go func() { ended <- try(ctx, next) }()
-			}
-			headStart, end := pace.WithPeerTimeout(ctx, wait)
-			defer end()
-			slow = headStart.Done()
-		}
-		select {
-		case <-slow:
-		case a := <-ended:
-			running--
-			if ctx.Err() != nil {
-				a.at.discard()
-				continue
-			}
-			attempts = append(attempts, a)
-			found = a.at != nil && accept(a.at)
-			if found {
-				cancel()
-			}
-		}
-	}
-	return attempts, found
 }
 
 func (a *attachment) discard() {
@@ -282,11 +244,11 @@ func (c *Client) report(outcomes []gossip.Outcome, joins, known []attempt, found
 func (c *Client) Join(ctx context.Context, targets []string) []gossip.Outcome {
 	addrs, outcomes := c.resolve(ctx, targets)
 	accept := func(at *attachment) bool { return c.adopt(at) == nil }
-	joins, found := c.race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
+	joins, found := c.race(ctx, addrs, pacing{stagger: joinStagger}, c.tryJoinAddress, accept)
 	if !found && slices.ContainsFunc(joins, func(a attempt) bool { return a.successor != "" }) {
-		known, _ := c.race(ctx, c.candidates(needAny, false), 0, c.tryServer, accept)
+		known, _ := c.race(ctx, c.candidates(needAny, false), pacing{hurried: true}, c.tryServer, accept)
 		if ctx.Err() == nil && c.followSuccessor(known, joins) {
-			joins, _ = c.race(ctx, addrs, joinStagger, c.tryJoinAddress, accept)
+			joins, _ = c.race(ctx, addrs, pacing{stagger: joinStagger}, c.tryJoinAddress, accept)
 		}
 	}
 	for _, a := range joins {
