@@ -397,3 +397,14 @@ func TestALineAtOtherServersDoesNotUseUpALoneClientsTime(t *testing.T) {
 		require.Equal(t, own.member.Name, serverOf(client))
 	})
 }
+
+func TestAClientLeavesALineThatNeverEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t)
+		client, own := c.settled()
+		own.busy.Store(true)
+		c.restart(own, time.Second)
+		pass(MaxLineWait + 5*time.Second)
+		require.NotContains(t, []string{"", own.member.Name}, serverOf(client))
+	})
+}

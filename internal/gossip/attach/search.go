@@ -34,7 +34,7 @@ type attempt struct {
 	at            *attachment // set if a server welcomed this agent
 	refusal       *gossip.Refusal
 	successor     string // the cluster there, if it has taken over from this agent's
-	hungUp        bool   // something took the connection and then closed it, as a busy server does
+	hungUp        bool   // something took the connection and then closed it or kept it in line, as a busy server does
 	turnedAway    bool   // by the server port, before any hello
 	throughGossip bool   // an agent at a gossip port said where the servers are
 }

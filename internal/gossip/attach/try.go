@@ -202,5 +202,6 @@ func refused(o gossip.Outcome, err error) attempt {
 
 func unreachable(o gossip.Outcome, err error) attempt {
 	o.Result, o.Reason = gossip.Unreachable, err.Error()
-	return attempt{Outcome: o, hungUp: errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)}
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, errLongLine)
+	return attempt{Outcome: o, hungUp: hungUp}
 }

@@ -22,8 +22,13 @@ const (
 	TurnGo
 )
 
-// maxNeedlessWait is how long a client waits in line while it has a server that works.
-const maxNeedlessWait = 3 * time.Second
+const (
+	// MaxLineWait bounds the wait in a line that moves. The client keeps to it too, since
+	// whoever sends TurnWait has not yet proved to be one of its servers.
+	MaxLineWait = time.Minute
+	// maxNeedlessWait is how long a client waits in line while it has a server that works.
+	maxNeedlessWait = 3 * time.Second
+)
 
 var errLongLine = errors.New("it is admitting many other clients")
 
@@ -55,10 +60,14 @@ func ReadTurn(ctx context.Context, conn net.Conn) (Turn, error) {
 
 // waitInLine is called after a first TurnWait, and returns at TurnGo.
 func (c *Client) waitInLine(ctx context.Context, conn net.Conn) error {
-	for began := time.Now(); c.need() == needAny || time.Since(began) < maxNeedlessWait; {
+	began := time.Now()
+	for {
 		if turn, err := ReadTurn(ctx, conn); turn != TurnWait {
 			return err
 		}
+		waited := time.Since(began)
+		if waited >= MaxLineWait || waited >= maxNeedlessWait && c.need() != needAny {
+			return errLongLine
+		}
 	}
-	return errLongLine
 }

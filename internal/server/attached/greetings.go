@@ -16,8 +16,6 @@ const (
 	// maxStandstill is how long a line may go without a completed handshake. Its clients are
 	// then let go, since they may do better at another server.
 	maxStandstill = 4 * time.Second
-	// maxGreetingWait bounds the wait in a line that moves.
-	maxGreetingWait = time.Minute
 )
 
 // greetings bounds the handshakes under way with each address. The server port admits
@@ -54,7 +52,7 @@ func (g *greetings) begin(from netip.Addr, notify func() error) (end func(comple
 		case <-notice.C:
 			notice.Reset(attach.HeartbeatInterval)
 		}
-		if g.standstill(line) > maxStandstill || time.Since(began) > maxGreetingWait || notify() != nil {
+		if g.standstill(line) > maxStandstill || time.Since(began) > attach.MaxLineWait || notify() != nil {
 			g.leave(from, line, false)
 			return nil
 		}
