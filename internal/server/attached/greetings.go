@@ -1,11 +1,13 @@
 package attached
 
 import (
+	"context"
 	"net/netip"
 	"sync"
 	"time"
 
 	"muster/internal/gossip/attach"
+	"muster/internal/lib/pace"
 )
 
 const (
@@ -39,23 +41,36 @@ type greetingLine struct {
 // turn did not come or notify failed. Otherwise the caller must call end after its handshake.
 func (g *greetings) begin(from netip.Addr, notify func() error) (end func(completed bool)) {
 	line := g.join(from)
-	began := time.Now()
-	notice := time.NewTimer(firstNotice)
-	defer notice.Stop()
-	for {
-		select {
-		case line.underWay <- struct{}{}:
-			return func(completed bool) {
-				<-line.underWay
-				g.leave(from, line, completed)
+	if !g.awaitTurn(line, notify) {
+		g.leave(from, line, false)
+		return nil
+	}
+	return func(completed bool) {
+		<-line.underWay
+		g.leave(from, line, completed)
+	}
+}
+
+// awaitTurn takes a place in line.underWay. A channel serves its senders in order, so the notices
+// come from another goroutine: a sender that woke for them would go to the back of the line.
+func (g *greetings) awaitTurn(line *greetingLine, notify func() error) bool {
+	ctx, giveUp := context.WithTimeout(context.Background(), attach.MaxLineWait)
+	var notifying sync.WaitGroup
+	defer notifying.Wait() // no notice may follow the turn
+	defer giveUp()
+	notifying.Go(func() {
+		defer giveUp()
+		for pause := firstNotice; pace.Sleep(ctx, pause); pause = attach.HeartbeatInterval {
+			if g.standstill(line) > maxStandstill || notify() != nil {
+				return
 			}
-		case <-notice.C:
-			notice.Reset(attach.HeartbeatInterval)
 		}
-		if g.standstill(line) > maxStandstill || time.Since(began) > attach.MaxLineWait || notify() != nil {
-			g.leave(from, line, false)
-			return nil
-		}
+	})
+	select {
+	case line.underWay <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 

@@ -36,27 +36,29 @@ func TestStalledHandshakesHoldUpOnlyTheirOwnAddress(t *testing.T) {
 	})
 }
 
-func TestClientsWaitInALineThatMoves(t *testing.T) {
+func TestALineThatMovesServesItsClientsInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g greetings
 		ends := fill(&g)
 		require.Nil(t, g.begin(gateway, func() error { return net.ErrClosed }), "the client has hung up")
 
 		const waiting = 30
-		served := make(chan bool)
-		for range waiting {
+		served := make(chan int, waiting)
+		for place := range waiting {
 			go func() {
-				end := g.begin(gateway, heard)
-				if end != nil {
+				if end := g.begin(gateway, heard); end != nil {
+					served <- place
 					time.Sleep(time.Second)
 					end(true)
 				}
-				served <- end != nil
 			}()
+			time.Sleep(30 * time.Millisecond)
 		}
 		ends[0](true) // the others stall, so the line moves by one a second
-		for range waiting {
-			require.True(t, <-served)
+		time.Sleep((waiting + 1) * time.Second)
+		require.Len(t, served, waiting)
+		for place := range waiting {
+			require.Equal(t, place, <-served)
 		}
 	})
 }
