@@ -54,7 +54,7 @@ var missingKeys = []missing{
 	{names: "server_rejoin_age_max", reason: "a server may return at any age"},
 	{names: "rpc.enable_streaming use_streaming_backend", reason: "agents always subscribe to changes", harmless: []string{"true"}},
 	{names: "cache.entry_fetch_rate cache.entry_fetch_max_burst", reason: "cached results are pushed, not fetched"},
-	{names: "disable_kv_key_validation", reason: "a key may have any name", harmless: []string{"true"}},
+	{names: "disable_kv_key_validation", reason: "the rules for keys are fixed", harmless: []string{"true"}},
 	{names: "experiments", reason: "there are no experiments"},
 	{names: "version", reason: "the reported version is fixed"},
 
