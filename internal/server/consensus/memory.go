@@ -1,7 +1,9 @@
 package consensus
 
 import (
+	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 )
@@ -48,4 +50,38 @@ func (l *memoryLog) sizeFrom(index uint64) int64 {
 		return l.written - before
 	}
 	return 0
+}
+
+// memorySnapshots holds the snapshot of a server with no data directory. Raft's store shows one
+// from the moment that it is begun, so each is written to a store of its own, and shown once whole.
+type memorySnapshots struct {
+	whole atomic.Pointer[raft.InmemSnapshotStore]
+}
+
+func newMemorySnapshots() *memorySnapshots {
+	s := &memorySnapshots{}
+	s.whole.Store(raft.NewInmemSnapshotStore())
+	return s
+}
+
+func (s *memorySnapshots) List() ([]*raft.SnapshotMeta, error) { return s.whole.Load().List() }
+
+func (s *memorySnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	return s.whole.Load().Open(id)
+}
+
+func (s *memorySnapshots) Create(version raft.SnapshotVersion, index, term uint64, servers raft.Configuration, serversIndex uint64, t raft.Transport) (raft.SnapshotSink, error) {
+	next := raft.NewInmemSnapshotStore()
+	sink, err := next.Create(version, index, term, servers, serversIndex, t)
+	return memorySink{sink, func() { s.whole.Store(next) }}, err
+}
+
+type memorySink struct {
+	raft.SnapshotSink
+	show func()
+}
+
+func (s memorySink) Close() error {
+	s.show()
+	return s.SnapshotSink.Close()
 }

@@ -59,7 +59,7 @@ func openStores(dir string, log *slog.Logger) (*storage, error) {
 	if dir == "" {
 		memory := newMemoryLog()
 		return &storage{
-			logs: newMonitoredLog(memory, log), stable: memory, snapshots: raft.NewInmemSnapshotStore(),
+			logs: newMonitoredLog(memory, log), stable: memory, snapshots: newMemorySnapshots(),
 			sizeFrom: memory.sizeFrom, close: func() error { return nil },
 		}, nil
 	}
