@@ -24,7 +24,7 @@ func (a *Agent) serveFleet() {
 		counts := map[diagnose.Code]int{}
 		current := reports.Current()
 		metrics.SetGauge([]string{"doctor", "reports"}, float32(len(current)))
-		attached, _ := a.hub.Census()
+		attached := a.hub.Census()
 		metrics.SetGauge([]string{"doctor", "clients"}, float32(countLiveClients(a.lan.All())+attached.Alive))
 		for _, report := range current {
 			if report.Agent != nil {

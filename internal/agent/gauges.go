@@ -42,7 +42,7 @@ func (a *Agent) sampleRaft() {
 
 func (a *Agent) sampleDatacenter() {
 	s := a.store.Snapshot()
-	attached, here := a.hub.Census()
+	attached, here := a.hub.Census(), a.hub.Clients()
 	counts := map[string]int{
 		"members.clients": attached.Alive, "members.servers": 0, "members.failed": attached.Failed,
 		"members.attached": here, "members.missing": attached.Missing,

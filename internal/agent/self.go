@@ -78,7 +78,6 @@ func (a *Agent) roleStats() map[string]string {
 	stats["bootstrap"] = fmt.Sprint(a.cfg.Raft.BootstrapExpect == 1)
 	stats["leader"] = fmt.Sprint(a.consensus.Leading())
 	stats["leader_addr"], _ = a.consensus.Leader()
-	_, attached := a.hub.Census()
-	stats["attached_clients"] = fmt.Sprint(attached)
+	stats["attached_clients"] = fmt.Sprint(a.hub.Clients())
 	return stats
 }

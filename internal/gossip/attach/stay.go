@@ -3,6 +3,7 @@ package attach
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -164,13 +165,7 @@ func (c *Client) whileNeeded(ctx context.Context, need need) (_ context.Context,
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		defer cancel()
-		for c.need() == need {
-			select {
-			case <-c.wake:
-			case <-ctx.Done():
-				return
-			}
-		}
+		c.await(ctx, need, math.MaxInt64)
 	})
 	return ctx, func() {
 		cancel()

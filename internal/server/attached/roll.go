@@ -168,15 +168,17 @@ func (h *Hub) find(boot model.Boot) (lifecycle.Sighting, []lifecycle.Holder) {
 // for a few microseconds a client, so this keeps it to about a hundredth of the time.
 const censusAgePerClient = 500 * time.Microsecond
 
-// Census counts the datacenter's attached clients, and those that are attached to this server.
-func (h *Hub) Census() (all lifecycle.Census, here int) {
-	here = h.echo().Clients
+// Clients counts the clients that are attached to this server.
+func (h *Hub) Clients() int { return h.echo().Clients }
+
+// Census counts the datacenter's attached clients.
+func (h *Hub) Census() lifecycle.Census {
 	h.rollMu.Lock()
 	defer h.rollMu.Unlock()
 	if time.Since(h.countedAt) >= time.Duration(h.counted.Alive+h.counted.Failed)*censusAgePerClient {
 		h.counted, h.countedAt = h.roll.Census(h.opts.Store.Snapshot()), time.Now()
 	}
-	return h.counted, here
+	return h.counted
 }
 
 // OnPrune forgets a client that has been forced out.

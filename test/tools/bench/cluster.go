@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/hashicorp/consul/api"
 )
@@ -30,6 +31,16 @@ type agent struct {
 
 func (a *agent) httpAddr() string { return net.JoinHostPort(a.host, "8500") }
 func (a *agent) dnsAddr() string  { return net.JoinHostPort(a.host, "8600") }
+
+// stat returns a number that `muster info` shows.
+func (a *agent) stat(section, name string) (int, error) {
+	self, err := a.api.Agent().Self()
+	if err != nil {
+		return 0, err
+	}
+	stats, _ := self["Stats"][section].(map[string]any)
+	return strconv.Atoi(fmt.Sprint(stats[name]))
+}
 
 // withCluster runs work on a new cluster of a binary.
 func withCluster(binary string, work func(*cluster) error) (err error) {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -198,12 +197,7 @@ func (f *fleet) countFailures(known map[string]uint64) (failed int, _ error) {
 // attached returns how many clients are attached to each server that answers.
 func (f *fleet) attached() (clients []int) {
 	for _, server := range f.servers {
-		self, err := server.api.Agent().Self()
-		if err != nil {
-			continue
-		}
-		stats, _ := self["Stats"]["consul"].(map[string]any)
-		if n, err := strconv.Atoi(fmt.Sprint(stats["attached_clients"])); err == nil {
+		if n, err := server.stat("consul", "attached_clients"); err == nil {
 			clients = append(clients, n)
 		}
 	}

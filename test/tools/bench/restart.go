@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -126,24 +125,15 @@ func (c *cluster) killAfterFreshSnapshot(server *agent) error {
 	defer func() { server.kill(); server.argv = usual }()
 	server.kill()
 	server.argv = slices.Concat(usual, []string{"-hcl", `raft_snapshot_threshold = 1 raft_snapshot_interval = "100ms"`})
-	began, err := raftFigure(c.servers[(slices.Index(c.servers, server)+1)%len(c.servers)], "applied_index")
+	began, err := c.servers[(slices.Index(c.servers, server)+1)%len(c.servers)].stat("raft", "applied_index")
 	if err = errors.Join(err, c.revive(server)); err != nil {
 		return err
 	}
 	return await("a fresh snapshot", func() error {
-		index, err := raftFigure(server, "last_snapshot_index")
+		index, err := server.stat("raft", "last_snapshot_index")
 		if err == nil && index < began {
 			return fmt.Errorf("the last ends at entry %d of %d", index, began)
 		}
 		return err
 	})
-}
-
-func raftFigure(server *agent, name string) (int, error) {
-	self, err := server.api.Agent().Self()
-	if err != nil {
-		return 0, err
-	}
-	figures, _ := self["Stats"]["raft"].(map[string]any)
-	return strconv.Atoi(fmt.Sprint(figures[name]))
 }
